@@ -1,0 +1,168 @@
+//! Writing kubeconfigs: under kubectl's lock files, and each file whole or not at all.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use tempfile::NamedTempFile;
+
+use super::document::Document;
+use super::{File, Kubeconfig, KubeconfigError};
+
+/// kubectl holds its lock only while it writes.
+const LOCK_WAIT: Duration = Duration::from_secs(3);
+const MAX_LINKS: usize = 40;
+
+impl Kubeconfig {
+    /// Locks and reads the files, applies `change`, and writes those that it changed.
+    /// `change` must be quick, and may run twice.
+    pub fn edit<T, E: From<KubeconfigError>>(
+        paths: &[PathBuf],
+        change: impl Fn(&mut Self) -> Result<T, E>,
+    ) -> Result<T, E> {
+        // A first pass shows which folders are needed, so that a failure leaves none behind.
+        let mut draft = Self::read(paths)?;
+        let outcome = change(&mut draft)?;
+        let changed = draft.changed_files();
+        if changed.is_empty() {
+            return Ok(outcome);
+        }
+        for path in &changed {
+            create_folder_of(path).map_err(failed(path))?;
+        }
+
+        let _locks = Lock::all(paths)?;
+        let mut config = Self::read(paths)?;
+        let outcome = change(&mut config)?;
+        // Every file is written out before any is replaced, so a full disk changes none.
+        let changed = config.files.iter().filter(|file| file.is_changed());
+        let staged: Vec<_> = changed
+            .map(|file| stage(file).map_err(failed(&file.path)))
+            .collect::<Result<_, _>>()?;
+        for (temporary, target) in staged {
+            temporary
+                .persist(&target)
+                .map_err(|error| failed(&target)(error.error))?;
+        }
+        Ok(outcome)
+    }
+}
+
+fn failed(path: &Path) -> impl Fn(io::Error) -> KubeconfigError {
+    move |cause| KubeconfigError::Write {
+        path: path.to_owned(),
+        cause,
+    }
+}
+
+/// kubectl's lock: an empty file beside the kubeconfig, which exists while it is held.
+struct Lock(PathBuf);
+
+impl Lock {
+    /// Takes the locks in kubectl's order. Where none can be made, no kubeconfig can be either.
+    fn all(paths: &[PathBuf]) -> Result<Vec<Self>, KubeconfigError> {
+        let mut paths: Vec<_> = paths.iter().collect();
+        paths.sort_by_key(|path| path.as_os_str());
+        let deadline = Instant::now() + LOCK_WAIT;
+        let mut held: Vec<Self> = Vec::new();
+        for path in paths {
+            let mut lock = path.clone().into_os_string();
+            lock.push(".lock");
+            let lock = PathBuf::from(lock);
+            // The list may spell one file in two ways.
+            if let Ok(real) = lock.canonicalize()
+                && held
+                    .iter()
+                    .any(|ours| ours.0.canonicalize().is_ok_and(|ours| ours == real))
+            {
+                continue;
+            }
+            held.extend(Self::take(lock, deadline)?);
+        }
+        Ok(held)
+    }
+
+    fn take(lock: PathBuf, deadline: Instant) -> Result<Option<Self>, KubeconfigError> {
+        loop {
+            match OpenOptions::new().write(true).create_new(true).open(&lock) {
+                Ok(_) => return Ok(Some(Self(lock))),
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Ok(None),
+                Err(_) if Instant::now() >= deadline => {
+                    return Err(KubeconfigError::Locked { lock });
+                }
+                Err(_) => std::thread::sleep(Duration::from_millis(25)),
+            }
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
+}
+
+fn create_folder_of(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder_of(path))
+}
+
+/// The file that a chain of links ends at, which need not exist yet.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        if !path.is_symlink() {
+            return Ok(path);
+        }
+        path = folder_of(&path).join(fs::read_link(&path)?);
+    }
+    Err(io::Error::other("too many symbolic links"))
+}
+
+/// Writes the new text beside the file that it will replace, with that file's mode and owner.
+fn stage(file: &File) -> io::Result<(NamedTempFile, PathBuf)> {
+    let text = file.document.to_string();
+    Document::parse(&text).map_err(|e| io::Error::other(format!("the result is invalid: {e}")))?;
+
+    let target = follow_links(&file.path)?;
+    let old = match fs::metadata(&target) {
+        Ok(old) if !old.is_file() => return Err(io::Error::other("it is not a regular file")),
+        Ok(old) if old.permissions().readonly() => return Err(io::Error::other("it is read-only")),
+        Ok(old) => Some(old),
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        Err(error) => return Err(error),
+    };
+    let mut temporary = NamedTempFile::new_in(folder_of(&target))?;
+    if let Some(old) = old {
+        #[cfg(unix)]
+        keep_owner(temporary.as_file(), &old)?;
+        temporary.as_file().set_permissions(old.permissions())?;
+    }
+    temporary.write_all(text.as_bytes())?;
+    temporary.as_file().sync_all()?;
+    Ok((temporary, target))
+}
+
+/// Under `sudo`, the file would otherwise become root's, and unreadable to its user.
+#[cfg(unix)]
+fn keep_owner(new: &fs::File, old: &fs::Metadata) -> io::Result<()> {
+    use std::os::unix::fs::{MetadataExt, fchown};
+    let made = new.metadata()?;
+    if (made.uid(), made.gid()) == (old.uid(), old.gid()) {
+        return Ok(());
+    }
+    match fchown(new, Some(old.uid()), Some(old.gid())) {
+        // A group with no access to the file is not worth failing for.
+        Err(_) if made.uid() == old.uid() && old.mode() & 0o070 == 0 => Ok(()),
+        result => result.map_err(|e| io::Error::other(format!("its owner cannot be kept: {e}"))),
+    }
+}
