@@ -1,0 +1,25 @@
+//! A client for Keystone's v3 API. It knows nothing of Kubernetes.
+//!
+//! An [`Endpoint`] says where Keystone is, a [`Transport`] how to reach it, and a [`Client`]
+//! joins the two. Every request has a time-out and a cap on the reply's size, follows no
+//! redirect and is sent once. No [`Error`] holds a secret.
+
+mod client;
+mod endpoint;
+mod error;
+mod login;
+mod refusal;
+mod tls;
+mod token;
+mod transport;
+
+pub use client::{Client, Version};
+pub use endpoint::{Endpoint, EndpointError};
+pub use error::{Error, Receipt};
+pub use login::{Credential, DomainRef, Ref, Scope};
+pub use tls::{TlsOptions, read_certificates, read_private_key};
+pub use token::{
+    ApplicationCredential, Domain, Federation, Group, Groups, Id, ListedProject, Project, Role,
+    Token, TokenInfo, User,
+};
+pub use transport::{MAX_REPLY_BYTES, Reply, Transport, TransportOptions};

@@ -1,0 +1,135 @@
+//! What Keystone says of a token, its user's groups and its user's projects.
+
+use chrono::{DateTime, NaiveDateTime, TimeDelta, Utc};
+use secrecy::SecretString;
+use serde::de::{Error as _, IgnoredAny};
+use serde::{Deserialize, Deserializer};
+
+#[derive(Debug, Clone)]
+pub struct Token {
+    pub id: SecretString,
+    pub info: TokenInfo,
+    /// Keystone's clock when it answered, from the `Date` header.
+    pub server_time: Option<DateTime<Utc>>,
+}
+
+impl Token {
+    /// The life left at receipt, by Keystone's own clock where it gave one, else by `local_now`.
+    pub fn life(&self, local_now: DateTime<Utc>) -> TimeDelta {
+        self.info.expires_at - self.server_time.unwrap_or(local_now)
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct TokenInfo {
+    pub user: User,
+    #[serde(deserialize_with = "timestamp")]
+    pub expires_at: DateTime<Utc>,
+    #[serde(default)]
+    pub methods: Vec<String>,
+    /// The first names this token in logs; a second names the token that it was rescoped from.
+    #[serde(default)]
+    pub audit_ids: Vec<String>,
+    /// Implied roles included. Empty for an unscoped token.
+    #[serde(default)]
+    pub roles: Vec<Role>,
+    pub project: Option<Project>,
+    pub domain: Option<Domain>,
+    pub system: Option<IgnoredAny>,
+    #[serde(rename = "OS-TRUST:trust")]
+    pub trust: Option<Id>,
+    pub application_credential: Option<ApplicationCredential>,
+    #[serde(rename = "OS-OAUTH1")]
+    pub oauth1: Option<IgnoredAny>,
+    /// Present when the token is bound to a client certificate.
+    pub oauth2_credential: Option<IgnoredAny>,
+}
+
+impl TokenInfo {
+    /// Whether the token may carry fewer roles than its user holds.
+    pub fn is_delegated(&self) -> bool {
+        self.trust.is_some() || self.application_credential.is_some() || self.oauth1.is_some()
+    }
+
+    /// Whether the token is good only for certain OpenStack API calls.
+    pub fn has_access_rules(&self) -> bool {
+        self.application_credential
+            .as_ref()
+            .is_some_and(|credential| credential.access_rules.is_some())
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct User {
+    pub id: String,
+    pub name: String,
+    pub domain: Domain,
+    #[serde(rename = "OS-FEDERATION")]
+    pub federation: Option<Federation>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Federation {
+    #[serde(default)]
+    pub groups: Vec<Id>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Id {
+    pub id: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Domain {
+    pub id: String,
+    pub name: String,
+}
+
+/// A project, with the domain that owns it.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Project {
+    pub id: String,
+    pub name: String,
+    pub domain: Domain,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Role {
+    pub name: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct ApplicationCredential {
+    pub id: String,
+    pub access_rules: Option<IgnoredAny>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Groups {
+    pub groups: Vec<Group>,
+    /// Keystone's `list_limit` cut the list. Its next page repeats the first, so none is fetched.
+    #[serde(default)]
+    pub truncated: bool,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Group {
+    pub id: String,
+    pub name: String,
+    pub domain_id: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct ListedProject {
+    pub id: String,
+    pub name: String,
+    pub domain_id: Option<String>,
+}
+
+/// Some Keystones leave the zone out; their times are UTC.
+fn timestamp<'de, D: Deserializer<'de>>(deserializer: D) -> Result<DateTime<Utc>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    text.parse()
+        .or_else(|_| text.parse().map(|time: NaiveDateTime| time.and_utc()))
+        .map_err(D::Error::custom)
+}
