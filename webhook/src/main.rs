@@ -1,1 +1,5 @@
-fn main() {}
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    keystone_webhook::run(std::env::args_os().collect())
+}

@@ -1,0 +1,108 @@
+//! What is kept of Keystone's answers about one token.
+
+use std::collections::HashSet;
+
+use keystone_api::{Domain, Group, Project, TokenInfo};
+
+use super::names::{self, Naming};
+
+/// What the allocator spends on a string beyond its text, with the pointer to it.
+const STRING_BYTES: usize = 40;
+
+/// A user in a project. Role mappings can change at any time, so they are no part of it.
+pub struct Account {
+    pub user_id: String,
+    pub user_domain: Domain,
+    pub project_id: String,
+    /// As Keystone has it.
+    pub project_name: String,
+    pub project_domain_id: String,
+    pub roles: Vec<String>,
+    /// From an application credential or a trust, so the user may hold more than `roles`.
+    pub delegated: bool,
+    pub names: KubernetesNames,
+}
+
+/// The account's names by the rules of `names`, which are fixed at the start.
+pub struct KubernetesNames {
+    pub user: String,
+    pub project: String,
+    pub groups: Vec<String>,
+}
+
+impl Account {
+    /// `username` is the Kubernetes name of the token's user, and `project` the token's scope.
+    pub fn new(
+        token: &TokenInfo,
+        project: &Project,
+        username: String,
+        groups: &[Group],
+        naming: &Naming,
+    ) -> Self {
+        let roles: Vec<String> = token.roles.iter().map(|role| role.name.clone()).collect();
+        let listed = groups.iter().filter_map(|group| {
+            let name = naming.group(&group.domain_id, &group.name);
+            if name.is_none() {
+                tracing::warn!(
+                    group = group.name,
+                    group_id = group.id,
+                    "dropped a group for its name"
+                );
+            }
+            name
+        });
+        let federated = token
+            .user
+            .federation
+            .iter()
+            .flat_map(|federation| &federation.groups);
+        let ids = federated.map(|group| &group.id).chain([&project.id]);
+        let mut groups: Vec<String> = listed
+            .chain(ids.filter(|id| names::is_usable(id)).cloned())
+            .chain(
+                roles
+                    .iter()
+                    .filter_map(|role| naming.role_group(&project.id, role)),
+            )
+            .collect();
+        let mut seen = HashSet::new();
+        groups.retain(|group| seen.insert(group.clone()));
+        groups.shrink_to_fit();
+        Self {
+            user_id: token.user.id.clone(),
+            user_domain: token.user.domain.clone(),
+            project_id: project.id.clone(),
+            project_name: project.name.clone(),
+            project_domain_id: project.domain.id.clone(),
+            roles,
+            delegated: token.is_delegated(),
+            names: KubernetesNames {
+                user: username,
+                project: naming.project(&project.domain.id, &project.name),
+                groups,
+            },
+        }
+    }
+
+    /// An estimate of the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        let single = [
+            &self.user_id,
+            &self.user_domain.id,
+            &self.user_domain.name,
+            &self.project_id,
+            &self.project_name,
+            &self.project_domain_id,
+            &self.names.user,
+            &self.names.project,
+        ];
+        let strings = single
+            .into_iter()
+            .chain(&self.roles)
+            .chain(&self.names.groups);
+        size_of::<Self>()
+            + strings
+                .map(|text| text.capacity() + STRING_BYTES)
+                .sum::<usize>()
+    }
+}

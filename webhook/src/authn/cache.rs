@@ -1,0 +1,151 @@
+//! Verdicts by the hash of their token, bounded in bytes.
+//!
+//! Refusals have a store of their own, so that garbage evicts no accepted token. An accepted
+//! token stays past its TTL, no longer as a verdict but as a sign that its owner is logged in.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use moka::policy::EvictionPolicy;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use sha2::{Digest, Sha256};
+
+use super::{Account, Verdict};
+use crate::metrics::{self, Counters};
+
+/// What the store itself spends on an entry: key, table slot, list nodes and counts.
+const ENTRY_BYTES: usize = 448;
+const REFUSED_BYTES: usize = 1024 * 1024;
+const LONGEST_REFUSAL: Duration = Duration::from_secs(10);
+/// Keeps the clock arithmetic in range, whatever expiry Keystone names.
+const LONGEST_STAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Key([u8; 32]);
+
+impl Key {
+    pub fn of(token: &str) -> Self {
+        Self(Sha256::digest(token).into())
+    }
+}
+
+pub enum Lookup {
+    Fresh(Verdict),
+    /// Accepted before, and due for another validation.
+    Stale,
+    Unknown,
+}
+
+#[derive(Clone)]
+struct Entry {
+    account: Arc<Account>,
+    fresh_until: Instant,
+    expires: Instant,
+}
+
+struct AtTokenExpiry;
+
+impl moka::Expiry<Key, Entry> for AtTokenExpiry {
+    fn expire_after_create(&self, _: &Key, entry: &Entry, now: Instant) -> Option<Duration> {
+        Some(entry.expires.saturating_duration_since(now))
+    }
+
+    fn expire_after_update(
+        &self,
+        key: &Key,
+        entry: &Entry,
+        now: Instant,
+        _: Option<Duration>,
+    ) -> Option<Duration> {
+        self.expire_after_create(key, entry, now)
+    }
+}
+
+pub struct Cache {
+    ttl: Duration,
+    accepted: moka::future::Cache<Key, Entry>,
+    refused: moka::future::Cache<Key, ()>,
+    hits: Counter,
+    misses: Counter,
+    entries: Gauge,
+    bytes: Gauge,
+}
+
+impl Cache {
+    pub fn new(ttl: Duration, accepted_bytes: u64, registry: &mut Registry) -> Self {
+        let lookups = Counters::new(registry, "cache_lookups", "Tokens looked up", ["result"]);
+        Self {
+            ttl,
+            // The default policy would keep a new token out in favour of old, once busy ones.
+            accepted: moka::future::Cache::builder()
+                .eviction_policy(EvictionPolicy::lru())
+                .max_capacity(accepted_bytes)
+                .weigher(|_, entry: &Entry| {
+                    u32::try_from(ENTRY_BYTES + entry.account.bytes()).unwrap_or(u32::MAX)
+                })
+                .expire_after(AtTokenExpiry)
+                .build(),
+            refused: moka::future::Cache::builder()
+                .eviction_policy(EvictionPolicy::lru())
+                .max_capacity(REFUSED_BYTES as u64)
+                .weigher(|_, ()| ENTRY_BYTES as u32)
+                .time_to_live(ttl.min(LONGEST_REFUSAL))
+                .build(),
+            hits: lookups.with(["hit"]),
+            misses: lookups.with(["miss"]),
+            entries: metrics::gauge(
+                registry,
+                "cache_entries",
+                "Accepted and refused tokens held",
+            ),
+            bytes: metrics::gauge(registry, "cache_bytes", "Estimated memory of the cache"),
+        }
+    }
+
+    pub async fn look_up(&self, key: &Key) -> Lookup {
+        match self.accepted.get(key).await {
+            Some(entry) if Instant::now() < entry.fresh_until => {
+                Lookup::Fresh(Verdict::Accepted(entry.account))
+            }
+            Some(_) => Lookup::Stale,
+            None if self.refused.contains_key(key) => Lookup::Fresh(Verdict::Refused),
+            None => Lookup::Unknown,
+        }
+    }
+
+    /// Counts a review's lookup.
+    pub fn count(&self, lookup: &Lookup) {
+        match lookup {
+            Lookup::Fresh(_) => self.hits.inc(),
+            Lookup::Stale | Lookup::Unknown => self.misses.inc(),
+        };
+    }
+
+    /// Holds a token that had `life` left when Keystone was `asked`.
+    pub async fn accept(&self, key: Key, account: Arc<Account>, asked: Instant, life: Duration) {
+        let entry = Entry {
+            account,
+            fresh_until: asked + life.min(self.ttl),
+            expires: asked + life.min(LONGEST_STAY),
+        };
+        self.accepted.insert(key, entry).await;
+    }
+
+    pub async fn refuse(&self, key: Key) {
+        self.accepted.invalidate(&key).await;
+        if !self.ttl.is_zero() {
+            self.refused.insert(key, ()).await;
+        }
+    }
+
+    pub async fn refresh_metrics(&self) {
+        self.accepted.run_pending_tasks().await;
+        self.refused.run_pending_tasks().await;
+        self.entries
+            .set((self.accepted.entry_count() + self.refused.entry_count()).cast_signed());
+        self.bytes
+            .set((self.accepted.weighted_size() + self.refused.weighted_size()).cast_signed());
+    }
+}

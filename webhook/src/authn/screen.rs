@@ -1,0 +1,92 @@
+//! Tells by its shape that a token cannot be Keystone's.
+//!
+//! The API server sends every token that nothing else accepted, among them other services' valid
+//! credentials. Those must not reach Keystone or its logs.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde::de::IgnoredAny;
+
+use super::refusal::Screened;
+
+/// With its header's name, this is what fits Apache's and nginx's default limit for one header.
+pub const LONGEST_TOKEN: usize = 8000;
+
+pub fn check(token: &str) -> Result<(), Screened> {
+    let in_alphabet = |byte: u8| byte.is_ascii_alphanumeric() || b"-_=.".contains(&byte);
+    if token.is_empty() || !token.bytes().all(in_alphabet) {
+        return Err(Screened::Alphabet);
+    }
+    match token.splitn(4, '.').collect::<Vec<_>>()[..] {
+        [_fernet] => Ok(()),
+        [id, secret] if id.len() == 6 && secret.len() == 16 => Err(Screened::Bootstrap),
+        [_header, claims, _signature] if has_keystones_claims(claims) => Ok(()),
+        _ => Err(Screened::Foreign),
+    }
+}
+
+fn has_keystones_claims(encoded: &str) -> bool {
+    let json = URL_SAFE_NO_PAD.decode(encoded).unwrap_or_default();
+    serde_json::from_slice::<BTreeMap<String, IgnoredAny>>(&json)
+        .is_ok_and(|claims| claims.keys().any(|name| name.starts_with("openstack_")))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn jwt(claims: &Value) -> String {
+        format!("e30.{}.c2ln", URL_SAFE_NO_PAD.encode(claims.to_string()))
+    }
+
+    #[test]
+    fn tells_keystones_tokens_from_others() {
+        let cases = [
+            ("gAAAAABn-x_Y9w==".to_owned(), Ok(())),
+            (
+                jwt(&json!({"sub": "u", "openstack_methods": ["password"]})),
+                Ok(()),
+            ),
+            (
+                jwt(&json!({"kubernetes.io": {"openstack_x": 1}})),
+                Err(Screened::Foreign),
+            ),
+            (jwt(&json!(["openstack_methods"])), Err(Screened::Foreign)),
+            ("a.b.c.d.e".to_owned(), Err(Screened::Foreign)),
+            (
+                "abcdef.0123456789abcdef".to_owned(),
+                Err(Screened::Bootstrap),
+            ),
+            (String::new(), Err(Screened::Alphabet)),
+            ("gAAAA\r\nX-Header: 1".to_owned(), Err(Screened::Alphabet)),
+            ("sha256~abc".to_owned(), Err(Screened::Alphabet)),
+        ];
+        for (token, expected) in cases {
+            assert_eq!(check(&token), expected, "{token}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_fernet_token_passes(token in "gAAAAA[A-Za-z0-9_-]{50,300}={0,2}") {
+            prop_assert_eq!(check(&token), Ok(()));
+        }
+
+        #[test]
+        fn one_stray_character_fails_a_token(token in "[a-z]{0,9}[^A-Za-z0-9_=.-][a-z]{0,9}") {
+            prop_assert_eq!(check(&token), Err(Screened::Alphabet));
+        }
+
+        #[test]
+        fn no_jwt_passes_for_its_values(name in "[a-n]{1,12}", value in "openstack_.{0,12}") {
+            prop_assert_eq!(check(&jwt(&json!({name: value}))), Err(Screened::Foreign));
+        }
+    }
+}

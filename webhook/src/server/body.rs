@@ -1,0 +1,126 @@
+//! Reads a request's body within the limits of size, time and shared memory.
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::http::StatusCode;
+use http_body_util::BodyExt;
+use tokio::sync::Semaphore;
+
+use super::limits;
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Unread {
+    #[error("the body is larger than {} bytes", limits::BODY_BYTES)]
+    TooLarge,
+    #[error("the body did not arrive within {} s", limits::BODY_TIME.as_secs())]
+    TooSlow,
+    #[error("too many bodies are arriving at once")]
+    Crowded,
+    #[error("the body broke off")]
+    Broken,
+}
+
+impl Unread {
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
+            // The API server tries again after this one.
+            Self::Crowded => StatusCode::TOO_MANY_REQUESTS,
+            Self::Broken => StatusCode::BAD_REQUEST,
+        }
+    }
+}
+
+pub struct BodyReader {
+    /// One permit for each byte that unfinished bodies may hold.
+    room: Semaphore,
+}
+
+impl BodyReader {
+    pub fn new() -> Self {
+        Self {
+            room: Semaphore::new(limits::UNFINISHED_BODY_BYTES),
+        }
+    }
+
+    pub async fn read(&self, body: Body) -> Result<Bytes, Unread> {
+        if body.size_hint().lower() > limits::BODY_BYTES as u64 {
+            return Err(Unread::TooLarge);
+        }
+        let read = tokio::time::timeout(limits::BODY_TIME, self.collect(body)).await;
+        read.unwrap_or(Err(Unread::TooSlow))
+    }
+
+    async fn collect(&self, mut body: Body) -> Result<Bytes, Unread> {
+        let announced = body.size_hint().exact();
+        let mut collected = Vec::new();
+        let mut held = self.room.try_acquire_many(0).map_err(|_| Unread::Crowded)?;
+        while let Some(frame) = body.frame().await {
+            let Ok(data) = frame.map_err(|_| Unread::Broken)?.into_data() else {
+                continue;
+            };
+            // Nearly every review comes in one piece, and so needs no room whoever holds it.
+            if collected.is_empty() && announced == Some(data.len() as u64) {
+                return Ok(data);
+            }
+            if collected.len() + data.len() > limits::BODY_BYTES {
+                return Err(Unread::TooLarge);
+            }
+            let more = self.room.try_acquire_many(data.len() as u32);
+            held.merge(more.map_err(|_| Unread::Crowded)?);
+            collected.extend_from_slice(&data);
+        }
+        Ok(collected.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use futures_util::{FutureExt, StreamExt, stream};
+
+    use super::*;
+
+    fn pieces(
+        count: usize,
+        size: usize,
+    ) -> impl stream::Stream<Item = Result<Vec<u8>, Infallible>> {
+        stream::repeat(Ok(vec![b' '; size])).take(count)
+    }
+
+    #[tokio::test]
+    async fn the_size_limit_holds_with_and_without_a_length() {
+        let reader = BodyReader::new();
+        let full = reader.read(Body::from_stream(pieces(1024, 1024))).await;
+        assert_eq!(full.unwrap().len(), limits::BODY_BYTES);
+        let over = reader.read(Body::from_stream(pieces(1025, 1024))).await;
+        assert_eq!(over, Err(Unread::TooLarge));
+        let announced = reader
+            .read(Body::from(vec![0; limits::BODY_BYTES + 1]))
+            .await;
+        assert_eq!(announced, Err(Unread::TooLarge));
+    }
+
+    #[tokio::test]
+    async fn unfinished_bodies_share_a_bound_that_whole_ones_pass() {
+        let reader = BodyReader::new();
+        let mut stalled = Vec::new();
+        for _ in 0..limits::UNFINISHED_BODY_BYTES / limits::BODY_BYTES {
+            let body = Body::from_stream(pieces(1, limits::BODY_BYTES).chain(stream::pending()));
+            let mut read = Box::pin(reader.read(body));
+            assert!(read.as_mut().now_or_never().is_none());
+            stalled.push(read);
+        }
+        assert_eq!(
+            reader.read(Body::from_stream(pieces(2, 1))).await,
+            Err(Unread::Crowded)
+        );
+        assert_eq!(reader.read(Body::from("whole")).await.unwrap(), "whole");
+        drop(stalled);
+        assert_eq!(
+            reader.read(Body::from_stream(pieces(2, 1))).await.unwrap(),
+            "  "
+        );
+    }
+}

@@ -1,0 +1,123 @@
+//! The server's TLS settings, reloaded when their files change.
+//!
+//! The files are read and compared each second. Unlike a file watch, that sees a mounted Secret's
+//! symlink swap, an edit in place and a network file system alike.
+
+mod pem;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use rustls::ServerConfig;
+use tokio::net::TcpStream;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+
+use self::pem::{Contents, Files};
+use crate::args::{ServerArgs, Usage, path_if_set};
+use crate::metrics;
+
+const CHECK_PERIOD: Duration = Duration::from_secs(1);
+
+pub struct Tls {
+    current: Arc<ArcSwap<ServerConfig>>,
+    requires_certificate: bool,
+}
+
+impl Tls {
+    /// Loads the files, and goes on reloading them for as long as the process lives.
+    pub fn watch(args: &ServerArgs, registry: &mut Registry) -> anyhow::Result<Self> {
+        let files = Files {
+            certificate: path_if_set(args.tls_cert_file.as_ref())
+                .ok_or_else(|| Usage::missing("--tls-cert-file", "TLS_CERT_FILE"))?,
+            key: path_if_set(args.tls_private_key_file.as_ref())
+                .ok_or_else(|| Usage::missing("--tls-private-key-file", "TLS_PRIVATE_KEY_FILE"))?,
+            client_ca: args.client_ca_file.clone(),
+        };
+        let contents = files.read()?;
+        let loaded = files.load(&contents)?;
+        let current = Arc::new(ArcSwap::from_pointee(loaded.config));
+        let reloader = Reloader {
+            files,
+            in_use: contents,
+            problem: None,
+            current: Arc::clone(&current),
+            expiry: metrics::gauge(
+                registry,
+                "certificate_expiry_timestamp_seconds",
+                "When the certificate in use expires",
+            ),
+            failing: metrics::gauge(
+                registry,
+                "certificate_reload_failing",
+                "1 while the TLS files are broken and older ones are in use",
+            ),
+        };
+        reloader.note_expiry(loaded.expires_at);
+        std::thread::Builder::new()
+            .name("tls-reload".into())
+            .spawn(|| reloader.run())?;
+        Ok(Self {
+            current,
+            requires_certificate: args.client_ca_file.is_some(),
+        })
+    }
+
+    pub async fn accept(&self, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
+        TlsAcceptor::from(self.current.load_full())
+            .accept(stream)
+            .await
+    }
+
+    /// A wrong certificate fails the handshake. None at all passes it, for the sake of probes.
+    pub fn lacks_required_certificate(&self, stream: &TlsStream<TcpStream>) -> bool {
+        self.requires_certificate && stream.get_ref().1.peer_certificates().is_none()
+    }
+}
+
+struct Reloader {
+    files: Files,
+    in_use: Contents,
+    /// The last failure, so that each is logged once.
+    problem: Option<String>,
+    current: Arc<ArcSwap<ServerConfig>>,
+    expiry: Gauge,
+    failing: Gauge,
+}
+
+impl Reloader {
+    fn run(mut self) {
+        loop {
+            std::thread::sleep(CHECK_PERIOD);
+            let problem = self.reload().err().map(|error| format!("{error:#}"));
+            if let Some(error) = problem.as_ref().filter(|_| problem != self.problem) {
+                tracing::warn!(error, "the TLS files are broken; keeping the old ones");
+            }
+            self.failing.set(problem.is_some().into());
+            self.problem = problem;
+        }
+    }
+
+    fn reload(&mut self) -> anyhow::Result<()> {
+        let contents = self.files.read()?;
+        if contents != self.in_use {
+            let loaded = self.files.load(&contents)?;
+            self.current.store(Arc::new(loaded.config));
+            self.in_use = contents;
+            self.note_expiry(loaded.expires_at);
+            tracing::info!("reloaded the TLS files");
+        }
+        Ok(())
+    }
+
+    fn note_expiry(&self, expires_at: i64) {
+        self.expiry.set(expires_at);
+        if expires_at < chrono::Utc::now().timestamp() {
+            tracing::warn!(file = ?self.files.certificate, "the server's certificate has expired");
+        }
+    }
+}
