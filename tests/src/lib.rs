@@ -1,0 +1,46 @@
+//! Real Keystone and Kubernetes on loopback, for the tests, the demo and the benchmarks.
+//!
+//! Programs are installed on first use ([`tool`]) and listen on free ports. All that is started
+//! ends when its value is dropped or, at the latest, with this process. A fault of the stack is
+//! a panic that shows the log of the server concerned.
+//!
+//! ```no_run
+//! use keystone_stack::{Cluster, Home, Keystone, Webhook};
+//!
+//! let keystone = Keystone::shared();
+//! let account = keystone.admin().account("alice");
+//! let webhook = Webhook::start(&keystone.url(), &["--allow-all"]);
+//! let cluster = Cluster::start(&webhook.authentication_flags("v1"));
+//! let mut home = Home::new();
+//! home.set_all(account.openrc(&keystone.url()));
+//! home.use_cluster(&cluster, "v1", &[]);
+//! home.kubectl(&["auth", "whoami"]).success();
+//! ```
+
+mod admin;
+mod certs;
+mod cluster;
+mod fake;
+mod home;
+mod http;
+mod keystone;
+mod process;
+mod run;
+mod scratch;
+mod tools;
+mod webhook;
+
+pub use admin::{Account, Admin, ApplicationCredential, Named};
+pub use certs::{Authority, Pair};
+pub use cluster::Cluster;
+pub use fake::{Answer, Fake, Request};
+pub use home::Home;
+pub use http::{free_port, http_client, http_client_builder};
+pub use keystone::{Call, Keystone, KeystoneOptions, Tap};
+pub use process::{DEADLINE, Process, wait_until};
+pub use run::{Run, Running};
+pub use scratch::{Scratch, unique};
+pub use tools::{
+    bin_dir, outside_cargo, plugin_binary, release_bin_dir, repository, tool, webhook_binary,
+};
+pub use webhook::Webhook;

@@ -1,0 +1,181 @@
+//! A scripted HTTP server, for the faults that a real Keystone cannot be made to show.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use serde_json::{Value, json};
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub method: String,
+    /// With the query.
+    pub target: String,
+    /// By lower-case name.
+    pub headers: HashMap<String, String>,
+    pub body: Vec<u8>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Answer {
+    Reply {
+        status: u16,
+        headers: Vec<(String, String)>,
+        body: Vec<u8>,
+    },
+    /// These bytes, and then the connection closes.
+    Raw(Vec<u8>),
+    /// Nothing, until the client gives up.
+    Silence,
+}
+
+impl Answer {
+    pub fn text(status: u16, body: impl Into<Vec<u8>>) -> Self {
+        Self::Reply {
+            status,
+            headers: Vec::new(),
+            body: body.into(),
+        }
+    }
+
+    pub fn json(status: u16, body: &Value) -> Self {
+        Self::text(status, body.to_string()).with_header("Content-Type", "application/json")
+    }
+
+    /// An error in Keystone's own format.
+    pub fn keystone_error(status: u16, message: &str) -> Self {
+        Self::json(
+            status,
+            &json!({ "error": { "code": status, "title": "Error", "message": message } }),
+        )
+    }
+
+    /// A reply that breaks off in its body.
+    pub fn half() -> Self {
+        Self::Raw(b"HTTP/1.1 200 OK\r\nContent-Length: 500\r\n\r\n{\"token\": {".to_vec())
+    }
+
+    pub fn with_header(mut self, name: &str, value: &str) -> Self {
+        if let Self::Reply { headers, .. } = &mut self {
+            headers.push((name.to_owned(), value.to_owned()));
+        }
+        self
+    }
+}
+
+/// It listens until this process ends.
+pub struct Fake {
+    port: u16,
+    requests: Arc<AtomicUsize>,
+    connections: Arc<AtomicUsize>,
+}
+
+impl Fake {
+    /// `script` runs on a thread per connection, so it may block.
+    pub fn start(script: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").expect("a port is free");
+        let port = listener
+            .local_addr()
+            .expect("the listener has an address")
+            .port();
+        let fake = Self {
+            port,
+            requests: Arc::default(),
+            connections: Arc::default(),
+        };
+        let (requests, connections) = (fake.requests.clone(), fake.connections.clone());
+        let counted = Arc::new(move |request: &Request| {
+            requests.fetch_add(1, Ordering::SeqCst);
+            script(request)
+        });
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                connections.fetch_add(1, Ordering::SeqCst);
+                let script = counted.clone();
+                thread::spawn(move || serve(&stream, &*script));
+            }
+        });
+        fake
+    }
+
+    pub fn origin(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    /// As an auth URL.
+    pub fn url(&self) -> String {
+        format!("{}/v3", self.origin())
+    }
+
+    pub fn requests(&self) -> usize {
+        self.requests.load(Ordering::SeqCst)
+    }
+
+    pub fn connections(&self) -> usize {
+        self.connections.load(Ordering::SeqCst)
+    }
+}
+
+fn serve(mut stream: &TcpStream, script: &impl Fn(&Request) -> Answer) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let mut reader = BufReader::new(stream);
+    while let Some(request) = read_request(&mut reader)? {
+        match script(&request) {
+            Answer::Reply {
+                status,
+                headers,
+                body,
+            } => {
+                let headers: String = headers
+                    .iter()
+                    .map(|(name, value)| format!("{name}: {value}\r\n"))
+                    .collect();
+                let head = format!(
+                    "HTTP/1.1 {status} Scripted\r\n{headers}Content-Length: {}\r\n\r\n",
+                    body.len()
+                );
+                stream.write_all(&[head.as_bytes(), &body].concat())?;
+            }
+            Answer::Raw(bytes) => return stream.write_all(&bytes),
+            Answer::Silence => return io::copy(&mut reader, &mut io::sink()).map(drop),
+        }
+    }
+    Ok(())
+}
+
+fn read_request(reader: &mut BufReader<&TcpStream>) -> io::Result<Option<Request>> {
+    let head: Vec<_> = reader
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let mut first_line = head
+        .first()
+        .into_iter()
+        .flat_map(|line| line.split(' '))
+        .map(str::to_owned);
+    let (Some(method), Some(target)) = (first_line.next(), first_line.next()) else {
+        return Ok(None);
+    };
+    let fields = head[1..].iter().filter_map(|line| line.split_once(':'));
+    let headers: HashMap<_, _> = fields
+        .map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()))
+        .collect();
+    let mut body = vec![
+        0;
+        headers
+            .get("content-length")
+            .and_then(|length| length.parse().ok())
+            .unwrap_or(0)
+    ];
+    reader.read_exact(&mut body)?;
+    Ok(Some(Request {
+        method,
+        target,
+        headers,
+        body,
+    }))
+}

@@ -1,0 +1,109 @@
+//! A user's machine: an empty home folder and a shell's variables, and nothing of this host's.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::fs::symlink;
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::{Cluster, Run, Scratch, bin_dir, tool};
+
+#[derive(Debug, Clone)]
+pub struct Home {
+    /// `HOME`, which is also the working directory.
+    pub files: Scratch,
+    env: BTreeMap<String, String>,
+}
+
+impl Default for Home {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Home {
+    /// With kubectl and our binaries on `PATH`.
+    pub fn new() -> Self {
+        Self::with_bin_dir(&bin_dir().display().to_string())
+    }
+
+    /// With kubectl and this folder on `PATH`.
+    pub fn with_bin_dir(folder: &str) -> Self {
+        let files = Scratch::new("home");
+        let tools = Scratch::new("bin");
+        symlink(tool("kubectl"), tools.path("kubectl")).expect("kubectl can be linked");
+        let mut home = Self {
+            files,
+            env: BTreeMap::new(),
+        };
+        home.set("HOME", home.files.root().display().to_string());
+        home.set(
+            "PATH",
+            format!("{folder}:{}:/usr/bin:/bin", tools.root().display()),
+        );
+        // Keeps the plugin away from the keyring of whoever runs the tests.
+        home.set(
+            "XDG_RUNTIME_DIR",
+            Scratch::new("runtime").root().display().to_string(),
+        );
+        home
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<String>) -> &mut Self {
+        self.env.insert(name.to_owned(), value.into());
+        self
+    }
+
+    /// Sets several variables, as sourcing an openrc does.
+    pub fn set_all<'a>(
+        &mut self,
+        variables: impl IntoIterator<Item = (&'a str, impl Into<String>)>,
+    ) -> &mut Self {
+        for (name, value) in variables {
+            self.set(name, value);
+        }
+        self
+    }
+
+    pub fn unset(&mut self, name: &str) -> &mut Self {
+        self.env.remove(name);
+        self
+    }
+
+    pub fn variables(&self) -> &BTreeMap<String, String> {
+        &self.env
+    }
+
+    /// A command as this user's shell would start it, found on this user's `PATH`.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(self.files.root());
+        command
+    }
+
+    #[track_caller]
+    pub fn plugin(&self, arguments: &[&str]) -> Run {
+        Run::of(self.command("kubectl-keystone").args(arguments))
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, arguments: &[&str]) -> Run {
+        Run::of(self.command("kubectl").args(arguments))
+    }
+
+    /// Writes `~/.kube/config` with an exec stanza of this version, `v1` or `v1beta1`.
+    pub fn use_cluster(&self, cluster: &Cluster, exec_version: &str, plugin_arguments: &[&str]) {
+        let user = json!({ "exec": {
+            "apiVersion": format!("client.authentication.k8s.io/{exec_version}"),
+            "command": "kubectl-keystone",
+            "args": plugin_arguments,
+            "interactiveMode": "IfAvailable",
+        } });
+        self.files
+            .write(".kube/config", cluster.kubeconfig(user).to_string());
+    }
+}

@@ -1,0 +1,117 @@
+//! Our webhook as a running server.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::cluster::kubeconfig;
+use crate::http::answers_ok;
+use crate::{Authority, Process, Scratch, free_port, http_client, webhook_binary};
+
+pub struct Webhook {
+    pub process: Process,
+    pub port: u16,
+    pub files: Scratch,
+}
+
+impl Webhook {
+    /// A listening webhook with a certificate of [`Authority::shared`], and these flags too.
+    pub fn start(keystone_url: &str, flags: &[impl AsRef<str>]) -> Self {
+        let port = free_port();
+        Self::run(
+            Self::command(&webhook_binary(), port, keystone_url)
+                .args(flags.iter().map(AsRef::as_ref)),
+            port,
+        )
+    }
+
+    /// The command line that `start` begins with. The incumbent takes it too.
+    pub fn command(binary: &Path, port: u16, keystone_url: &str) -> Command {
+        let pair = Authority::shared().issue("keystone-webhook");
+        let mut command = Command::new(binary);
+        command
+            .env_clear()
+            .args([
+                "--listen",
+                &format!("127.0.0.1:{port}"),
+                "--keystone-url",
+                keystone_url,
+            ])
+            .args([
+                "--tls-cert-file",
+                &pair.cert,
+                "--tls-private-key-file",
+                &pair.key,
+            ]);
+        command
+    }
+
+    /// Starts any command line, and waits until it answers on `port`.
+    pub fn run(command: &mut Command, port: u16) -> Self {
+        let mut process = Process::start(command);
+        process.wait_until_ready(|| {
+            http_client()
+                .get(format!("https://127.0.0.1:{port}/healthz"))
+                .send()
+                .is_ok()
+        });
+        Self {
+            process,
+            port,
+            files: Scratch::new("webhook"),
+        }
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("https://127.0.0.1:{}{path}", self.port)
+    }
+
+    pub fn log(&self) -> String {
+        self.process.log()
+    }
+
+    /// Whether a GET of this path gives a 2xx.
+    pub fn serves(&self, path: &str) -> bool {
+        answers_ok(http_client().get(self.url(path)))
+    }
+
+    /// Posts a review, and gives the reply, which must be HTTP 200.
+    #[track_caller]
+    pub fn post(&self, review: &Value) -> Value {
+        let response = http_client()
+            .post(self.url("/webhook"))
+            .json(review)
+            .send()
+            .expect("the webhook answers");
+        assert_eq!(response.status(), 200, "{}", self.log());
+        response.json().expect("the reply is JSON")
+    }
+
+    /// The `status` of a v1 TokenReview.
+    #[track_caller]
+    pub fn review(&self, token: &str) -> Value {
+        let review = json!({ "apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": { "token": token } });
+        self.post(&review)["status"].take()
+    }
+
+    /// The path of the kubeconfig by which an API server finds this webhook.
+    pub fn kubeconfig(&self) -> String {
+        self.files.write(
+            "kubeconfig",
+            kubeconfig(&self.url("/webhook"), json!({})).to_string(),
+        )
+    }
+
+    /// The flags that make an API server ask this webhook about every token, with no cache.
+    pub fn authentication_flags(&self, version: &str) -> Vec<String> {
+        vec![
+            format!(
+                "--authentication-token-webhook-config-file={}",
+                self.kubeconfig()
+            ),
+            format!("--authentication-token-webhook-version={version}"),
+            "--authentication-token-webhook-cache-ttl=0s".to_owned(),
+        ]
+    }
+}
