@@ -1,0 +1,106 @@
+use keystone_stack::{Keystone, unique, wait_until};
+use serde_json::json;
+
+use crate::{Guarded, whoami};
+
+#[test]
+fn accepts_each_exec_and_review_version_by_password_and_application_credential() {
+    let keystone = Keystone::shared();
+    let (admin, url) = (keystone.admin(), keystone.url());
+    let account = admin.account("alice");
+    let group = admin.group(&unique("team"), &account.domain);
+    admin.add_to_group(&account.user, &group);
+    let credential = admin.application_credential(&account, json!({}));
+    let project = &account.project;
+
+    for guarded in [Guarded::shared(), &Guarded::start(keystone, "v1beta1")] {
+        for exec_version in ["v1", "v1beta1"] {
+            for openrc in [account.openrc(&url), credential.openrc(&url)] {
+                let home = guarded.user(openrc);
+                home.use_cluster(&guarded.cluster, exec_version, &[]);
+                let user = whoami(&home);
+                assert_eq!(
+                    (&user["username"], &user["uid"]),
+                    (&json!(account.user.name), &json!(account.user.id))
+                );
+                let mut groups: Vec<String> =
+                    serde_json::from_value(user["groups"].clone()).unwrap();
+                let role_group = |role| format!("keystone:{}:{role}", project.id);
+                let mut expected = [
+                    group.name.clone(),
+                    project.id.clone(),
+                    role_group("member"),
+                    role_group("reader"),
+                    "system:authenticated".to_owned(),
+                ];
+                groups.sort();
+                expected.sort();
+                assert_eq!(groups, expected);
+                let extra = |key| &user["extra"][format!("alpha.kubernetes.io/identity/{key}")];
+                assert_eq!(extra("project/id"), &json!([project.id]));
+                assert_eq!(extra("project/name"), &json!([project.name]));
+                assert_eq!(extra("user/domain/id"), &json!(["default"]));
+                assert_eq!(extra("user/domain/name"), &json!(["Default"]));
+            }
+        }
+    }
+}
+
+#[test]
+fn accepts_devstacks_variables() {
+    let keystone = Keystone::shared();
+    let account = keystone.admin().account("devstack");
+    let home = Guarded::shared().user(vec![
+        ("OS_AUTH_URL", format!("{}/identity", keystone.origin())),
+        ("OS_USERNAME", account.user.name),
+        ("OS_PASSWORD", account.password),
+        ("OS_TENANT_NAME", account.project.name),
+        ("OS_USER_DOMAIN_ID", "default".to_owned()),
+        ("OS_PROJECT_DOMAIN_ID", "default".to_owned()),
+    ]);
+    assert_eq!(
+        whoami(&home)["extra"]["alpha.kubernetes.io/identity/project/id"],
+        json!([account.project.id])
+    );
+}
+
+#[test]
+fn a_second_command_makes_no_request_to_keystone() {
+    let keystone = Keystone::shared();
+    let tap = keystone.tap();
+    let home = Guarded::shared().user(keystone.admin().account("twice").openrc(&tap.url));
+    assert_eq!(whoami(&home), whoami(&home));
+    assert_eq!(tap.calls().len(), 1);
+}
+
+#[test]
+fn an_expired_token_is_replaced_unnoticed() {
+    let keystone = Keystone::with_config("[token]\nexpiration = 10");
+    let (admin, tap) = (keystone.admin(), keystone.tap());
+    let account = admin.account("brief");
+    let guarded = Guarded::start(&keystone, "v1");
+    let home = guarded.user(account.openrc(&tap.url));
+    let first = home.plugin(&["token"]).success().stdout;
+    wait_until("the token has expired", || {
+        admin.inspect(first.trim()).is_none()
+    });
+
+    let run = home
+        .kubectl(&[
+            "auth",
+            "whoami",
+            "-o",
+            "jsonpath={.status.userInfo.username}",
+        ])
+        .success();
+    assert_eq!((run.stdout, run.stderr), (account.user.name, String::new()));
+    assert_eq!(tap.logins(), 2);
+}
+
+#[test]
+fn rejects_a_garbage_token() {
+    Guarded::shared()
+        .cluster
+        .kubectl_as("gAAAAAgarbage", &["auth", "whoami"])
+        .failure(1, &["Unauthorized"]);
+}
