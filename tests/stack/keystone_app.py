@@ -24,6 +24,10 @@ def load_keystone() -> WSGIApplication:
     from keystone.wsgi.api import application
 
     keystone: WSGIApplication = application
+    if "FRONT_PROVIDER" in os.environ:
+        from federation_front import wrap
+
+        return wrap(keystone)
     return keystone
 
 
