@@ -1,0 +1,28 @@
+name: CI
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+jobs:
+  check:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          # A test installs from this repository, and cargo cannot fetch from a shallow one.
+          fetch-depth: 0
+          persist-credentials: false
+      - name: Use the minimum Rust version
+        run: |
+          version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+          rustup toolchain install "$version" --profile minimal --component clippy,rustfmt
+          rustup default "$version"
+      - name: Install what needs root
+        run: sudo python3 tests/stack/install.py dbus-daemon gnome-keyring-daemon secret-tool
+      - run: .ci/run
