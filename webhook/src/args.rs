@@ -9,6 +9,8 @@ use clap::{ArgAction, Args, Parser, Subcommand, ValueHint, value_parser};
 
 use crate::compat;
 use crate::logging::LogArgs;
+use crate::policy::PolicyCommand;
+use crate::source::SourceArgs;
 
 const LONGEST_CACHE_TTL: Duration = Duration::from_secs(24 * 60 * 60);
 const LONGEST_KEYSTONE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -39,6 +41,9 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Check an authorization policy, or ask what it allows
+    #[command(subcommand)]
+    Policy(PolicyCommand),
     /// Print shell completions
     #[command(after_help = "Example:\n  source <(keystone-webhook completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -55,6 +60,8 @@ pub struct ServeArgs {
     pub keystone: KeystoneArgs,
     #[command(flatten)]
     pub identity: IdentityArgs,
+    #[command(flatten)]
+    pub sources: SourceArgs,
     #[command(flatten)]
     pub log: LogArgs,
     #[command(flatten)]

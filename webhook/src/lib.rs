@@ -1,7 +1,8 @@
 //! The webhook that lets a Kubernetes API server accept Keystone tokens.
 //!
 //! [`run`] reads the command line. `serve` then builds the parts: `server` speaks HTTPS, `review`
-//! speaks the API server's JSON, and `authn` decides whose a token is.
+//! speaks the API server's JSON, and `authn` decides whose a token is. `policy` decides what
+//! its user may do and `sync` maps and binds their roles, each by a config that `source` watches.
 
 mod args;
 mod authn;
@@ -9,9 +10,12 @@ mod compat;
 mod logging;
 mod manual;
 mod metrics;
+mod policy;
 mod review;
 mod serve;
 mod server;
+mod source;
+mod sync;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -27,6 +31,10 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
     let cli = Cli::parse_from(compat::with_dashes(arguments));
     let outcome = match cli.command {
         None => serve::run(cli.serve, program),
+        Some(Command::Policy(command)) => match command.run() {
+            Ok(status) => return status,
+            Err(error) => Err(error),
+        },
         Some(Command::Completions { shell }) => manual::print_completions(shell),
         Some(Command::Man { dir }) => manual::write_pages(&dir),
     };

@@ -8,8 +8,11 @@ use anyhow::Context;
 use crate::args::ServeArgs;
 use crate::authn::Authenticator;
 use crate::compat::Program;
+use crate::policy::Authorizer;
 use crate::review::Reviewer;
 use crate::server::Server;
+use crate::source::{Source, SourceMetrics};
+use crate::sync::Syncer;
 use crate::{logging, metrics};
 
 /// Each thread costs memory, and four answer more reviews than any API server sends.
@@ -36,7 +39,14 @@ pub fn run(mut args: ServeArgs, program: Program) -> anyhow::Result<()> {
 async fn serve(args: ServeArgs) -> anyhow::Result<()> {
     let mut registry = metrics::registry();
     let authenticator = Authenticator::new(&args.keystone, &args.identity, &mut registry)?;
-    let reviewer = Reviewer::new(authenticator, &mut registry);
+    let (cluster, sources) = (args.sources.cluster(), SourceMetrics::new(&mut registry));
+    let policy = Source::watch(args.sources.policy(), &cluster, &sources).await?;
+    let authorizer = Authorizer::new(policy, &mut registry);
+    let syncer = match Source::watch(args.sources.sync_config(), &cluster, &sources).await? {
+        Some(config) => Some(Syncer::start(config, cluster, &mut registry).await?),
+        None => None,
+    };
+    let reviewer = Reviewer::new(authenticator, authorizer, syncer, &mut registry);
     let server = Server::bind(&args.server, reviewer, registry).await?;
     server
         .run(args.keystone.keystone_timeout + DRAIN_MARGIN)

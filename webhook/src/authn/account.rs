@@ -1,6 +1,7 @@
 //! What is kept of Keystone's answers about one token.
 
 use std::collections::HashSet;
+use std::time::Instant;
 
 use keystone_api::{Domain, Group, Project, TokenInfo};
 
@@ -16,10 +17,10 @@ pub struct Account {
     pub project_id: String,
     /// As Keystone has it.
     pub project_name: String,
-    pub project_domain_id: String,
     pub roles: Vec<String>,
     /// From an application credential or a trust, so the user may hold more than `roles`.
     pub delegated: bool,
+    pub validated: Instant,
     pub names: KubernetesNames,
 }
 
@@ -73,9 +74,9 @@ impl Account {
             user_domain: token.user.domain.clone(),
             project_id: project.id.clone(),
             project_name: project.name.clone(),
-            project_domain_id: project.domain.id.clone(),
             roles,
             delegated: token.is_delegated(),
+            validated: Instant::now(),
             names: KubernetesNames {
                 user: username,
                 project: naming.project(&project.domain.id, &project.name),
@@ -92,7 +93,6 @@ impl Account {
             &self.user_domain.name,
             &self.project_id,
             &self.project_name,
-            &self.project_domain_id,
             &self.names.user,
             &self.names.project,
         ];

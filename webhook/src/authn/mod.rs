@@ -13,7 +13,7 @@ mod flights;
 mod gate;
 mod identity;
 mod jws;
-mod names;
+pub mod names;
 mod refusal;
 mod screen;
 mod validator;

@@ -1,5 +1,6 @@
 //! The API server's reviews: [`Review::parse`] reads one, and [`Reviewer::answer`] replies to it.
 
+mod access;
 mod token;
 mod wire;
 
@@ -9,13 +10,17 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
+use self::access::AccessReview;
 use self::token::{TokenReview, TokenStatus};
 use self::wire::{Head, Malformed};
-use crate::authn::{Authenticator, Verdict};
+use crate::authn::{Account, Authenticator, Verdict};
 use crate::metrics::{self, Counters};
+use crate::policy::Authorizer;
+use crate::sync::Syncer;
 
 pub enum Review {
     Token(TokenReview),
+    Access(Box<AccessReview>),
 }
 
 impl Review {
@@ -23,6 +28,7 @@ impl Review {
         let head = Head::parse(body)?;
         match head.kind.as_ref() {
             token::KIND => TokenReview::parse(&head, body).map(Self::Token),
+            access::KIND => Ok(Self::Access(AccessReview::parse(&head, body)?.into())),
             _ => Err(Malformed::Kind),
         }
     }
@@ -30,6 +36,8 @@ impl Review {
 
 pub struct Reviewer {
     authenticator: Authenticator,
+    authorizer: Authorizer,
+    syncer: Option<Syncer>,
     authenticated: Counter,
     refused: Counter,
     failed: Counter,
@@ -37,7 +45,12 @@ pub struct Reviewer {
 }
 
 impl Reviewer {
-    pub fn new(authenticator: Authenticator, registry: &mut Registry) -> Self {
+    pub fn new(
+        authenticator: Authenticator,
+        authorizer: Authorizer,
+        syncer: Option<Syncer>,
+        registry: &mut Registry,
+    ) -> Self {
         let outcomes = Counters::new(
             registry,
             "token_reviews",
@@ -47,6 +60,8 @@ impl Reviewer {
         let help = "Time to answer a TokenReview";
         Self {
             authenticator,
+            authorizer,
+            syncer,
             authenticated: outcomes.with(["authenticated"]),
             refused: outcomes.with(["refused"]),
             failed: outcomes.with(["error"]),
@@ -58,6 +73,9 @@ impl Reviewer {
     pub async fn answer(&self, review: Review) -> Vec<u8> {
         match review {
             Review::Token(review) => self.answer_token(&review).await,
+            Review::Access(review) => {
+                review.reply(self.authorizer.decide(&review.subject(), &review.request()))
+            }
         }
     }
 
@@ -69,18 +87,29 @@ impl Reviewer {
     async fn answer_token(&self, review: &TokenReview) -> Vec<u8> {
         let started = Instant::now();
         let (outcome, reply) = match self.authenticator.authenticate(&review.token).await {
-            Verdict::Accepted(account) => {
-                let identity = account.identity();
-                (
-                    &self.authenticated,
-                    review.reply(&TokenStatus::authenticated(identity)),
-                )
-            }
+            Verdict::Accepted(account) => self.accept(review, &account),
             Verdict::Refused => (&self.refused, review.reply(&TokenStatus::refused())),
             Verdict::Undecided(why) => (&self.failed, review.reply(&TokenStatus::error(&why))),
         };
         outcome.inc();
         self.token_latency.observe(started.elapsed().as_secs_f64());
         reply
+    }
+
+    fn accept(&self, review: &TokenReview, account: &Account) -> (&Counter, Vec<u8>) {
+        let config;
+        let mut identity = account.identity();
+        if let Some(syncer) = &self.syncer {
+            config = syncer.config();
+            let Some(config) = &config else {
+                let status = TokenStatus::error("the sync config has not loaded yet");
+                return (&self.failed, review.reply(&status));
+            };
+            syncer.admit(config, &account.into()).add_to(&mut identity);
+        }
+        (
+            &self.authenticated,
+            review.reply(&TokenStatus::authenticated(identity)),
+        )
     }
 }

@@ -20,6 +20,8 @@ pub enum Malformed {
     Field { line: usize, column: usize },
     #[error("kind must be TokenReview or SubjectAccessReview")]
     Kind,
+    #[error("the spec needs one of resourceAttributes and nonResourceAttributes")]
+    Attributes,
     #[error("apiVersion must be {} or {}", .0[0], .0[1])]
     Version([&'static str; 2]),
 }

@@ -1,0 +1,135 @@
+//! What a rule grants, and whether that covers a request.
+
+use super::names::{Names, Selector};
+use super::request::{Request, ResourceRequest};
+
+#[derive(Debug)]
+pub enum Grant {
+    /// Format 1, `resource`.
+    Resource(Box<ResourceGrant>),
+    /// Format 2, `resource_permissions`.
+    Permissions(Box<[Permission]>),
+    /// `nonresource` of format 1 and `nonresource_permissions` of format 2.
+    Paths(Box<[PathGrant]>),
+}
+
+impl Grant {
+    pub fn covers(&self, request: &Request) -> bool {
+        match (self, request) {
+            (Self::Resource(grant), Request::Resource(request)) => grant.lacks(request).is_none(),
+            (Self::Permissions(permissions), Request::Resource(request)) => permissions
+                .iter()
+                .any(|permission| permission.lacks(request).is_none()),
+            (Self::Paths(grants), Request::Path { verb, path }) => {
+                grants.iter().any(|grant| grant.lacks(verb, path).is_none())
+            }
+            _ => false,
+        }
+    }
+
+    /// Where the entry that comes closest to the request falls short of it.
+    pub fn closest_gap(&self, request: &Request) -> Option<Gap> {
+        match (self, request) {
+            (Self::Resource(grant), Request::Resource(request)) => grant.lacks(request),
+            (Self::Permissions(permissions), Request::Resource(request)) => permissions
+                .iter()
+                .filter_map(|permission| permission.lacks(request))
+                .max(),
+            (Self::Paths(grants), Request::Path { verb, path }) => grants
+                .iter()
+                .filter_map(|grant| grant.lacks(verb, path))
+                .max(),
+            _ => None,
+        }
+    }
+}
+
+/// The part of a request that a grant does not reach, from the widest miss to the narrowest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gap {
+    Path,
+    Resource,
+    Group,
+    Namespace,
+    Verb,
+}
+
+fn first_gap<const N: usize>(checks: [(bool, Gap); N]) -> Option<Gap> {
+    checks
+        .into_iter()
+        .find_map(|(reached, gap)| (!reached).then_some(gap))
+}
+
+#[derive(Debug)]
+pub struct ResourceGrant {
+    pub verbs: Selector,
+    pub group: Selector,
+    pub namespace: Selector,
+    /// `*`, `pods`, `pods/*` or `pods/exec`.
+    pub resources: Names,
+}
+
+impl ResourceGrant {
+    fn lacks(&self, request: &ResourceRequest) -> Option<Gap> {
+        first_gap([
+            (self.reaches_resource(request), Gap::Resource),
+            (self.group.selects(request.group), Gap::Group),
+            (self.namespace.selects(request.namespace), Gap::Namespace),
+            (self.verbs.selects(request.verb), Gap::Verb),
+        ])
+    }
+
+    fn reaches_resource(&self, request: &ResourceRequest) -> bool {
+        self.resources.iter().any(|listed| {
+            let rest = listed.strip_prefix(request.resource);
+            listed == "*"
+                || match request.subresource {
+                    "" => rest == Some(""),
+                    wanted => rest
+                        .and_then(|rest| rest.strip_prefix('/'))
+                        .is_some_and(|subresource| subresource == "*" || subresource == wanted),
+                }
+        })
+    }
+}
+
+/// One `NAMESPACES/RESOURCES` key with its verbs. It sees neither API group nor subresource.
+#[derive(Debug)]
+pub struct Permission {
+    pub namespaces: Selector,
+    pub resources: Selector,
+    pub verbs: Selector,
+}
+
+impl Permission {
+    fn lacks(&self, request: &ResourceRequest) -> Option<Gap> {
+        // A request with no namespace spans them all, those that `!` excludes too.
+        let namespace = match request.namespace {
+            "" => self.namespaces == Selector::Any,
+            namespace => self.namespaces.selects(namespace),
+        };
+        // Only an access review can leave the resource out; k8s-keystone-auth lets it pass.
+        let resource = request.resource.is_empty() || self.resources.selects(request.resource);
+        first_gap([
+            (resource, Gap::Resource),
+            (namespace, Gap::Namespace),
+            (self.verbs.selects(request.verb), Gap::Verb),
+        ])
+    }
+}
+
+#[derive(Debug)]
+pub struct PathGrant {
+    pub path: Box<str>,
+    pub is_prefix: bool,
+    pub verbs: Selector,
+}
+
+impl PathGrant {
+    fn lacks(&self, verb: &str, path: &str) -> Option<Gap> {
+        let reached = path
+            .strip_prefix(&*self.path)
+            .is_some_and(|rest| self.is_prefix || rest.is_empty());
+        first_gap([(reached, Gap::Path), (self.verbs.selects(verb), Gap::Verb)])
+    }
+}

@@ -1,0 +1,120 @@
+//! From the text of a policy to its clauses.
+//!
+//! Bad JSON or a value of the wrong type is an error, and the policy is not used. A rule that is
+//! well formed but cannot be understood is a warning: it allows nothing, and the others stand.
+
+mod grants;
+mod json;
+mod reader;
+#[cfg(test)]
+mod tests;
+mod who;
+
+use super::clause::{Clause, Origin};
+use crate::source::Findings;
+use json::Node;
+use reader::Reader;
+
+/// The number of rules, and their clauses.
+pub fn rules(text: &str, findings: &mut Findings) -> (usize, Vec<Clause>) {
+    let (mut count, mut clauses) = (0, Vec::new());
+    if text.trim().is_empty() {
+        findings.error(
+            None,
+            "it is empty; a policy that allows nothing is written []",
+        );
+        return (count, clauses);
+    }
+    let read = json::each_element(text, |node| {
+        count += 1;
+        let origin = Origin {
+            rule: count,
+            line: node.line,
+        };
+        clauses.extend(rule(&node, origin, &mut Reader::new(count, findings)));
+    });
+    if let Err(error) = read {
+        let (line, column) = (error.line(), error.column());
+        let message = error.to_string();
+        let cause = message.trim_end_matches(&format!(" at line {line} column {column}"));
+        let place = match count {
+            0 if !text.trim_start().starts_with('[') => "a policy is a JSON list".to_owned(),
+            0 => "rule 1: bad JSON".to_owned(),
+            count => format!("after rule {count}: bad JSON"),
+        };
+        findings.error(
+            Some(line),
+            format_args!("{place}: {cause} at column {column}"),
+        );
+    }
+    clauses.shrink_to_fit();
+    (count, clauses)
+}
+
+fn rule(node: &Node, origin: Origin, reader: &mut Reader) -> Vec<Clause> {
+    let keys = [
+        "users",
+        "match",
+        "resource",
+        "nonresource",
+        "resource_permissions",
+        "nonresource_permissions",
+    ];
+    let fields = reader.fields(node, "a rule", keys);
+    let [
+        users,
+        matches,
+        resource,
+        nonresource,
+        permissions,
+        path_permissions,
+    ] = fields.known;
+
+    let users = users.map_or_else(Vec::new, |users| who::users(users, reader));
+    let matches = who::matches(matches, reader);
+    if users.is_empty() && matches.is_empty() {
+        who::refuse_lost_condition(&fields.unknown, "the rule names no users", reader);
+    }
+
+    let halves = [
+        (
+            "resource",
+            resource.map(|node| grants::resource(node, reader)),
+            permissions.map(|node| grants::permissions(node, reader)),
+        ),
+        (
+            "nonresource",
+            nonresource.map(|node| grants::path(node, reader)),
+            path_permissions.map(|node| grants::path_permissions(node, reader)),
+        ),
+    ];
+    if reader.understood() && fields.known[2..].iter().all(Option::is_none) {
+        reader.warn(node.line, "it grants nothing");
+    }
+
+    let mut clauses = Vec::new();
+    for (key, format_1, format_2) in halves {
+        let (conditions, grant) = match (format_1, format_2) {
+            (hidden, Some(grant)) => {
+                if hidden.is_some() {
+                    reader.warn(node.line, format_args!("{key}_permissions hides {key}"));
+                }
+                if !matches.is_empty() {
+                    let message =
+                        format_args!("match does not restrict {key}_permissions; only users does");
+                    reader.warn(node.line, message);
+                }
+                (users.as_slice().into(), grant)
+            }
+            (Some(Some(grant)), None) => ([users.as_slice(), &matches].concat().into(), grant),
+            (_, None) => continue,
+        };
+        clauses.push(Clause {
+            origin,
+            conditions,
+            grant,
+        });
+    }
+    clauses.retain(|_| reader.understood());
+    clauses
+}

@@ -1,0 +1,142 @@
+//! SubjectAccessReview. Its versions differ in one key: v1 has `groups` where v1beta1 has `group`.
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::wire::{self, Head, Malformed};
+use crate::policy::{Decision, Request, ResourceRequest, Subject};
+
+pub const KIND: &str = "SubjectAccessReview";
+const VERSIONS: [&str; 2] = ["authorization.k8s.io/v1", "authorization.k8s.io/v1beta1"];
+
+pub struct AccessReview {
+    version: &'static str,
+    user: String,
+    uid: String,
+    groups: Vec<String>,
+    extra: Extra,
+    attributes: Attributes,
+}
+
+enum Attributes {
+    Resource(ResourceAttributes),
+    Path(PathAttributes),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    user: Option<String>,
+    uid: Option<String>,
+    #[serde(alias = "group")]
+    groups: Option<Vec<String>>,
+    extra: Option<Extra>,
+    resource_attributes: Option<ResourceAttributes>,
+    non_resource_attributes: Option<PathAttributes>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Extra {
+    #[serde(
+        rename = "alpha.kubernetes.io/identity/roles",
+        deserialize_with = "list"
+    )]
+    roles: Vec<String>,
+    #[serde(
+        rename = "alpha.kubernetes.io/identity/project/id",
+        deserialize_with = "list"
+    )]
+    project_ids: Vec<String>,
+    #[serde(
+        rename = "alpha.kubernetes.io/identity/project/name",
+        deserialize_with = "list"
+    )]
+    project_names: Vec<String>,
+}
+
+/// The object's name and the selectors are left out: they only narrow a request.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ResourceAttributes {
+    verb: String,
+    namespace: String,
+    group: String,
+    resource: String,
+    subresource: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PathAttributes {
+    verb: String,
+    path: String,
+}
+
+/// Go writes an empty list as `null`.
+fn list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+/// It has no `denied`, which would keep the authorizers after this one from allowing.
+#[derive(Serialize)]
+struct AccessStatus {
+    allowed: bool,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    reason: String,
+}
+
+impl AccessReview {
+    pub fn parse(head: &Head, body: &[u8]) -> Result<Self, Malformed> {
+        let version = head.version(VERSIONS)?;
+        let spec: Spec = wire::spec(body)?;
+        let attributes = match (spec.resource_attributes, spec.non_resource_attributes) {
+            (Some(resource), None) => Attributes::Resource(resource),
+            (None, Some(path)) => Attributes::Path(path),
+            _ => return Err(Malformed::Attributes),
+        };
+        Ok(Self {
+            version,
+            user: spec.user.unwrap_or_default(),
+            uid: spec.uid.unwrap_or_default(),
+            groups: spec.groups.unwrap_or_default(),
+            extra: spec.extra.unwrap_or_default(),
+            attributes,
+        })
+    }
+
+    pub fn subject(&self) -> Subject<'_> {
+        Subject {
+            user_name: &self.user,
+            user_id: &self.uid,
+            groups: &self.groups,
+            roles: &self.extra.roles,
+            project_names: &self.extra.project_names,
+            project_ids: &self.extra.project_ids,
+        }
+    }
+
+    pub fn request(&self) -> Request<'_> {
+        match &self.attributes {
+            Attributes::Path(PathAttributes { verb, path }) => Request::Path { verb, path },
+            Attributes::Resource(attributes) => Request::Resource(ResourceRequest {
+                verb: &attributes.verb,
+                namespace: &attributes.namespace,
+                group: &attributes.group,
+                resource: &attributes.resource,
+                subresource: &attributes.subresource,
+            }),
+        }
+    }
+
+    /// The reason reaches the user, in a 403 and from `kubectl auth can-i`.
+    pub fn reply(&self, decision: Decision) -> Vec<u8> {
+        let reason = match decision {
+            Decision::Allowed(origin) => format!("allowed by {origin} of the Keystone policy"),
+            Decision::NoRule => "no rule of the Keystone policy allows this".to_owned(),
+            Decision::NotLoaded => "the Keystone policy has not loaded yet".to_owned(),
+            Decision::NotOurs => String::new(),
+        };
+        let allowed = matches!(decision, Decision::Allowed(_));
+        wire::reply(self.version, KIND, &AccessStatus { allowed, reason })
+    }
+}

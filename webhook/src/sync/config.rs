@@ -1,0 +1,309 @@
+//! The sync config: role mappings, and what to create in the cluster.
+
+use std::collections::HashSet;
+
+use textfile::yaml::{self, Node};
+
+use super::mapping::RoleMapping;
+use super::namespace::NamespaceFormat;
+use crate::source::{Document, Findings};
+
+#[derive(Debug, Default)]
+pub struct SyncConfig {
+    pub role_mappings: Vec<RoleMapping>,
+    pub creates_namespaces: bool,
+    pub keeps_bindings: bool,
+    pub namespace_format: NamespaceFormat,
+    pub skipped_project_ids: HashSet<String>,
+    pub skipped_project_names: HashSet<String>,
+}
+
+impl SyncConfig {
+    pub fn writes_to_cluster(&self) -> bool {
+        self.creates_namespaces || self.keeps_bindings
+    }
+}
+
+impl Document for SyncConfig {
+    const NAME: &'static str = "sync";
+    const CONFIG_MAP_KEY: &'static str = "syncConfig";
+    const MAX_BYTES: usize = 1 << 20;
+
+    fn parse(text: &str, findings: &mut Findings) -> Self {
+        yaml::parse(text)
+            .and_then(|root| config(&root, findings))
+            .unwrap_or_else(|error| {
+                findings.error(Some(error.line), error.problem);
+                Self::default()
+            })
+    }
+
+    fn rules(&self) -> usize {
+        self.role_mappings.len()
+    }
+}
+
+fn config(root: &Node, findings: &mut Findings) -> Result<SyncConfig, yaml::Error> {
+    let keys = [
+        "role-mappings",
+        "data-types-to-sync",
+        "namespace-format",
+        "projects-blacklist",
+        "projects-name-blacklist",
+    ];
+    let [mappings, data_types, format, ids, names] =
+        fields(root, "the sync config", keys, findings)?;
+    let mut config = SyncConfig {
+        skipped_project_ids: ids.texts()?.into_iter().collect(),
+        skipped_project_names: names.texts()?.into_iter().collect(),
+        ..SyncConfig::default()
+    };
+    if let (Some(node), Some(text)) = (format.node, format.text()?) {
+        config.namespace_format =
+            NamespaceFormat::new(text).map_err(|problem| node.error(problem))?;
+    }
+    for data_type in data_types.list()? {
+        match data_type.text() {
+            Some("projects") => config.creates_namespaces = true,
+            Some("role_assignments") => config.keeps_bindings = true,
+            _ => {
+                return Err(
+                    data_type.error("data-types-to-sync takes projects and role_assignments")
+                );
+            }
+        }
+    }
+    for node in mappings.list()? {
+        config.role_mappings.extend(role_mapping(node, findings)?);
+    }
+    Ok(config)
+}
+
+fn role_mapping(node: &Node, findings: &mut Findings) -> Result<Option<RoleMapping>, yaml::Error> {
+    let keys = ["keystone-role", "username", "groups", "projects"];
+    let [role, username, groups, projects] = fields(node, "a role mapping", keys, findings)?;
+    // To ignore a misspelt `projects` would apply the mapping in every project.
+    let mut written = node.map().unwrap_or_default().iter().map(|(key, _)| key);
+    let misspelt =
+        written.find(|key| key.name != "projects" && key.name.to_lowercase().contains("project"));
+    if let Some(key) = misspelt {
+        let problem = format!("{:?} is no key of a role mapping; write projects", key.name);
+        return Err(yaml::Error {
+            line: key.line,
+            problem,
+        });
+    }
+    let Some(role) = role.text()? else {
+        findings.warn(
+            Some(node.line),
+            "the role mapping has no keystone-role, so it never applies",
+        );
+        return Ok(None);
+    };
+    let projects = projects.node.map(|_| projects.texts()).transpose()?;
+    if projects.as_ref().is_some_and(Vec::is_empty) {
+        findings.warn(
+            Some(node.line),
+            "projects is empty, so the role mapping never applies",
+        );
+    }
+    Ok(Some(RoleMapping {
+        role: role.to_owned(),
+        username: username.text()?.map(str::to_owned),
+        groups: groups.texts()?,
+        projects,
+    }))
+}
+
+fn fields<'n, const N: usize>(
+    node: &'n Node,
+    what: &str,
+    keys: [&'static str; N],
+    findings: &mut Findings,
+) -> Result<[Field<'n>; N], yaml::Error> {
+    if node.map().is_none() && !node.is_null() {
+        return Err(node.error(format!("{what} must be a mapping of keys to values")));
+    }
+    let mut seen = HashSet::new();
+    for (key, _) in node.map().unwrap_or_default() {
+        let (line, name) = (Some(key.line), key.name.as_str());
+        if !keys.contains(&name) {
+            findings.warn(
+                line,
+                format_args!(
+                    "unknown key {name:?} in {what} (known: {})",
+                    keys.join(", ")
+                ),
+            );
+        } else if !seen.insert(name) {
+            findings.warn(
+                line,
+                format_args!("{name} is repeated, and only the last counts"),
+            );
+        }
+    }
+    Ok(keys.map(|key| Field {
+        key,
+        node: node.get(key),
+    }))
+}
+
+/// A key that may be absent. One with no value reads as empty.
+struct Field<'n> {
+    key: &'static str,
+    node: Option<&'n Node>,
+}
+
+impl<'n> Field<'n> {
+    fn text(&self) -> Result<Option<&'n str>, yaml::Error> {
+        let Some(node) = self.node.filter(|node| !node.is_null()) else {
+            return Ok(None);
+        };
+        let text = node
+            .text()
+            .ok_or_else(|| node.error(format!("{} must be one value", self.key)))?;
+        Ok(Some(text).filter(|text| !text.is_empty()))
+    }
+
+    fn list(&self) -> Result<&'n [Node], yaml::Error> {
+        let Some(node) = self.node.filter(|node| !node.is_null()) else {
+            return Ok(&[]);
+        };
+        node.list()
+            .ok_or_else(|| node.error(format!("{} must be a list, like [a, b]", self.key)))
+    }
+
+    fn texts(&self) -> Result<Vec<String>, yaml::Error> {
+        let mut texts = Vec::new();
+        for node in self.list()? {
+            let entry = Field {
+                key: self.key,
+                node: Some(node),
+            };
+            let text = entry
+                .text()
+                .map_err(|_| node.error(format!("{} must list plain names", self.key)))?;
+            texts.extend(text.map(str::to_owned));
+        }
+        Ok(texts)
+    }
+}
+
+#[cfg(test)]
+impl SyncConfig {
+    pub fn from_yaml(text: &str) -> Self {
+        let mut findings = Findings::default();
+        let config = Self::parse(text, &mut findings);
+        assert_eq!(findings.errors.first("s"), None);
+        config
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn findings(text: &str) -> Findings {
+        let mut findings = Findings::default();
+        SyncConfig::parse(text, &mut findings);
+        findings
+    }
+
+    #[test]
+    fn reads_every_key_and_keeps_numbers_as_typed() {
+        let config = SyncConfig::from_yaml(
+            "role-mappings:
+               - {keystone-role: member, groups: [developers, 007], username: no, projects: [1e3]}
+data-types-to-sync: [projects, role_assignments]
+namespace-format: 'team-%i'
+projects-blacklist: [0123]
+projects-name-blacklist: [Demo]",
+        );
+        let mapping = RoleMapping {
+            role: "member".into(),
+            username: Some("no".into()),
+            groups: vec!["developers".into(), "007".into()],
+            projects: Some(vec!["1e3".into()]),
+        };
+        assert_eq!(config.role_mappings, [mapping]);
+        assert!(config.creates_namespaces && config.keeps_bindings);
+        assert_eq!(config.namespace_format.name("p", "", ""), "team-p");
+        assert!(config.skipped_project_ids.contains("0123"));
+        assert!(config.skipped_project_names.contains("Demo"));
+    }
+
+    #[test]
+    fn empty_values_are_the_defaults() {
+        for text in [
+            "",
+            "# nothing",
+            "{}",
+            "role-mappings:\nnamespace-format: ''\nprojects-blacklist: ~",
+        ] {
+            let config = SyncConfig::from_yaml(text);
+            assert!(config.role_mappings.is_empty() && !config.writes_to_cluster());
+            assert_eq!(config.namespace_format.name("p", "n", "d"), "p");
+        }
+    }
+
+    #[test]
+    fn errors_name_line_and_cause() {
+        for (text, error) in [
+            ("- a", "s:1: the sync config must be a mapping"),
+            (
+                "\ndata-types-to-sync: projects",
+                "s:2: data-types-to-sync must be a list",
+            ),
+            (
+                "data-types-to-sync:\n- projects\n- users",
+                "s:3: data-types-to-sync takes",
+            ),
+            (
+                "namespace-format: '%n'",
+                "s:1: namespace-format must hold %i",
+            ),
+            (
+                "role-mappings:\n- member",
+                "s:2: a role mapping must be a mapping",
+            ),
+            (
+                "role-mappings:\n- keystone-role: [a, b]",
+                "s:2: keystone-role must be one value",
+            ),
+            (
+                "role-mappings:\n- keystone-role: a\n  groups: [[b]]",
+                "s:3: groups must list plain names",
+            ),
+            (
+                "role-mappings:\n- keystone-role: a\n  project: [b]",
+                "s:3: \"project\" is no key",
+            ),
+            ("a: b\nnamespace-format: %i", "s:2: "),
+        ] {
+            let given = findings(text).errors.first("s").unwrap_or_default();
+            assert!(given.starts_with(error), "{text}: {given}");
+        }
+    }
+
+    #[test]
+    fn warns_of_what_has_no_effect() {
+        for (text, warning) in [
+            ("role_mappings: []", "s:1: unknown key \"role_mappings\""),
+            (
+                "role-mappings: []\nrole-mappings: []",
+                "s:2: role-mappings is repeated",
+            ),
+            (
+                "role-mappings:\n- groups: [a]",
+                "s:2: the role mapping has no keystone-role",
+            ),
+            (
+                "role-mappings:\n- keystone-role: a\n  projects:",
+                "s:2: projects is empty",
+            ),
+        ] {
+            let given = findings(text).warnings.first("s").unwrap_or_default();
+            assert!(given.starts_with(warning), "{text}: {given}");
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! The name of a project's namespace.
+
+const MAX_LENGTH: usize = 63;
+
+/// Text in which `%i`, `%n` and `%d` stand for project id, project name and user's domain id.
+#[derive(Debug)]
+pub struct NamespaceFormat(String);
+
+impl Default for NamespaceFormat {
+    fn default() -> Self {
+        Self("%i".to_owned())
+    }
+}
+
+impl NamespaceFormat {
+    pub fn new(text: &str) -> Result<Self, &'static str> {
+        // Anyone who can name a project could otherwise claim another's namespace, or kube-system.
+        if !text.contains("%i") {
+            return Err("namespace-format must hold %i, the project's id");
+        }
+        let format = Self(text.to_owned());
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        if !format.expand("i", "n", "d").chars().all(allowed) {
+            return Err("namespace-format takes letters, digits, '-', %i, %n and %d");
+        }
+        Ok(format)
+    }
+
+    /// Always a valid name, given an id with a letter or digit in it.
+    pub fn name(&self, project_id: &str, project_name: &str, domain_id: &str) -> String {
+        let name = dns_label(&self.expand(project_id, project_name, domain_id));
+        if name.len() > MAX_LENGTH {
+            return dns_label(project_id.get(..MAX_LENGTH).unwrap_or(project_id));
+        }
+        name
+    }
+
+    fn expand(&self, project_id: &str, project_name: &str, domain_id: &str) -> String {
+        let mut pieces = self.0.split('%');
+        let mut name = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            name.extend(match piece.split_at_checked(1) {
+                Some(("i", rest)) => [project_id, rest],
+                Some(("n", rest)) => [project_name, rest],
+                Some(("d", rest)) => [domain_id, rest],
+                _ => ["%", piece],
+            });
+        }
+        name
+    }
+}
+
+/// Leaves a valid name as it is, so that existing namespaces are found again.
+fn dns_label(text: &str) -> String {
+    let plain = |c: char| {
+        if c.is_ascii_alphanumeric() {
+            c.to_ascii_lowercase()
+        } else {
+            '-'
+        }
+    };
+    text.chars()
+        .map(plain)
+        .collect::<String>()
+        .trim_matches('-')
+        .to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const ID: &str = "0123456789abcdef0123456789abcdef";
+
+    #[test]
+    fn names_are_pinned() {
+        let format = NamespaceFormat::new("%n-%i").unwrap();
+        for (project, start) in [
+            ("demo", "demo-"),
+            ("a--b", "a--b-"),
+            ("My Project_2", "my-project-2-"),
+            ("café %d", "caf---d-"),
+            ("研究", ""),
+            (&"x".repeat(30), &format!("{}-", "x".repeat(30))),
+            (&"x".repeat(31), ""),
+        ] {
+            assert_eq!(format.name(ID, project, "default"), format!("{start}{ID}"));
+        }
+        assert_eq!(
+            NamespaceFormat::new("K8s.%d.%i")
+                .unwrap()
+                .name("p", "n", "d"),
+            "k8s-d-p"
+        );
+    }
+
+    #[test]
+    fn rejects_a_format_that_is_no_name() {
+        for format in ["%n", "%%i", "%i-%x", "%i %n", "%i%", "%i-%é"] {
+            assert!(NamespaceFormat::new(format).is_err(), "{format}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_project_gets_a_valid_name_that_holds_its_id(
+            format in "(%n|%d|[aZ0._-]){0,4}%i(%n|%d|[aZ0._-]){0,4}",
+            project in ".{0,40}",
+        ) {
+            let name = NamespaceFormat::new(&format).unwrap().name(ID, &project, "default");
+            prop_assert!(name.contains(ID) && name.len() <= MAX_LENGTH);
+            prop_assert!(name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')));
+            prop_assert!(!name.starts_with('-') && !name.ends_with('-'));
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! What the cluster should hold after a login, and the changes that bring it there.
+
+use k8s_openapi::api::rbac::v1::{RoleBinding, RoleRef, Subject};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
+use super::{Login, SyncConfig};
+use crate::authn::names::is_usable;
+
+const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Plan {
+    pub namespace: String,
+    pub creates_namespace: bool,
+    pub keeps_bindings: bool,
+    pub user_id: String,
+    /// Nothing if a role mapping replaced it: others share that name, and would get the bindings.
+    pub user_name: Option<String>,
+    /// Sorted.
+    pub roles: Vec<String>,
+    /// The token may carry fewer roles than its user holds.
+    pub delegated: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Change {
+    Create(RoleBinding),
+    Update(RoleBinding),
+    Delete(RoleBinding),
+}
+
+impl Plan {
+    /// Nothing where the config asks for nothing.
+    pub fn new(config: &SyncConfig, login: &Login, mapped_name: Option<&str>) -> Option<Self> {
+        if !config.writes_to_cluster()
+            || config.skipped_project_ids.contains(login.project_id)
+            || config
+                .skipped_project_names
+                .contains(login.raw_project_name)
+        {
+            return None;
+        }
+        let mut roles = login.roles.to_vec();
+        roles.sort_unstable();
+        roles.dedup();
+        let keeps_name = mapped_name.is_none_or(|name| name == login.user_name);
+        Some(Self {
+            namespace: config.namespace_format.name(
+                login.project_id,
+                login.raw_project_name,
+                login.user_domain_id,
+            ),
+            creates_namespace: config.creates_namespaces,
+            keeps_bindings: config.keeps_bindings,
+            user_id: login.user_id.to_owned(),
+            user_name: keeps_name.then(|| login.user_name.to_owned()),
+            roles,
+            delegated: login.delegated,
+        })
+    }
+
+    /// Whether this is a binding that sync makes for this user. The role is checked as well as the
+    /// prefix, since one user's id can be the start of another's.
+    pub fn owns(&self, binding: &RoleBinding) -> bool {
+        binding.role_ref.kind == "ClusterRole"
+            && binding.metadata.name == Some(self.binding_name(&binding.role_ref.name))
+    }
+
+    /// The changes to the bindings that the plan [owns](Self::owns), deletions first.
+    pub fn changes(&self, owned: Vec<RoleBinding>) -> Vec<Change> {
+        let (mut kept, lost): (Vec<_>, Vec<_>) = owned
+            .into_iter()
+            .partition(|binding| self.delegated || self.roles.contains(&binding.role_ref.name));
+        let mut changes: Vec<Change> = lost.into_iter().map(Change::Delete).collect();
+        let Some(user_name) = &self.user_name else {
+            return changes;
+        };
+        let user = Subject {
+            api_group: Some(RBAC_GROUP.to_owned()),
+            kind: "User".to_owned(),
+            name: user_name.clone(),
+            namespace: None,
+        };
+
+        for role in self.roles.iter().filter(|role| can_bind(role)) {
+            if !kept.iter().any(|binding| binding.role_ref.name == *role) {
+                changes.push(Change::Create(self.binding(role, &user)));
+            }
+        }
+        kept.retain(|binding| {
+            !binding
+                .subjects
+                .iter()
+                .flatten()
+                .any(|subject| *subject == user)
+        });
+        changes.extend(kept.into_iter().map(|binding| {
+            Change::Update(RoleBinding {
+                subjects: Some(vec![user.clone()]),
+                ..binding
+            })
+        }));
+        changes
+    }
+
+    fn binding_name(&self, role: &str) -> String {
+        format!("{}_{role}", self.user_id)
+    }
+
+    fn binding(&self, role: &str, user: &Subject) -> RoleBinding {
+        RoleBinding {
+            metadata: managed(self.binding_name(role)),
+            role_ref: RoleRef {
+                api_group: RBAC_GROUP.to_owned(),
+                kind: "ClusterRole".to_owned(),
+                name: role.to_owned(),
+            },
+            subjects: Some(vec![user.clone()]),
+        }
+    }
+}
+
+/// Kubernetes' own roles are out of Keystone's reach, and some names no ClusterRole can have.
+pub fn can_bind(role: &str) -> bool {
+    is_usable(role) && !role.contains(['/', '%']) && !matches!(role, "." | "..")
+}
+
+/// The metadata of an object that sync creates.
+pub fn managed(name: String) -> ObjectMeta {
+    let label = (
+        "app.kubernetes.io/managed-by".to_owned(),
+        "keystone-webhook".to_owned(),
+    );
+    ObjectMeta {
+        name: Some(name),
+        labels: Some([label].into()),
+        ..ObjectMeta::default()
+    }
+}
+
+#[cfg(test)]
+impl Plan {
+    pub fn example(roles: &[&str]) -> Self {
+        let config = SyncConfig::from_yaml("data-types-to-sync: [role_assignments]");
+        let roles: Vec<String> = roles.iter().map(|role| role.to_string()).collect();
+        Self::new(&config, &Login::example(&roles), None).unwrap()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// The bindings that a first login with these roles leaves.
+    fn bindings(roles: &[&str]) -> Vec<RoleBinding> {
+        let changes = Plan::example(roles).changes(Vec::new()).into_iter();
+        changes
+            .map(|change| match change {
+                Change::Create(binding) => binding,
+                other => panic!("{other:?}"),
+            })
+            .collect()
+    }
+
+    fn summary(plan: &Plan, owned: Vec<RoleBinding>) -> Vec<String> {
+        let name = |change| match change {
+            Change::Create(binding) => format!("create {}", binding.role_ref.name),
+            Change::Update(binding) => format!("update {}", binding.role_ref.name),
+            Change::Delete(binding) => format!("delete {}", binding.role_ref.name),
+        };
+        plan.changes(owned).into_iter().map(name).collect()
+    }
+
+    #[test]
+    fn a_binding_is_pinned() {
+        let expected = json!([{
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "RoleBinding",
+            "metadata": {"name": "u1_member", "labels": {"app.kubernetes.io/managed-by": "keystone-webhook"}},
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "member"},
+            "subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "alice"}],
+        }]);
+        assert_eq!(
+            json!(bindings(&["member", "member", "system:node", "a/b", "50%"])),
+            expected
+        );
+    }
+
+    #[test]
+    fn only_the_difference_is_written() {
+        let plan = Plan::example(&["member", "reader"]);
+        assert_eq!(summary(&plan, bindings(&["reader", "member"])), [""; 0]);
+        assert_eq!(
+            summary(&plan, bindings(&["admin", "reader"])),
+            ["delete admin", "create member"]
+        );
+    }
+
+    #[test]
+    fn a_renamed_user_has_the_subject_replaced() {
+        let plan = Plan {
+            user_name: Some("alicia".into()),
+            ..Plan::example(&["member"])
+        };
+        assert_eq!(summary(&plan, bindings(&["member"])), ["update member"]);
+    }
+
+    #[test]
+    fn a_delegated_token_deletes_nothing() {
+        let plan = Plan {
+            delegated: true,
+            ..Plan::example(&["reader"])
+        };
+        assert_eq!(summary(&plan, bindings(&["admin"])), ["create reader"]);
+    }
+
+    #[test]
+    fn a_mapped_name_gains_no_binding_but_a_lost_role_still_goes() {
+        let plan = Plan {
+            user_name: None,
+            ..Plan::example(&["member", "reader"])
+        };
+        assert_eq!(
+            summary(&plan, bindings(&["admin", "member"])),
+            ["delete admin"]
+        );
+    }
+
+    #[test]
+    fn the_bindings_of_others_are_not_owned() {
+        let plan = Plan::example(&[]);
+        let mut binding = bindings(&["member"]).remove(0);
+        assert!(plan.owns(&binding));
+        binding.metadata.name = Some("u1_smith_member".into());
+        assert!(!plan.owns(&binding));
+    }
+
+    #[test]
+    fn blacklists_and_the_namespace_use_the_raw_project_name() {
+        let login = Login {
+            project_name: "partner/demo",
+            ..Login::example(&[])
+        };
+        let namespace = |setting: &str| {
+            let config =
+                SyncConfig::from_yaml(&format!("data-types-to-sync: [projects]\n{setting}"));
+            Plan::new(&config, &login, None).map(|plan| plan.namespace)
+        };
+        assert_eq!(
+            namespace("namespace-format: '%d-%n-%i'").unwrap(),
+            "default-demo-p1"
+        );
+        assert_eq!(namespace("projects-blacklist: [p1]"), None);
+        assert_eq!(namespace("projects-name-blacklist: [demo]"), None);
+    }
+}

@@ -1,0 +1,235 @@
+//! The plans that wait to be carried out. It is bounded, and takes the time as an argument.
+
+use std::collections::{HashMap, VecDeque};
+use std::hash::BuildHasher;
+use std::time::{Duration, Instant};
+
+use super::plan::Plan;
+
+const MOST_WAITING: usize = 1000;
+const MOST_REMEMBERED: usize = 10_000;
+/// An unchanged plan is checked against the cluster no more often than this.
+const RECHECK_AFTER: Duration = Duration::from_secs(60);
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const MOST_ATTEMPTS: u32 = 8;
+
+pub struct Job {
+    pub plan: Plan,
+    failures: u32,
+    due: Instant,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Offer {
+    Queued,
+    Needless,
+    Full,
+}
+
+/// The last plan that was queued, as a hash, so that an entry is small and of one size.
+struct Recent {
+    plan: u64,
+    queued: Instant,
+    validated: Instant,
+}
+
+#[derive(Default)]
+pub struct Queue {
+    waiting: VecDeque<Job>,
+    /// By user and namespace. Delegated tokens differ in their roles, so each plan is its own key.
+    recent: HashMap<u64, Recent>,
+}
+
+impl Queue {
+    /// `validated` is when Keystone gave the roles in the plan.
+    pub fn offer(&mut self, plan: Plan, validated: Instant, now: Instant) -> Offer {
+        let hash = self.recent.hasher().hash_one(&plan);
+        let user = self
+            .recent
+            .hasher()
+            .hash_one((&plan.user_id, &plan.namespace));
+        // A cached verdict must not bring back a role that a newer one showed to be lost.
+        if self
+            .recent
+            .get(&user)
+            .is_some_and(|last| last.plan != hash && last.validated > validated)
+        {
+            return Offer::Needless;
+        }
+        let key = if plan.delegated { hash } else { user };
+        let mut validated = validated;
+        if let Some(last) = self.recent.get_mut(&key).filter(|last| last.plan == hash) {
+            validated = validated.max(last.validated);
+            last.validated = validated;
+            if now < last.queued + RECHECK_AFTER {
+                return Offer::Needless;
+            }
+        }
+
+        self.waiting.retain(|job| !replaces(&plan, &job.plan));
+        if self.waiting.len() >= MOST_WAITING {
+            return Offer::Full;
+        }
+        // Forgetting costs only a few reads of the cluster.
+        if self.recent.len() >= MOST_REMEMBERED {
+            self.recent.clear();
+        }
+        self.recent.insert(
+            key,
+            Recent {
+                plan: hash,
+                queued: now,
+                validated,
+            },
+        );
+        self.waiting.push_back(Job {
+            plan,
+            failures: 0,
+            due: now,
+        });
+        Offer::Queued
+    }
+
+    /// The oldest job that is due.
+    pub fn take(&mut self, now: Instant) -> Option<Job> {
+        let position = self.waiting.iter().position(|job| job.due <= now)?;
+        self.waiting.remove(position)
+    }
+
+    pub fn next_due(&self) -> Option<Instant> {
+        self.waiting.iter().map(|job| job.due).min()
+    }
+
+    /// Puts a failed job back, each time for twice as long. False if it has had its last attempt.
+    pub fn retry(&mut self, mut job: Job, now: Instant) -> bool {
+        if self
+            .waiting
+            .iter()
+            .any(|newer| replaces(&newer.plan, &job.plan))
+        {
+            return true;
+        }
+        job.due = now + FIRST_PAUSE * (1 << job.failures);
+        job.failures += 1;
+        let again = job.failures < MOST_ATTEMPTS;
+        self.waiting.extend(again.then_some(job));
+        again
+    }
+
+    pub fn len(&self) -> usize {
+        self.waiting.len()
+    }
+}
+
+fn replaces(newer: &Plan, older: &Plan) -> bool {
+    newer.user_id == older.user_id
+        && newer.namespace == older.namespace
+        && (!newer.delegated || newer == older)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    fn delegated(roles: &[&str]) -> Plan {
+        Plan {
+            delegated: true,
+            ..Plan::example(roles)
+        }
+    }
+
+    #[test]
+    fn an_unchanged_plan_runs_once_a_minute_and_a_changed_one_at_once() {
+        let (mut queue, start) = (Queue::default(), Instant::now());
+        let mut offer = |roles, now| queue.offer(Plan::example(roles), now, now);
+        assert_eq!(offer(&["a", "b"], start), Offer::Queued);
+        assert_eq!(offer(&["b", "a"], start + 59 * SECOND), Offer::Needless);
+        assert_eq!(offer(&["a", "b"], start + 60 * SECOND), Offer::Queued);
+        assert_eq!(offer(&["a"], start + 61 * SECOND), Offer::Queued);
+        assert_eq!(offer(&["a", "b"], start + 62 * SECOND), Offer::Queued);
+        assert_eq!(queue.len(), 1);
+    }
+
+    #[test]
+    fn an_older_verdict_does_not_undo_a_newer_one() {
+        let (mut queue, early) = (Queue::default(), Instant::now());
+        let late = early + SECOND;
+        queue.offer(delegated(&["admin"]), early, early);
+        assert_eq!(
+            queue.offer(Plan::example(&["reader"]), late, late),
+            Offer::Queued
+        );
+        assert_eq!(
+            queue.offer(Plan::example(&["admin"]), early, late),
+            Offer::Needless
+        );
+        assert_eq!(
+            queue.offer(delegated(&["admin", "reader"]), early, late),
+            Offer::Needless
+        );
+        assert_eq!(queue.take(late).unwrap().plan.roles, ["reader"]);
+        assert_eq!(queue.len(), 0);
+    }
+
+    #[test]
+    fn delegated_tokens_do_not_displace_their_owners_plan_or_each_other() {
+        let (mut queue, now) = (Queue::default(), Instant::now());
+        for expected in [Offer::Queued, Offer::Needless] {
+            for plan in [
+                Plan::example(&["a", "b"]),
+                delegated(&["a"]),
+                delegated(&["b"]),
+            ] {
+                assert_eq!(queue.offer(plan, now, now), expected);
+            }
+        }
+        assert_eq!(queue.len(), 3);
+    }
+
+    #[test]
+    fn a_full_queue_takes_the_plan_at_a_later_login() {
+        let (mut queue, now) = (Queue::default(), Instant::now());
+        let template = Plan::example(&[]);
+        let plan = |user: usize| Plan {
+            user_id: user.to_string(),
+            ..template.clone()
+        };
+        for user in 0..MOST_WAITING {
+            assert_eq!(queue.offer(plan(user), now, now), Offer::Queued);
+        }
+        assert_eq!(queue.offer(plan(MOST_WAITING), now, now), Offer::Full);
+        while queue.take(now).is_some() {}
+        for user in MOST_WAITING..=MOST_REMEMBERED {
+            assert_eq!(queue.offer(plan(user), now, now), Offer::Queued);
+            queue.take(now);
+        }
+        assert!(queue.recent.len() <= MOST_REMEMBERED);
+    }
+
+    #[test]
+    fn retries_back_off_and_end() {
+        let (mut queue, mut now) = (Queue::default(), Instant::now());
+        queue.offer(Plan::example(&["a"]), now, now);
+        let mut pauses = Vec::new();
+        while queue.take(now).is_some_and(|job| queue.retry(job, now)) {
+            assert!(queue.take(now).is_none());
+            let due = queue.next_due().unwrap();
+            pauses.push((due - now).as_secs());
+            now = due;
+        }
+        assert_eq!(pauses, [1, 2, 4, 8, 16, 32, 64]);
+    }
+
+    #[test]
+    fn a_failed_plan_gives_way_to_a_newer_one() {
+        let (mut queue, now) = (Queue::default(), Instant::now());
+        queue.offer(Plan::example(&["admin"]), now, now);
+        let running = queue.take(now).unwrap();
+        queue.offer(Plan::example(&[]), now, now);
+        queue.retry(running, now);
+        assert!(queue.take(now).unwrap().plan.roles.is_empty());
+        assert_eq!(queue.len(), 0);
+    }
+}
