@@ -76,6 +76,18 @@ impl Webhook {
         answers_ok(http_client().get(self.url(path)))
     }
 
+    /// The value of a series such as `syncs_total{result="changed"}`, or 0 if there is none yet.
+    pub fn metric(&self, series: &str) -> f64 {
+        let response = http_client().get(self.url("/metrics")).send();
+        let text = response
+            .and_then(|response| response.text())
+            .expect("the webhook answers");
+        let prefix = format!("keystone_webhook_{series} ");
+        text.lines()
+            .find_map(|line| line.strip_prefix(&prefix)?.parse().ok())
+            .unwrap_or_default()
+    }
+
     /// Posts a review, and gives the reply, which must be HTTP 200.
     #[track_caller]
     pub fn post(&self, review: &Value) -> Value {
