@@ -1,0 +1,167 @@
+//! The cache's folder: files that only their owner can read, in a folder that is theirs.
+
+use std::cell::OnceCell;
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+const MAX_FILE_BYTES: u64 = 256 << 10;
+
+pub struct Folder {
+    path: PathBuf,
+    writable: OnceCell<Result<(), String>>,
+}
+
+impl Folder {
+    pub fn new(path: PathBuf) -> Self {
+        Self {
+            path,
+            writable: OnceCell::new(),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn read(&self, name: &str) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(2048);
+        let file = self.open(name, OpenOptions::new().read(true))?;
+        file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Opens or creates a file that is changed in place.
+    pub fn open_to_update(&self, name: &str) -> io::Result<File> {
+        self.prepare()?;
+        self.open(name, OpenOptions::new().read(true).write(true).create(true))
+    }
+
+    /// A reader sees the old content or the new, never a part.
+    pub fn replace(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        self.prepare()?;
+        let mut file = tempfile::Builder::new()
+            .prefix(name)
+            .suffix(".tmp")
+            .tempfile_in(&self.path)?;
+        file.write_all(bytes)?;
+        file.persist(self.path.join(name))?;
+        Ok(())
+    }
+
+    pub fn remove(&self, name: &str) -> io::Result<()> {
+        self.prepare()?;
+        match fs::remove_file(self.path.join(name)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    pub fn names(&self) -> io::Result<Vec<String>> {
+        match fs::read_dir(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            files => Ok(files?
+                .flatten()
+                .filter_map(|f| f.file_name().into_string().ok())
+                .collect()),
+        }
+    }
+
+    /// Creates the folder if need be, and fails if it is no place for a token.
+    pub fn prepare(&self) -> io::Result<()> {
+        let outcome = self
+            .writable
+            .get_or_init(|| self.create().map_err(|e| e.to_string()));
+        outcome.clone().map_err(io::Error::other)
+    }
+
+    fn create(&self) -> io::Result<()> {
+        if let Ok(metadata) = fs::metadata(&self.path) {
+            return system::check_folder(&metadata);
+        }
+        // Under `sudo -E`, root would leave folders in a home that its user cannot remove.
+        let nearest = self
+            .path
+            .ancestors()
+            .find_map(|path| fs::metadata(path).ok());
+        nearest.as_ref().map_or(Ok(()), system::check_parent)?;
+        system::private_folder(&mut DirBuilder::new())
+            .recursive(true)
+            .create(&self.path)?;
+        system::check_folder(&fs::metadata(&self.path)?)
+    }
+
+    fn open(&self, name: &str, options: &mut OpenOptions) -> io::Result<File> {
+        let file = system::private_file(options).open(self.path.join(name))?;
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        system::check_owner(&metadata).map(|()| file)
+    }
+}
+
+#[cfg(unix)]
+mod system {
+    use std::fs::{DirBuilder, Metadata, OpenOptions};
+    use std::io;
+    use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+
+    use rustix::fs::OFlags;
+
+    pub fn private_folder(builder: &mut DirBuilder) -> &mut DirBuilder {
+        builder.mode(0o700)
+    }
+
+    /// Neither follows a link nor waits for the other end of a pipe.
+    pub fn private_file(options: &mut OpenOptions) -> &mut OpenOptions {
+        options
+            .mode(0o600)
+            .custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed())
+    }
+
+    pub fn check_owner(metadata: &Metadata) -> io::Result<()> {
+        match metadata.uid() == rustix::process::geteuid().as_raw() {
+            true => Ok(()),
+            false => Err(io::Error::other("it belongs to another user")),
+        }
+    }
+
+    /// Root's folders, such as /tmp, are where everyone's own begin.
+    pub fn check_parent(metadata: &Metadata) -> io::Result<()> {
+        if metadata.uid() == 0 {
+            Ok(())
+        } else {
+            check_owner(metadata)
+        }
+    }
+
+    pub fn check_folder(metadata: &Metadata) -> io::Result<()> {
+        check_owner(metadata)?;
+        match metadata.mode() & 0o002 {
+            0 => Ok(()),
+            _ => Err(io::Error::other("every user may write there")),
+        }
+    }
+}
+
+/// A file inherits the access list of the user's profile.
+#[cfg(not(unix))]
+mod system {
+    use std::fs::{DirBuilder, Metadata, OpenOptions};
+    use std::io;
+
+    pub use self::{check_owner as check_folder, check_owner as check_parent};
+
+    pub fn private_folder(builder: &mut DirBuilder) -> &mut DirBuilder {
+        builder
+    }
+
+    pub fn private_file(options: &mut OpenOptions) -> &mut OpenOptions {
+        options
+    }
+
+    pub fn check_owner(_: &Metadata) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,85 @@
+//! Names a cache entry by a hash of the identity that its token stands for.
+
+use std::fmt;
+
+use secrecy::ExposeSecret;
+use sha2::{Digest, Sha256};
+
+use crate::settings::key::PAIRS;
+use crate::settings::{Key, Login, Topic};
+
+const HASH_BYTES: usize = 16;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct EntryKey {
+    /// The same for all logins of one user at one Keystone.
+    pub family: String,
+    /// The method and the scope.
+    pub member: String,
+}
+
+impl EntryKey {
+    pub fn of(login: &Login) -> Self {
+        let is_overruled = |key| {
+            PAIRS
+                .iter()
+                .any(|&(id, name)| key == name && login.settings.has(id))
+        };
+        let about = |topic| {
+            (login.settings.iter())
+                .filter(move |&(key, _)| {
+                    key.topic() == topic && key != Key::AuthUrl && !is_overruled(key)
+                })
+                .flat_map(|(key, value)| [key.long(), value.text()])
+        };
+        let method = login.auth_type.name();
+        let kind = if login.auth_type.is_local_user() {
+            "user"
+        } else {
+            method
+        };
+        let supplied = login
+            .supplied_token()
+            .map_or("", ExposeSecret::expose_secret);
+        let user = [login.endpoint.as_str(), kind, supplied];
+        let factors = login.needed_secrets.iter().map(|key| key.long());
+        Self {
+            family: hex::encode(hash(user.into_iter().chain(about(Topic::Identity)))),
+            member: hex::encode(hash(
+                [method]
+                    .into_iter()
+                    .chain(factors)
+                    .chain(about(Topic::Scope)),
+            )),
+        }
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let (family, member) = text.split_once('-')?;
+        (is_hash(family) && is_hash(member)).then(|| Self {
+            family: family.to_owned(),
+            member: member.to_owned(),
+        })
+    }
+}
+
+impl fmt::Display for EntryKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.family, self.member)
+    }
+}
+
+pub fn is_hash(text: &str) -> bool {
+    text.len() == 2 * HASH_BYTES && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Each part goes in with its length, so no two lists give the same input.
+pub fn hash<'a>(parts: impl IntoIterator<Item = &'a str>) -> [u8; HASH_BYTES] {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.len() as u64).to_le_bytes());
+        hasher.update(part);
+    }
+    let digest = hasher.finalize();
+    std::array::from_fn(|index| digest[index])
+}

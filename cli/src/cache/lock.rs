@@ -1,0 +1,79 @@
+//! One login at a time for a family, so that parallel callers share one prompt and one token.
+
+use std::fs::{File, TryLockError};
+use std::io::Write;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::folder::Folder;
+use crate::environment::parent_process;
+use crate::error::{Error, Result};
+use crate::output;
+
+const POLL: Duration = Duration::from_millis(10);
+const QUIET_WAIT: Duration = Duration::from_secs(2);
+
+/// The right to change a family's files. The system frees it when its process ends.
+pub struct Lock {
+    _file: Option<File>,
+}
+
+impl Lock {
+    /// Where no lock can be had, as in a read-only folder, the login goes on without.
+    pub(super) fn acquire(
+        folder: Option<&Folder>,
+        family: &str,
+        patience: Duration,
+    ) -> Result<Self> {
+        let name = format!("{family}.lock");
+        let opened = folder.and_then(|folder| Some((folder, folder.open_to_update(&name).ok()?)));
+        let Some((folder, mut file)) = opened else {
+            return Ok(Self { _file: None });
+        };
+        let (start, mut is_announced) = (Instant::now(), false);
+        while let Err(TryLockError::WouldBlock) = file.try_lock() {
+            if start.elapsed() >= patience {
+                let holder = Holder::of(folder, &name).describe();
+                let message = format!("gave up after {patience:?} of waiting for {holder}");
+                return Err(Error::failed(message)
+                    .with_hint("it may be at a prompt in another terminal: answer it, or end it"));
+            }
+            if !is_announced && start.elapsed() >= QUIET_WAIT {
+                is_announced = true;
+                let holder = Holder::of(folder, &name);
+                // A sibling shares our terminal, and the note would land in its prompt.
+                if holder.parent != Some(parent_process()) {
+                    output::note(format_args!("waiting for {}", holder.describe()));
+                }
+            }
+            thread::sleep(POLL);
+        }
+        let holder = format!("{:10} {:10}\n", std::process::id(), parent_process());
+        let _ = file.write_all(holder.as_bytes());
+        Ok(Self { _file: Some(file) })
+    }
+}
+
+struct Holder {
+    process: Option<u32>,
+    parent: Option<u32>,
+}
+
+impl Holder {
+    fn of(folder: &Folder, name: &str) -> Self {
+        let text = String::from_utf8(folder.read(name).unwrap_or_default()).unwrap_or_default();
+        let mut ids = text.split_whitespace().map_while(|id| id.parse().ok());
+        Self {
+            process: ids.next(),
+            parent: ids.next(),
+        }
+    }
+
+    fn describe(&self) -> String {
+        let process = self
+            .process
+            .map(|id| format!(" (process {id})"))
+            .unwrap_or_default();
+        format!("another login of the same user{process}")
+    }
+}

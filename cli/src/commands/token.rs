@@ -1,0 +1,58 @@
+//! `token`: a bare token, for scripts.
+
+use std::time::Duration;
+
+use secrecy::ExposeSecret;
+
+use super::Format;
+use crate::args::Options;
+use crate::context::{ContextFlags, Invocation};
+use crate::environment::Environment;
+use crate::error::Result;
+use crate::obtain::{Request, Trust, obtain};
+use crate::{output, settings};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// With json, also the expiry, user and scope
+    #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+
+    /// Check a cached token at Keystone first
+    #[arg(long)]
+    verify: bool,
+
+    /// Renew a token with less life left, such as 10m; fail if none lasts that long
+    #[arg(long, value_name = "DURATION", value_parser = settings::parse_duration)]
+    min_ttl: Option<Duration>,
+
+    #[command(flatten)]
+    context: ContextFlags,
+}
+
+pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()> {
+    // A script's own variables must not lose to whichever context happens to be current.
+    let invocation = if args.context.context.is_none() && settings::names_cloud(&environment) {
+        Invocation::direct(options, environment)
+    } else {
+        args.context.invocation(options, environment)?
+    };
+    let request = Request {
+        trust: if args.verify {
+            Trust::Verified
+        } else {
+            Trust::Cached
+        },
+        min_life: args.min_ttl.unwrap_or_default(),
+    };
+    let entry = obtain(&invocation.session()?, request)?.entry;
+    let token = entry.token.expose_secret();
+    match args.output {
+        Format::Text => output::print(format!("{token}\n")),
+        Format::Json => {
+            let mut json = super::describe(&entry.facts);
+            json["token"] = token.into();
+            output::print(format!("{json:#}\n"))
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What the process finds around it, as a value, so that the rest needs no global state.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+
+/// Variables may hold secrets, so this has no `Debug`.
+#[derive(Clone, Default)]
+pub struct Environment {
+    variables: BTreeMap<OsString, OsString>,
+    pub working_folder: Option<PathBuf>,
+}
+
+impl Environment {
+    pub fn of_process() -> Self {
+        let empty = Self {
+            working_folder: std::env::current_dir().ok(),
+            ..Self::default()
+        };
+        empty.with(std::env::vars_os())
+    }
+
+    /// Sets variables, as the `env` of an exec stanza does.
+    pub fn with(
+        mut self,
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) -> Self {
+        self.variables
+            .extend(variables.into_iter().map(|(name, value)| {
+                let mut name = name.into();
+                if cfg!(windows) {
+                    name.make_ascii_uppercase();
+                }
+                (name, value.into())
+            }));
+        self
+    }
+
+    /// An empty variable counts as unset.
+    pub fn raw(&self, name: &str) -> Option<&OsStr> {
+        let value = self.variables.get(OsStr::new(name))?;
+        (!value.is_empty()).then_some(value)
+    }
+
+    pub fn text(&self, name: &str) -> Result<Option<&str>> {
+        let not_text = || Error::usage(format!("{name} is not valid UTF-8"));
+        self.raw(name)
+            .map(|value| value.to_str().ok_or_else(not_text))
+            .transpose()
+    }
+
+    /// The folder that a variable names. A relative one is ignored, as the XDG rules ask.
+    pub fn folder(&self, name: &str) -> Option<&Path> {
+        self.raw(name)
+            .map(Path::new)
+            .filter(|path| path.is_absolute())
+    }
+
+    pub fn home(&self) -> Option<&Path> {
+        if cfg!(windows) {
+            self.folder("USERPROFILE")
+        } else {
+            self.folder("HOME")
+        }
+    }
+
+    /// Expands a leading `~`, which no shell has done for a path in a file or a stanza.
+    pub fn absolute(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), self.home(), &self.working_folder) {
+            (Ok(rest), Some(home), _) => home.join(rest),
+            (_, _, Some(folder)) => folder.join(path).components().collect(),
+            _ => path.to_owned(),
+        }
+    }
+}
+
+/// The process that started this one. Where the system does not tell, all callers count as one.
+pub fn parent_process() -> u32 {
+    #[cfg(unix)]
+    return std::os::unix::process::parent_id();
+    #[cfg(not(unix))]
+    return 0;
+}

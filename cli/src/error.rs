@@ -1,0 +1,110 @@
+//! A failure as the user sees it: one line with the cause, a hint, and an exit status.
+
+use std::fmt;
+
+use crate::output;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// Wrong usage or settings.
+    Usage,
+    /// Someone has to type something, and there is no terminal.
+    NeedsPerson,
+    /// A server refused a secret, so sending it again may lock an account.
+    Refused,
+    /// A server did not answer, and may later.
+    Outage,
+    Other,
+}
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub kind: Kind,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl Error {
+    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self {
+            kind,
+            message: message.into(),
+            hint: None,
+        }
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(Kind::Usage, message)
+    }
+
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::new(Kind::Other, message)
+    }
+
+    pub fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self {
+            hint: Some(hint.into()),
+            ..self
+        }
+    }
+
+    pub fn exit_status(&self) -> u8 {
+        match self.kind {
+            Kind::Usage | Kind::NeedsPerson => 2,
+            Kind::Refused | Kind::Outage | Kind::Other => 1,
+        }
+    }
+
+    pub fn report(&self) {
+        output::note(format_args!("error: {self}"));
+        if let Some(hint) = &self.hint {
+            output::note(format_args!("hint: {hint}"));
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<keystone_api::Error> for Error {
+    fn from(error: keystone_api::Error) -> Self {
+        use keystone_api::Error::*;
+        let kind = match &error {
+            Setup(_) => Kind::Usage,
+            _ if error.is_rejection() => Kind::Refused,
+            _ if error.is_outage() => Kind::Outage,
+            _ => Kind::Other,
+        };
+        let hint = match &error {
+            Unreachable { .. } | Broken { .. } => {
+                Some("check the auth URL (OS_AUTH_URL), your network or VPN, and HTTPS_PROXY")
+            }
+            Timeout { .. } => Some("check your network or VPN, or allow longer with --timeout"),
+            Unavailable { .. } => Some("try again later, or tell the cloud's operators"),
+            UnknownCa { .. } => Some(
+                "name the cloud's CA file with OS_CACERT, --os-cacert, or cacert in clouds.yaml",
+            ),
+            Tls { .. } => Some("check the auth URL's scheme and host, and OS_CACERT and OS_CERT"),
+            NotKeystone { .. } | TooLarge { .. } => {
+                Some("the auth URL (OS_AUTH_URL) must be Keystone's, such as https://HOST:5000/v3")
+            }
+            OnlyV2 { .. } => Some("ask the cloud's operators for an Identity v3 endpoint"),
+            PasswordExpired { .. } => {
+                Some("set a new one in the cloud's dashboard, or ask an administrator to reset it")
+            }
+            Setup(_) | Refused { .. } | MoreFactors(_) => None,
+        };
+        Self {
+            kind,
+            message: error.to_string(),
+            hint: hint.map(str::to_owned),
+        }
+    }
+}

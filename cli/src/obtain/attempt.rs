@@ -1,0 +1,108 @@
+//! One login: where its secrets come from, and the guard that each passes on its way out.
+
+use chrono::Utc;
+use secrecy::SecretString;
+
+use crate::cache::{EntryKey, Place, Setbacks};
+use crate::error::{Error, Kind, Result};
+use crate::output;
+use crate::session::Session;
+use crate::settings::Key;
+
+pub struct Attempt<'a> {
+    pub session: &'a Session,
+    key: &'a EntryKey,
+    setbacks: &'a mut Setbacks,
+    /// The user asked for this very attempt, so no earlier refusal holds it back.
+    insists: bool,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(
+        session: &'a Session,
+        key: &'a EntryKey,
+        setbacks: &'a mut Setbacks,
+        insists: bool,
+    ) -> Self {
+        Self {
+            session,
+            key,
+            setbacks,
+            insists,
+        }
+    }
+
+    /// A secret from the settings, or else from a prompt.
+    pub fn secret(&self, key: Key) -> Result<SecretString> {
+        let Session { login, prompt, .. } = self.session;
+        if let Some(secret) = login.secret(key) {
+            return Ok(secret.clone());
+        }
+        let withheld = login.withheld.iter().find(|withheld| withheld.key == key);
+        let ignored = login
+            .cloud
+            .as_ref()
+            .and_then(|cloud| cloud.ignored_secure_file.as_ref());
+        let why = withheld.map(ToString::to_string).or(ignored.map(|path| {
+            format!(
+                "{} does not apply to a clouds.yaml in the working folder",
+                path.display()
+            )
+        }));
+        let noun = match key {
+            Key::Password | Key::Passcode => key.name(),
+            _ => "secret".to_owned(),
+        };
+        let what = format!("{noun} of {}", login.who());
+        if !prompt.is_interactive() {
+            let why = why.unwrap_or_else(|| format!("{} is not set", key.variable()));
+            return Err(self.needs_person(format!(
+                "{why}, and there is no terminal to ask for the {what}"
+            )));
+        }
+        why.inspect(|why| output::note(why));
+        prompt.secret(&what)
+    }
+
+    /// The error for a login that only a person at a terminal can finish.
+    pub fn needs_person(&self, message: String) -> Error {
+        let error = Error::new(Kind::NeedsPerson, message);
+        match self.session.cache.folder() {
+            Some(_) => error.with_hint(format!(
+                "in a terminal, run: {}",
+                self.session.command_line("login")
+            )),
+            None => error.with_hint(format!(
+                "run this in a terminal; its token is kept {}",
+                Place::Nowhere
+            )),
+        }
+    }
+
+    /// Makes a request that carries `secrets`, unless they were refused a moment ago.
+    pub fn send<T>(
+        &mut self,
+        secrets: &[&SecretString],
+        request: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let (member, digest) = (&self.key.member, self.setbacks.digest(secrets));
+        if let Some(error) = self
+            .setbacks
+            .held_back(member, digest, Utc::now())
+            .filter(|_| !self.insists)
+        {
+            let login = self.session.command_line("login");
+            return Err(error.with_hint(format!("correct it, or send it again now with: {login}")));
+        }
+        let outcome = request();
+        match &outcome {
+            Ok(_) => self.setbacks.note_acceptance(digest),
+            Err(error) if error.kind == Kind::Refused => {
+                self.setbacks
+                    .note_refusal(member, digest, error, Utc::now());
+            }
+            Err(_) => {}
+        }
+        outcome
+    }
+}

@@ -1,0 +1,169 @@
+//! The table of settings. One name gives the key in a file, the variable and the flag.
+
+/// What a setting is about, which decides how it is shown, pinned and cached.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Topic {
+    /// Who logs in, and where.
+    Identity,
+    /// What the token is for.
+    Scope,
+    /// How the login is done; another value gives the same identity.
+    Detail,
+    /// How Keystone is reached.
+    Connection,
+    Secret,
+}
+
+macro_rules! keys {
+    ($($key:ident $name:literal $topic:ident $value:literal $help:literal)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Key { $($key),* }
+
+        impl Key {
+            pub const ALL: &[Self] = &[$(Self::$key),*];
+
+            /// The long flag, without its dashes.
+            pub fn long(self) -> &'static str {
+                match self { $(Self::$key => $name),* }
+            }
+
+            pub fn topic(self) -> Topic {
+                match self { $(Self::$key => Topic::$topic),* }
+            }
+
+            pub fn value_name(self) -> &'static str {
+                match self { $(Self::$key => $value),* }
+            }
+
+            pub fn help(self) -> &'static str {
+                match self { $(Self::$key => $help),* }
+            }
+        }
+    };
+}
+
+keys! {
+    AuthUrl "os-auth-url" Identity "URL" "Keystone's URL"
+    AuthType "os-auth-type" Detail "TYPE" "Login method; inferred from the credential if unset"
+    AuthMethods "os-auth-methods" Detail "LIST" "Methods of v3multifactor, such as v3password,v3totp"
+    RegionName "os-region-name" Detail "NAME" "Region, where the cloud's settings differ by region"
+    Username "os-username" Identity "NAME" "User's name"
+    UserId "os-user-id" Identity "ID" "User's id"
+    UserDomainName "os-user-domain-name" Identity "NAME" "Name of the user's domain"
+    UserDomainId "os-user-domain-id" Identity "ID" "Id of the user's domain"
+    Password "os-password" Secret "SECRET" "Password; other users can see a flag, so prefer OS_PASSWORD"
+    Passcode "os-passcode" Secret "SECRET" "One-time passcode (TOTP)"
+    Token "os-token" Secret "SECRET" "A Keystone token that you already have"
+    ApplicationCredentialId "os-application-credential-id" Identity "ID" "Application credential's id"
+    ApplicationCredentialName "os-application-credential-name" Identity "NAME" "Application credential's name; needs its user"
+    ApplicationCredentialSecret "os-application-credential-secret" Secret "SECRET" "Application credential's secret"
+    ProjectName "os-project-name" Scope "NAME" "Project's name"
+    ProjectId "os-project-id" Scope "ID" "Project's id"
+    ProjectDomainName "os-project-domain-name" Scope "NAME" "Name of the project's domain"
+    ProjectDomainId "os-project-domain-id" Scope "ID" "Id of the project's domain"
+    DomainName "os-domain-name" Scope "NAME" "With a project, the domain of user and project; without, the scope"
+    DomainId "os-domain-id" Scope "ID" "The same, by id"
+    DefaultDomainName "os-default-domain-name" Scope "NAME" "Domain of a user or project that has none"
+    DefaultDomainId "os-default-domain-id" Scope "ID" "The same, by id [default: default]"
+    SystemScope "os-system-scope" Scope "all" "Scope the token to the whole deployment"
+    TrustId "os-trust-id" Scope "ID" "Scope the token to a trust"
+    IdentityProvider "os-identity-provider" Identity "NAME" "Federation: the identity provider's name in Keystone"
+    Protocol "os-protocol" Identity "NAME" "Federation: the protocol's name in Keystone"
+    ClientId "os-client-id" Identity "ID" "OIDC client id"
+    ClientSecret "os-client-secret" Secret "SECRET" "OIDC client secret"
+    DiscoveryEndpoint "os-discovery-endpoint" Detail "URL" "OIDC discovery document"
+    AccessTokenEndpoint "os-access-token-endpoint" Detail "URL" "OIDC token endpoint; beats discovery"
+    DeviceAuthorizationEndpoint "os-device-authorization-endpoint" Detail "URL" "OIDC device endpoint; beats discovery"
+    OpenidScope "os-openid-scope" Detail "SCOPES" "OIDC scopes [default: openid profile]"
+    AccessTokenType "os-access-token-type" Detail "FIELD" "Which of the provider's tokens Keystone gets [default: access_token]"
+    AccessToken "os-access-token" Secret "SECRET" "An OIDC access token that you already have"
+    IdpOtpKey "os-idp-otp-key" Detail "FIELD" "Form field in which the provider wants a one-time password"
+    Code "os-code" Secret "SECRET" "OIDC authorization code"
+    RedirectUri "os-redirect-uri" Detail "URL" "OIDC redirect URI"
+    CodeChallengeMethod "os-code-challenge-method" Detail "METHOD" "PKCE method: S256 or plain"
+    RedirectHost "os-redirect-host" Detail "HOST" "WebSSO: where the browser returns [default: localhost]"
+    RedirectPort "os-redirect-port" Detail "PORT" "WebSSO: the port there [default: 9990]"
+    LoginTimeout "os-login-timeout" Detail "SECONDS" "How long to wait for the browser"
+    Oauth2Endpoint "os-oauth2-endpoint" Identity "URL" "Keystone's OAuth 2.0 token endpoint"
+    Oauth2ClientId "os-oauth2-client-id" Identity "ID" "OAuth 2.0 client id"
+    Oauth2ClientSecret "os-oauth2-client-secret" Secret "SECRET" "OAuth 2.0 client secret"
+    Cacert "os-cacert" Connection "FILE" "CA certificates to trust, in place of the system's"
+    Cert "os-cert" Connection "FILE" "Client certificate"
+    PrivateKey "os-key" Connection "FILE" "Client certificate's key"
+    Insecure "insecure" Connection "BOOL" "Do not verify Keystone's certificate"
+    Timeout "timeout" Connection "SECONDS" "How long one request may take [default: 15]"
+}
+
+/// An id and its name, which are one setting.
+pub type Pair = (Key, Key);
+
+pub const USER: Pair = (Key::UserId, Key::Username);
+pub const USER_DOMAIN: Pair = (Key::UserDomainId, Key::UserDomainName);
+pub const PROJECT: Pair = (Key::ProjectId, Key::ProjectName);
+pub const PROJECT_DOMAIN: Pair = (Key::ProjectDomainId, Key::ProjectDomainName);
+pub const DOMAIN: Pair = (Key::DomainId, Key::DomainName);
+pub const DEFAULT_DOMAIN: Pair = (Key::DefaultDomainId, Key::DefaultDomainName);
+pub const CREDENTIAL: Pair = (Key::ApplicationCredentialId, Key::ApplicationCredentialName);
+pub const PAIRS: [Pair; 7] = [
+    USER,
+    USER_DOMAIN,
+    PROJECT,
+    PROJECT_DOMAIN,
+    DOMAIN,
+    DEFAULT_DOMAIN,
+    CREDENTIAL,
+];
+
+impl Key {
+    /// The key in clouds.yaml, such as `project_name`.
+    pub fn name(self) -> String {
+        name_of(self.long())
+    }
+
+    pub fn variable(self) -> String {
+        variable_of(self.long())
+    }
+
+    pub fn is_secret(self) -> bool {
+        self.topic() == Topic::Secret
+    }
+
+    /// Older spellings of [`long`](Self::long), which count where the usual one is absent.
+    pub fn aliases(self) -> &'static [&'static str] {
+        match self {
+            Self::AuthType => &["os-auth-plugin"],
+            Self::Username => &["os-user-name"],
+            Self::Token => &["os-auth-token"],
+            Self::ProjectName => &["os-tenant-name"],
+            Self::ProjectId => &["os-tenant-id"],
+            Self::DefaultDomainId => &["os-default-domain"],
+            Self::Code => &["os-authorization-code"],
+            Self::OpenidScope => &["os-scope"],
+            Self::Timeout => &["os-api-timeout"],
+            _ => &[],
+        }
+    }
+
+    /// The usual spelling, then the older ones.
+    pub fn spellings(self) -> impl Iterator<Item = &'static str> {
+        std::iter::once(self.long()).chain(self.aliases().iter().copied())
+    }
+}
+
+pub fn name_of(long: &str) -> String {
+    long.trim_start_matches("os-").replace('-', "_")
+}
+
+pub fn variable_of(long: &str) -> String {
+    let mut variable = String::with_capacity(long.len() + 3);
+    variable.push_str("OS_");
+    let name = long.trim_start_matches("os-").chars();
+    variable.extend(name.map(|c| {
+        if c == '-' {
+            '_'
+        } else {
+            c.to_ascii_uppercase()
+        }
+    }));
+    variable
+}

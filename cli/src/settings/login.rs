@@ -1,0 +1,262 @@
+//! The settings in force, checked and in the forms that Keystone's client takes.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use keystone_api::{DomainRef, Endpoint, Ref, Scope, TlsOptions};
+use secrecy::SecretString;
+
+use super::key::{CREDENTIAL, DOMAIN, Key, PROJECT, PROJECT_DOMAIN, Pair, USER, USER_DOMAIN};
+use super::{AuthType, Cloud, Layer, Value, Withheld};
+use crate::environment::Environment;
+use crate::error::{Error, Result};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Clone, Debug)]
+pub struct Login {
+    pub endpoint: Endpoint,
+    pub auth_type: AuthType,
+    /// With none, Keystone picks the user's default project.
+    pub scope: Option<Scope>,
+    pub tls: TlsOptions,
+    pub timeout: Duration,
+    /// Every value that the method uses, secrets too, with its origin.
+    pub settings: Layer,
+    /// The secrets that the first request needs. A lacking one is asked for.
+    pub needed_secrets: Vec<Key>,
+    pub withheld: Vec<Withheld>,
+    pub cloud: Option<Cloud>,
+    pub pinned: bool,
+}
+
+impl Login {
+    pub(super) fn new(
+        auth_type: AuthType,
+        mut settings: Layer,
+        withheld: Vec<Withheld>,
+        cloud: Option<Cloud>,
+        pinned: bool,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let missing = |key| missing(key, cloud.as_ref(), pinned);
+        let url = settings
+            .get(Key::AuthUrl)
+            .ok_or_else(|| missing(Key::AuthUrl))?;
+        let endpoint = url.text().parse().map_err(|problem| {
+            url.invalid(Key::AuthUrl, format!("it {problem}"))
+                .with_hint(
+                    "it looks like https://HOST:5000/v3, and is in your openrc or clouds.yaml",
+                )
+        })?;
+        if let Some(key) = first_lacking(auth_type, &settings) {
+            let mut error = missing(key);
+            if let Some(withheld) = withheld.iter().find(|withheld| withheld.key == key) {
+                error.message = withheld.to_string();
+            }
+            return Err(error);
+        }
+        Ok(Self {
+            endpoint,
+            auth_type,
+            scope: scope(&settings)?,
+            tls: tls(&mut settings, environment)?,
+            timeout: timeout(settings.get(Key::Timeout))?,
+            needed_secrets: auth_type.secrets(&settings)?,
+            settings,
+            withheld,
+            cloud,
+            pinned,
+        })
+    }
+
+    pub fn text(&self, key: Key) -> Option<&str> {
+        self.settings.text(key)
+    }
+
+    pub fn secret(&self, key: Key) -> Option<&SecretString> {
+        self.settings.get(key).map(Value::secret)
+    }
+
+    pub fn required(&self, key: Key) -> Result<&str> {
+        self.text(key).ok_or_else(|| self.missing(key))
+    }
+
+    pub fn missing(&self, key: Key) -> Error {
+        missing(key, self.cloud.as_ref(), self.pinned)
+    }
+
+    pub fn user(&self) -> Result<Ref> {
+        reference(&self.settings, USER, USER_DOMAIN).ok_or_else(|| self.missing(Key::Username))
+    }
+
+    /// The token that the user gave, where that is all that says who they are.
+    pub fn supplied_token(&self) -> Option<&SecretString> {
+        self.secret(Key::Token).or(self.secret(Key::AccessToken))
+    }
+
+    /// Who logs in, and where: `user alice (domain Default) at keystone.example:5000`.
+    pub fn who(&self) -> String {
+        let either = |(id, name): Pair| self.text(id).or(self.text(name));
+        let who = if let Some(credential) = either(CREDENTIAL) {
+            format!("application credential {credential}")
+        } else if let Some(user) = either(USER) {
+            match (either(USER_DOMAIN), self.text(Key::IdentityProvider)) {
+                (Some(domain), _) => format!("user {user} (domain {domain})"),
+                (_, Some(provider)) => format!("user {user} (identity provider {provider})"),
+                _ => format!("user {user}"),
+            }
+        } else if let Some(client) = either((Key::Oauth2ClientId, Key::ClientId)) {
+            format!("client {client}")
+        } else if let Some(provider) = self.text(Key::IdentityProvider) {
+            format!("the user of identity provider {provider}")
+        } else {
+            "the supplied token".to_owned()
+        };
+        format!("{who} at {}", self.endpoint.host())
+    }
+
+    /// The scope that is asked for, such as `project demo (domain Default)`.
+    pub fn wanted_scope(&self) -> Option<String> {
+        let domain = |domain: &DomainRef| match domain {
+            DomainRef::Id(text) | DomainRef::Name(text) => format!("domain {text}"),
+        };
+        Some(match self.scope.as_ref()? {
+            Scope::Project(Ref::Id(id)) => format!("project {id}"),
+            Scope::Project(Ref::Name { name, domain: of }) => {
+                format!("project {name} ({})", domain(of))
+            }
+            Scope::Domain(wanted) => domain(wanted),
+            Scope::System => "the system scope".to_owned(),
+            Scope::Trust(id) => format!("trust {id}"),
+            Scope::Unscoped => return None,
+        })
+    }
+}
+
+/// A setting without which there is no identity, and that no prompt asks for.
+fn first_lacking(auth_type: AuthType, settings: &Layer) -> Option<Key> {
+    let mut needed: Vec<Pair> = match auth_type {
+        _ if auth_type.is_local_user() => vec![USER],
+        AuthType::ApplicationCredential if settings.has(Key::ApplicationCredentialId) => vec![],
+        AuthType::ApplicationCredential => vec![(CREDENTIAL.1, CREDENTIAL.0), USER],
+        AuthType::Token => vec![(Key::Token, Key::Token)],
+        AuthType::Oauth2ClientCredential => vec![(Key::Oauth2ClientId, Key::Oauth2ClientId)],
+        AuthType::OidcAccessToken => vec![(Key::AccessToken, Key::AccessToken)],
+        AuthType::OidcPassword => vec![USER],
+        _ => vec![],
+    };
+    if auth_type.is_federated() {
+        needed.extend([Key::IdentityProvider, Key::Protocol].map(|key| (key, key)));
+    }
+    needed
+        .into_iter()
+        .find(|&pair| !settings.has_either(pair))
+        .map(|(_, usual)| usual)
+}
+
+fn missing(key: Key, cloud: Option<&Cloud>, pinned: bool) -> Error {
+    let (variable, name, flag) = (key.variable(), key.name(), key.long());
+    let ignores_variable = pinned && !key.is_secret();
+    match cloud {
+        Some(Cloud {
+            name: cloud, file, ..
+        }) => {
+            let file = file.display();
+            Error::usage(format!(
+                "the cloud {cloud:?} in {file} has no {name} ({variable})"
+            ))
+            .with_hint(format!("add `{name}` under its `auth`"))
+        }
+        None if ignores_variable => Error::usage(format!(
+            "--{flag} is not given, and --pinned ignores {variable}"
+        ))
+        .with_hint(format!("add --{flag}")),
+        None => Error::usage(format!("{variable} is not set")).with_hint(
+            "source your cloud's openrc file, or name a cloud of clouds.yaml with OS_CLOUD",
+        ),
+    }
+}
+
+fn domain(settings: &Layer, (id, name): Pair) -> Option<DomainRef> {
+    let text = |key| settings.text(key).map(str::to_owned);
+    text(id)
+        .map(DomainRef::Id)
+        .or_else(|| text(name).map(DomainRef::Name))
+}
+
+fn reference(settings: &Layer, (id, name): Pair, its_domain: Pair) -> Option<Ref> {
+    let text = |key| settings.text(key).map(str::to_owned);
+    (text(id).map(Ref::Id)).or_else(|| {
+        Some(Ref::Name {
+            name: text(name)?,
+            domain: domain(settings, its_domain)?,
+        })
+    })
+}
+
+fn scope(settings: &Layer) -> Result<Option<Scope>> {
+    if let Some(system) = settings.get(Key::SystemScope) {
+        return match system.text() {
+            "all" => Ok(Some(Scope::System)),
+            _ => Err(system.invalid(Key::SystemScope, "its only value is `all`")),
+        };
+    }
+    Ok(
+        (reference(settings, PROJECT, PROJECT_DOMAIN).map(Scope::Project))
+            .or_else(|| {
+                settings
+                    .text(Key::TrustId)
+                    .map(|id| Scope::Trust(id.to_owned()))
+            })
+            .or_else(|| domain(settings, DOMAIN).map(Scope::Domain)),
+    )
+}
+
+/// Also makes the paths in `settings` absolute, so that they hold in any folder.
+fn tls(settings: &mut Layer, environment: &Environment) -> Result<TlsOptions> {
+    let mut path = |key| -> Option<PathBuf> {
+        let value = settings.get(key)?;
+        let path = environment.absolute(Path::new(value.text()));
+        settings.set(
+            key,
+            Value::new(&path.to_string_lossy(), value.origin.clone()),
+        );
+        Some(path)
+    };
+    let (ca_file, client_cert, client_key) =
+        (path(Key::Cacert), path(Key::Cert), path(Key::PrivateKey));
+    let insecure = settings.get(Key::Insecure).map_or(Ok(false), |value| {
+        value
+            .truth()
+            .ok_or_else(|| value.invalid(Key::Insecure, "it must be true or false"))
+    })?;
+    Ok(TlsOptions {
+        ca_file,
+        client_cert,
+        client_key,
+        insecure,
+    })
+}
+
+pub fn timeout(value: Option<&Value>) -> Result<Duration> {
+    let Some(value) = value else {
+        return Ok(DEFAULT_TIMEOUT);
+    };
+    match parse_duration(value.text()) {
+        Ok(Duration::ZERO) => Err(value.invalid(Key::Timeout, "it must be more than 0")),
+        Ok(timeout) => Ok(timeout.min(MAX_TIMEOUT)),
+        Err(problem) => Err(value.invalid(Key::Timeout, problem)),
+    }
+}
+
+/// Seconds, as OpenStack's tools take them, or a duration with units.
+pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    (seconds.or_else(|| humantime::parse_duration(text).ok()))
+        .ok_or("it must be a number of seconds, or a duration such as 90s or 10m")
+}

@@ -1,0 +1,77 @@
+//! The flags that give a [`Login`] again, in any folder and whichever openrc is sourced.
+
+use std::path::Path;
+
+use super::search::candidates;
+use super::{Cloud, Key, Location, Login, Origin, Value, merge};
+
+impl Login {
+    /// `--pinned` and every setting but the secrets.
+    pub fn pinned_args(&self) -> Vec<String> {
+        let mut args = vec!["--pinned".to_owned(), self.auth_type_arg()];
+        args.extend(self.args_where(|key, _| key != Key::RegionName));
+        args
+    }
+
+    /// `--os-cloud` and what overrides that cloud, if the login has one; else
+    /// [`pinned_args`](Self::pinned_args).
+    pub fn args(&self) -> Vec<String> {
+        let Some(cloud) = &self.cloud else {
+            return self.pinned_args();
+        };
+        let mut args = vec![format!("--os-cloud={}", cloud.name)];
+        if cloud.location != Location::Usual {
+            args.push(path_arg("clouds-file", &cloud.file));
+        }
+        if let Some((path, location)) = &cloud.secure_file {
+            let is_beside = path.parent() == cloud.file.parent();
+            if *location == Location::Named || (*location == Location::WorkingFolder && !is_beside)
+            {
+                args.push(path_arg("secure-file", path));
+            }
+        }
+        if !merge::auth_type(&[&cloud.settings]).is_ok_and(|own| own == Some(self.auth_type)) {
+            args.push(self.auth_type_arg());
+        }
+        args.extend(
+            self.args_where(|_, value| !matches!(value.origin, Origin::File(_) | Origin::Default)),
+        );
+        args
+    }
+
+    /// [`args`](Self::args) for a command typed in `folder`, whose own clouds.yaml would win.
+    pub fn args_in(&self, folder: Option<&Path>) -> Vec<String> {
+        let mut args = self.args();
+        if let (
+            Some(Cloud {
+                file,
+                location: Location::Usual,
+                ..
+            }),
+            Some(folder),
+        ) = (&self.cloud, folder)
+            && candidates(folder, "clouds")
+                .iter()
+                .any(|other| other != file && other.exists())
+        {
+            args.push(path_arg("clouds-file", file));
+        }
+        args
+    }
+
+    fn auth_type_arg(&self) -> String {
+        format!("--{}={}", Key::AuthType.long(), self.auth_type.name())
+    }
+
+    fn args_where(&self, wanted: impl Fn(Key, &Value) -> bool) -> impl Iterator<Item = String> {
+        (self.settings.iter())
+            .filter(move |&(key, value)| {
+                !key.is_secret() && key != Key::AuthType && wanted(key, value)
+            })
+            .map(|(key, value)| format!("--{}={}", key.long(), value.text()))
+    }
+}
+
+fn path_arg(flag: &str, path: &Path) -> String {
+    format!("--{flag}={}", path.display())
+}
