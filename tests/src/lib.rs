@@ -21,14 +21,17 @@ mod admin;
 mod certs;
 mod cluster;
 mod fake;
+pub mod fake_keystone;
 mod federation;
 mod home;
 mod http;
 mod keystone;
+mod load;
 mod process;
 mod run;
 mod scratch;
 mod tools;
+mod usage;
 mod webhook;
 
 pub use admin::{Account, Admin, ApplicationCredential, Named};
@@ -39,10 +42,11 @@ pub use federation::Federation;
 pub use home::Home;
 pub use http::{free_port, http_client, http_client_builder};
 pub use keystone::{Call, Keystone, KeystoneOptions, Tap};
+pub use load::{Load, Measured};
 pub use process::{DEADLINE, Process, wait_until};
 pub use run::{Run, Running};
 pub use scratch::{Scratch, unique};
 pub use tools::{
     bin_dir, outside_cargo, plugin_binary, release_bin_dir, repository, tool, webhook_binary,
 };
-pub use webhook::Webhook;
+pub use webhook::{Webhook, token_review};

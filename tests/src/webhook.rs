@@ -9,6 +9,11 @@ use crate::cluster::kubeconfig;
 use crate::http::answers_ok;
 use crate::{Authority, Process, Scratch, free_port, http_client, webhook_binary};
 
+/// A v1 TokenReview.
+pub fn token_review(token: &str) -> Value {
+    json!({ "apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": { "token": token } })
+}
+
 pub struct Webhook {
     pub process: Process,
     pub port: u16,
@@ -49,7 +54,11 @@ impl Webhook {
 
     /// Starts any command line, and waits until it answers on `port`.
     pub fn run(command: &mut Command, port: u16) -> Self {
-        let mut process = Process::start(command);
+        Self::attach(Process::start(command), port)
+    }
+
+    /// Waits until a process that has been started answers on `port`.
+    pub fn attach(mut process: Process, port: u16) -> Self {
         process.wait_until_ready(|| {
             http_client()
                 .get(format!("https://127.0.0.1:{port}/healthz"))
@@ -76,14 +85,19 @@ impl Webhook {
         answers_ok(http_client().get(self.url(path)))
     }
 
+    /// The text of `/metrics`.
+    pub fn metrics(&self) -> String {
+        let response = http_client().get(self.url("/metrics")).send();
+        response
+            .and_then(|response| response.text())
+            .expect("the webhook answers")
+    }
+
     /// The value of a series such as `syncs_total{result="changed"}`, or 0 if there is none yet.
     pub fn metric(&self, series: &str) -> f64 {
-        let response = http_client().get(self.url("/metrics")).send();
-        let text = response
-            .and_then(|response| response.text())
-            .expect("the webhook answers");
         let prefix = format!("keystone_webhook_{series} ");
-        text.lines()
+        self.metrics()
+            .lines()
             .find_map(|line| line.strip_prefix(&prefix)?.parse().ok())
             .unwrap_or_default()
     }
@@ -103,8 +117,7 @@ impl Webhook {
     /// The `status` of a v1 TokenReview.
     #[track_caller]
     pub fn review(&self, token: &str) -> Value {
-        let review = json!({ "apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": { "token": token } });
-        self.post(&review)["status"].take()
+        self.post(&token_review(token))["status"].take()
     }
 
     /// The path of the kubeconfig by which an API server finds this webhook.

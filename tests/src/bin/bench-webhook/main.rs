@@ -1,0 +1,38 @@
+//! Measures the webhook's TokenReviews over TLS, and prints the figures as Markdown tables.
+
+mod flood;
+mod reviews;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+use keystone_stack::{Load, release_bin_dir};
+
+const CONNECTIONS: u32 = 16;
+
+/// Benchmarks keystone-webhook with wrk, against a real Keystone
+#[derive(Parser)]
+struct Args {
+    /// Also measure this k8s-keystone-auth binary
+    #[arg(long, value_name = "FILE")]
+    incumbent: Option<PathBuf>,
+    /// Length of each run of wrk
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..))]
+    seconds: u64,
+    /// How many distinct tokens to send while watching memory; 0 leaves that part out
+    #[arg(long, value_name = "N", default_value_t = 1_000_000)]
+    distinct_tokens: u64,
+}
+
+fn main() {
+    let args = Args::parse();
+    let ours = release_bin_dir().join("keystone-webhook");
+    let load = Load {
+        connections: CONNECTIONS,
+        seconds: args.seconds,
+    };
+    reviews::compare(&ours, args.incumbent.as_deref(), load);
+    if args.distinct_tokens > 0 {
+        flood::watch_memory(&ours, args.distinct_tokens);
+    }
+}

@@ -1,0 +1,173 @@
+//! Reviews of live tokens against a real Keystone: rate, latency, Keystone's load and memory.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use keystone_stack::{
+    Keystone, Load, Measured, Tap, Webhook, free_port, http_client_builder, token_review,
+};
+use reqwest::blocking::Client;
+use serde_json::Value;
+
+const TOKENS: usize = 50;
+/// The default of `--cache-ttl`.
+const TTL_SECONDS: f64 = 30.0;
+
+struct Subject {
+    name: &'static str,
+    webhook: Webhook,
+    tap: Tap,
+    client: Client,
+    first_reviews: Vec<Duration>,
+}
+
+/// One run of wrk.
+struct Row {
+    measured: Measured,
+    cpu: Duration,
+    keystone_calls: usize,
+}
+
+pub fn compare(ours: &Path, incumbent: Option<&Path>, load: Load) {
+    eprintln!("Starting Keystone and issuing {TOKENS} tokens");
+    let keystone = Keystone::shared();
+    let reviews = live_reviews(keystone);
+    let mut subjects = vec![Subject::start(
+        "keystone-webhook",
+        ours,
+        &["--allow-all"],
+        keystone,
+    )];
+    subjects.extend(incumbent.map(|path| Subject::start("k8s-keystone-auth", path, &[], keystone)));
+
+    // Keystone caches what it looks up, so who goes first changes with each token.
+    let started = Instant::now();
+    for (index, review) in reviews.iter().enumerate() {
+        let count = subjects.len();
+        for turn in 0..count {
+            subjects[(index + turn) % count].review_for_the_first_time(review);
+        }
+    }
+
+    eprintln!("Running wrk");
+    let own = &subjects[0];
+    let cached = own.run(|| load.post(&own.webhook.url("/webhook"), &reviews));
+    let ttls = (started.elapsed().as_secs_f64() / TTL_SECONDS).ceil();
+    let calls_per_token = own.tap.calls().len() as f64 / TOKENS as f64 / ttls;
+    let health = own.run(|| load.get(&own.webhook.url("/healthz")));
+    for outcome in ["refused", "error"] {
+        let count = own
+            .webhook
+            .metric(&format!("token_reviews_total{{outcome=\"{outcome}\"}}"));
+        assert_eq!(count, 0.0, "good tokens ended as {outcome}");
+    }
+    let theirs = subjects
+        .get(1)
+        .map(|it| it.run(|| load.post(&it.webhook.url("/webhook"), &reviews)));
+
+    println!(
+        "{} connections, {} s, {TOKENS} live tokens\n",
+        load.connections, load.seconds
+    );
+    println!("| Load | A second | p50 ms | p99 ms | CPU µs each | Failed | Keystone calls |");
+    println!("|---|---|---|---|---|---|---|");
+    health.print("keystone-webhook /healthz");
+    cached.print("keystone-webhook reviews");
+    theirs
+        .iter()
+        .for_each(|row| row.print("k8s-keystone-auth reviews"));
+
+    println!("\n| Server | First review of a token, median ms | Peak memory MiB |\n|---|---|---|");
+    for subject in &mut subjects {
+        subject.first_reviews.sort();
+        let median = subject.first_reviews[TOKENS / 2].as_secs_f64() * 1e3;
+        println!(
+            "| {} | {median:.1} | {:.1} |",
+            subject.name,
+            subject.webhook.process.peak_memory_mib()
+        );
+    }
+
+    let rate = cached.measured.rate();
+    println!(
+        "\nReviews run at {:.0}% of the rate of /healthz.",
+        100.0 * rate / health.measured.rate()
+    );
+    if let Some(theirs) = theirs {
+        println!(
+            "That is {:.0} times the incumbent's rate.",
+            rate / theirs.measured.rate()
+        );
+    }
+    println!("Keystone got {calls_per_token:.1} calls per token per TTL.");
+}
+
+fn live_reviews(keystone: &Keystone) -> Vec<Value> {
+    let admin = keystone.admin();
+    let account = admin.account("bench");
+    admin.add_to_group(&account.user, &admin.group("developers", &account.domain));
+    (0..TOKENS)
+        .map(|_| token_review(&admin.token(&account)))
+        .collect()
+}
+
+impl Subject {
+    fn start(name: &'static str, binary: &Path, flags: &[&str], keystone: &Keystone) -> Self {
+        let (tap, port) = (keystone.tap(), free_port());
+        Self {
+            name,
+            webhook: Webhook::run(Webhook::command(binary, port, &tap.url).args(flags), port),
+            tap,
+            client: http_client_builder()
+                .build()
+                .expect("the client can be built"),
+            first_reviews: Vec::new(),
+        }
+    }
+
+    fn review_for_the_first_time(&mut self, review: &Value) {
+        let started = Instant::now();
+        let sent = self
+            .client
+            .post(self.webhook.url("/webhook"))
+            .json(review)
+            .send();
+        let reply: Value = sent
+            .and_then(|response| response.json())
+            .expect("the webhook answers");
+        self.first_reviews.push(started.elapsed());
+        assert_eq!(
+            reply["status"]["authenticated"],
+            true,
+            "{}",
+            self.webhook.log()
+        );
+    }
+
+    fn run(&self, load: impl FnOnce() -> Measured) -> Row {
+        let (cpu, calls) = (self.webhook.process.cpu_time(), self.tap.calls().len());
+        Row {
+            measured: load(),
+            cpu: self.webhook.process.cpu_time() - cpu,
+            keystone_calls: self.tap.calls().len() - calls,
+        }
+    }
+}
+
+impl Row {
+    fn print(&self, name: &str) {
+        let Measured {
+            requests,
+            failed,
+            p50_ms,
+            p99_ms,
+            ..
+        } = self.measured;
+        let cpu_each = self.cpu.as_secs_f64() * 1e6 / requests as f64;
+        println!(
+            "| {name} | {:.0} | {p50_ms:.2} | {p99_ms:.2} | {cpu_each:.1} | {failed} | {} |",
+            self.measured.rate(),
+            self.keystone_calls
+        );
+    }
+}
