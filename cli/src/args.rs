@@ -6,7 +6,7 @@ use std::path::Path;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::cache::CacheFlags;
-use crate::commands::{completions, logout, man, token, whoami};
+use crate::commands::{completions, kubeconfig, logout, man, token, whoami};
 use crate::compat::{self, CompatFlags};
 use crate::context::ContextFlags;
 use crate::error::{Error, Result};
@@ -48,6 +48,19 @@ pub enum Command {
     /// Show the user, scope, roles and expiry of the token that kubectl uses
     #[command(after_help = "Example:\n  kubectl keystone whoami --output json")]
     Whoami(whoami::Args),
+
+    /// Make a kubeconfig context log in with this plugin
+    ///
+    /// The context gets a user of its own, pinned to the present settings: those of a cloud in
+    /// clouds.yaml, of a sourced openrc, or of the stanza that it replaces. No secret is written.
+    #[command(
+        after_help = "Example:\n  kubectl keystone kubeconfig --os-cloud mycloud --server https://cluster.example:6443 --certificate-authority ca.pem"
+    )]
+    Kubeconfig(kubeconfig::Args),
+
+    /// Check each link from the settings to the cluster, and say how to mend a broken one
+    #[command(after_help = "Example:\n  kubectl keystone doctor --context production")]
+    Doctor(ContextFlags),
 
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(kubectl keystone completions bash)")]

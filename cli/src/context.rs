@@ -10,7 +10,7 @@ use clap::Args;
 use crate::args::Options;
 use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::kubeconfig::{self, Kubeconfig};
+use crate::kubeconfig::{self, Kubeconfig, Stanza};
 use crate::prompt::Prompt;
 use crate::session::Session;
 use crate::settings::{Key, Search};
@@ -42,6 +42,20 @@ impl Invocation {
             environment,
             from_stanza: false,
         }
+    }
+
+    /// What kubectl passes for one of our stanzas, with `options` on top.
+    pub fn of_stanza(stanza: Stanza, options: Options, environment: Environment) -> Result<Self> {
+        let mut merged = Options::of_stanza(stanza.plugin_args().unwrap_or_default())?;
+        merged.settings.values.overlay(options.settings.values);
+        merged.cache.mode = options.cache.mode.or(merged.cache.mode);
+        merged.cache.folder = options.cache.folder.or(merged.cache.folder);
+        merged.compat_program = options.compat_program;
+        Ok(Self {
+            options: merged,
+            environment: environment.with(stanza.env),
+            from_stanza: true,
+        })
     }
 
     pub fn session(&self) -> Result<Session> {
@@ -84,25 +98,15 @@ impl ContextFlags {
                 path.display()
             )));
         }
-        let stanza = Kubeconfig::read(&self.paths(&environment))
-            .and_then(|kubeconfig| kubeconfig.our_stanza(self.context.as_deref()))
-            .map_err(|error| Error::usage(error.to_string()))?;
+        let stanza =
+            Kubeconfig::read(&self.paths(&environment))?.our_stanza(self.context.as_deref())?;
         let Some(stanza) = stanza else {
             return match &self.context {
                 Some(name) => Err(not_ours(name)),
                 None => Ok(Invocation::direct(options, environment)),
             };
         };
-        let mut merged = Options::of_stanza(stanza.plugin_args().unwrap_or_default())?;
-        merged.settings.values.overlay(options.settings.values);
-        merged.cache.mode = options.cache.mode.or(merged.cache.mode);
-        merged.cache.folder = options.cache.folder.or(merged.cache.folder);
-        merged.compat_program = options.compat_program;
-        Ok(Invocation {
-            options: merged,
-            environment: environment.with(stanza.env),
-            from_stanza: true,
-        })
+        Invocation::of_stanza(stanza, options, environment)
     }
 }
 

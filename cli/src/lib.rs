@@ -11,6 +11,7 @@ pub mod context;
 pub mod environment;
 pub mod error;
 mod exec;
+mod federation;
 pub mod keystone;
 pub mod kubeconfig;
 pub mod obtain;
@@ -43,6 +44,8 @@ fn run(Cli { command, options }: Cli, environment: Environment) -> error::Result
         Some(Command::Login(context)) => commands::login::run(&context, options, environment),
         Some(Command::Logout(args)) => commands::logout::run(&args, options, environment),
         Some(Command::Whoami(args)) => commands::whoami::run(&args, options, environment),
+        Some(Command::Kubeconfig(args)) => commands::kubeconfig::run(&args, options, environment),
+        Some(Command::Doctor(context)) => commands::doctor::run(&context, options, environment),
         Some(Command::Completions(args)) => commands::completions::run(&args),
         Some(Command::Man(args)) => commands::man::run(&args),
     }

@@ -107,6 +107,24 @@ impl Setbacks {
         Some(Error::new(Kind::Refused, message))
     }
 
+    /// Like [`held_back`](Self::held_back), however long ago: a diagnosis must never be the third
+    /// failure, nor repeat one that it has already seen.
+    pub fn too_risky(&self, member: &str, digest: u16, now: DateTime<Utc>) -> Option<Error> {
+        let is_kept = |refusal: &Refusal| rest(refusal.at, REFUSALS_KEPT_FOR, now).is_some();
+        let of_secret = || {
+            self.refusals
+                .iter()
+                .filter(|r| r.digest == digest && is_kept(r))
+        };
+        let failures: u64 = of_secret().map(|refusal| u64::from(refusal.count)).sum();
+        let refusal = of_secret().find(|refusal| failures >= 2 || refusal.member == member)?;
+        let message = format!(
+            "{}; the same secret is not sent again, so as not to lock the account",
+            refusal.message
+        );
+        Some(Error::new(Kind::Refused, message))
+    }
+
     pub fn note_refusal(&mut self, member: &str, digest: u16, error: &Error, now: DateTime<Utc>) {
         self.refusals
             .retain(|refusal| rest(refusal.at, REFUSALS_KEPT_FOR, now).is_some());

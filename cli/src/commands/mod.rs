@@ -2,6 +2,8 @@
 
 pub mod completions;
 pub mod credential;
+pub mod doctor;
+pub mod kubeconfig;
 pub mod login;
 pub mod logout;
 pub mod man;

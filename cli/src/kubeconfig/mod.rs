@@ -4,6 +4,8 @@
 //! defines a name wins; [`Kubeconfig::edit`] writes each change to the file that it belongs in.
 
 mod document;
+mod error;
+mod file;
 mod locate;
 mod save;
 mod stanza;
@@ -11,39 +13,13 @@ mod stanza;
 mod tests;
 
 use std::collections::BTreeSet;
-use std::io;
 use std::path::{Path, PathBuf};
 
-use document::Document;
-pub use document::Node;
-pub use locate::locate;
+pub use document::{Document, Node};
+pub use error::KubeconfigError;
+use file::File;
+pub use locate::{find_on_path, locate};
 pub use stanza::{Program, Stanza};
-
-const MAX_BYTES: usize = 16 << 20;
-
-#[derive(Debug, thiserror::Error)]
-pub enum KubeconfigError {
-    #[error(transparent)]
-    Read(#[from] textfile::ReadError),
-    #[error("{} is not a valid kubeconfig: {reason}", path.display())]
-    Invalid { path: PathBuf, reason: String },
-    #[error("the kubeconfig has no context {name:?}; it has {}", listed(known))]
-    UnknownContext { name: String, known: Vec<String> },
-    #[error("there is no home folder to keep a kubeconfig in: set KUBECONFIG")]
-    Nowhere,
-    #[error("another program is changing the kubeconfig; if none is, remove {}", lock.display())]
-    Locked { lock: PathBuf },
-    #[error("cannot write {}: {cause}", path.display())]
-    Write { path: PathBuf, cause: io::Error },
-}
-
-fn listed(names: &[String]) -> String {
-    if names.is_empty() {
-        "none".to_owned()
-    } else {
-        names.join(", ")
-    }
-}
 
 /// One of the three lists of named entries.
 #[derive(Clone, Copy, Debug)]
@@ -64,88 +40,6 @@ impl Section {
     }
 }
 
-struct File {
-    path: PathBuf,
-    document: Document,
-    /// The document as it was read; `None` if the file does not exist.
-    original: Option<Document>,
-}
-
-impl File {
-    fn read(path: &Path) -> Result<Self, KubeconfigError> {
-        let invalid = |reason| KubeconfigError::Invalid {
-            path: path.to_owned(),
-            reason,
-        };
-        let original = match textfile::read(path, MAX_BYTES) {
-            Err(error) if error.is_not_found() => None,
-            text => Some(Document::parse(&text?).map_err(|error| invalid(error.to_string()))?),
-        };
-        let document = original.clone().unwrap_or_else(|| Node::map([]).into());
-        check_shape(&document.root).map_err(invalid)?;
-        Ok(Self {
-            path: path.to_owned(),
-            document,
-            original,
-        })
-    }
-
-    fn entries(&self, section: Section) -> &[Node] {
-        self.document
-            .root
-            .get(section.keys().0)
-            .map_or(&[], Node::items)
-    }
-
-    fn position(&self, section: Section, name: &str) -> Option<usize> {
-        self.entries(section)
-            .iter()
-            .position(|entry| entry.field("name") == Some(name))
-    }
-
-    fn is_changed(&self) -> bool {
-        match &self.original {
-            Some(original) => *original != self.document,
-            None => self.document.root != Node::map([]),
-        }
-    }
-
-    fn root_mut(&mut self) -> &mut Node {
-        let root = &mut self.document.root;
-        if *root == Node::map([]) {
-            root.set("apiVersion", "v1");
-            root.set("kind", "Config");
-        }
-        root
-    }
-}
-
-/// Refuses what kubectl refuses too, so that an edit never overwrites what it did not understand.
-fn check_shape(root: &Node) -> Result<(), String> {
-    if !root.is_map() {
-        return Err("it is not a map of keys to values".to_owned());
-    }
-    if root.field("kind").is_some_and(|kind| kind != "Config") || root.get("clouds").is_some() {
-        return Err("it is another kind of file".to_owned());
-    }
-    for section in [Section::Cluster, Section::Context, Section::User] {
-        let (key, body) = section.keys();
-        let Some(list) = root.get(key) else { continue };
-        let is_entry = |entry: &Node| entry.is_map() && entry.get(body).is_none_or(Node::is_map);
-        if !list.is_list() || !list.items().iter().all(is_entry) {
-            return Err(format!(
-                "`{key}` is not a list of entries with `name` and `{body}`"
-            ));
-        }
-        let mut seen = BTreeSet::new();
-        let mut names = list.items().iter().filter_map(|entry| entry.field("name"));
-        if let Some(name) = names.find(|name| !seen.insert(*name)) {
-            return Err(format!("`{key}` has two entries named {name:?}"));
-        }
-    }
-    Ok(())
-}
-
 /// A cluster, context or user, and the file that defines it.
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
@@ -161,6 +55,23 @@ impl<'a> Entry<'a> {
 
     pub fn field(&self, key: &str) -> Option<&'a str> {
         self.body?.field(key)
+    }
+
+    /// A user's credential other than an exec stanza, by its key.
+    pub fn other_credential(&self) -> Option<&'static str> {
+        const KEYS: [&str; 9] = [
+            "token",
+            "tokenFile",
+            "client-certificate",
+            "client-certificate-data",
+            "client-key",
+            "client-key-data",
+            "username",
+            "password",
+            "auth-provider",
+        ];
+        KEYS.into_iter()
+            .find(|key| self.get(key).is_some_and(|value| value.text() != Some("")))
     }
 
     /// kubectl takes a relative path as relative to the file that holds it.
@@ -191,20 +102,16 @@ impl Kubeconfig {
     }
 
     pub fn find(&self, section: Section, name: &str) -> Option<Entry<'_>> {
-        self.files.iter().find_map(|file| {
-            let entry = &file.entries(section)[file.position(section, name)?];
-            let body = entry.get(section.keys().1);
-            Some(Entry {
-                name: entry.field("name")?,
-                file: &file.path,
-                body,
-            })
-        })
+        self.all(section).find(|entry| entry.name == name)
     }
 
     pub fn names(&self, section: Section) -> BTreeSet<&str> {
-        let entries = self.files.iter().flat_map(|file| file.entries(section));
-        entries.filter_map(|entry| entry.field("name")).collect()
+        self.all(section).map(|entry| entry.name).collect()
+    }
+
+    /// In order, with those that an earlier file hides.
+    pub fn all(&self, section: Section) -> impl Iterator<Item = Entry<'_>> {
+        self.files.iter().flat_map(move |file| file.all(section))
     }
 
     /// The context called `name`, which must exist, or else the current one, if there is one.
@@ -231,6 +138,21 @@ impl Kubeconfig {
 
     pub fn cluster_of(&self, context: Entry<'_>) -> Option<Entry<'_>> {
         self.find(Section::Cluster, context.field("cluster")?)
+    }
+
+    /// The context's server, if it is one for which kubectl runs a plugin.
+    pub fn server_of(&self, context: Entry<'_>) -> Result<&str, KubeconfigError> {
+        let name = || context.name.to_owned();
+        match self
+            .cluster_of(context)
+            .and_then(|cluster| cluster.field("server"))
+        {
+            Some(server) if server.starts_with("http://") => {
+                Err(KubeconfigError::PlainHttp(name()))
+            }
+            Some(server) => Ok(server),
+            None => Err(KubeconfigError::NoServer(name())),
+        }
     }
 
     /// The exec stanza of a [context](Self::context), where it runs this plugin.
@@ -263,20 +185,6 @@ impl Kubeconfig {
             entries.len() - 1
         });
         Ok(entries[position].entry(body))
-    }
-
-    /// Removes the entry that is in force under this name.
-    pub fn remove(&mut self, section: Section, name: &str) {
-        let found = self
-            .files
-            .iter_mut()
-            .find_map(|f| Some((f.position(section, name)?, f)));
-        if let Some((position, file)) = found {
-            file.root_mut()
-                .entry(section.keys().0)
-                .items_mut()
-                .remove(position);
-        }
     }
 
     pub fn set_current_context(&mut self, name: &str) -> Result<(), KubeconfigError> {

@@ -46,9 +46,23 @@ impl Stanza {
         match self.program_name() {
             "kubectl-keystone" => Program::Ours,
             "kubectl" if self.args.first().is_some_and(|arg| arg == "keystone") => Program::Ours,
-            "client-keystone-auth" => Program::Compatible,
+            // The second is what Horizon calls it.
+            "client-keystone-auth" | "kubectl-keystone-auth" => Program::Compatible,
             _ => Program::Other,
         }
+    }
+
+    /// Judged by the names of its flags and variables, so that it holds for any program.
+    pub fn holds_secret(&self) -> bool {
+        let flags = self.args.iter().filter(|arg| arg.starts_with('-'));
+        let flags = flags.filter_map(|flag| flag.split('=').next());
+        let variables = self.env.iter().map(|(name, _)| name.as_str());
+        flags.chain(variables).any(|name| {
+            let last_word = name.rsplit(['-', '_']).next().unwrap_or_default();
+            ["password", "passcode", "secret", "token", "code"]
+                .iter()
+                .any(|word| word.eq_ignore_ascii_case(last_word))
+        })
     }
 
     /// The arguments that reach this plugin, or `None` if the stanza runs another program.

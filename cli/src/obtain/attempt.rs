@@ -3,6 +3,7 @@
 use chrono::Utc;
 use secrecy::SecretString;
 
+use super::Trust;
 use crate::cache::{EntryKey, Place, Setbacks};
 use crate::error::{Error, Kind, Result};
 use crate::output;
@@ -13,8 +14,7 @@ pub struct Attempt<'a> {
     pub session: &'a Session,
     key: &'a EntryKey,
     setbacks: &'a mut Setbacks,
-    /// The user asked for this very attempt, so no earlier refusal holds it back.
-    insists: bool,
+    trust: Trust,
 }
 
 impl<'a> Attempt<'a> {
@@ -22,14 +22,19 @@ impl<'a> Attempt<'a> {
         session: &'a Session,
         key: &'a EntryKey,
         setbacks: &'a mut Setbacks,
-        insists: bool,
+        trust: Trust,
     ) -> Self {
         Self {
             session,
             key,
             setbacks,
-            insists,
+            trust,
         }
+    }
+
+    /// The user asked for this very attempt, so no earlier refusal holds it back.
+    pub fn insists(&self) -> bool {
+        self.trust == Trust::Nothing
     }
 
     /// A secret from the settings, or else from a prompt.
@@ -86,11 +91,12 @@ impl<'a> Attempt<'a> {
         request: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let (member, digest) = (&self.key.member, self.setbacks.digest(secrets));
-        if let Some(error) = self
-            .setbacks
-            .held_back(member, digest, Utc::now())
-            .filter(|_| !self.insists)
-        {
+        let held_back = match self.trust {
+            Trust::Nothing => None,
+            Trust::Cautious => self.setbacks.too_risky(member, digest, Utc::now()),
+            _ => self.setbacks.held_back(member, digest, Utc::now()),
+        };
+        if let Some(error) = held_back {
             let login = self.session.command_line("login");
             return Err(error.with_hint(format!("correct it, or send it again now with: {login}")));
         }

@@ -7,6 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::{Attempt, rescope};
 use crate::error::{Error, Kind, Result};
+use crate::federation;
 use crate::session::Session;
 use crate::settings::{AuthType, Key, Origin};
 
@@ -19,8 +20,29 @@ pub fn log_in(attempt: &mut Attempt) -> Result<Token> {
         AuthType::ApplicationCredential => with_application_credential(attempt),
         AuthType::Token => with_token(attempt),
         AuthType::Oauth2ClientCredential => as_oauth2_client(attempt),
-        other => Err(Error::usage(format!("{} is not supported", other.name()))),
+        AuthType::OidcAccessToken
+        | AuthType::OidcPassword
+        | AuthType::OidcClientCredentials
+        | AuthType::OidcAuthCode
+        | AuthType::OidcDeviceAuthz
+        | AuthType::WebSso => federated(attempt),
     }
+}
+
+fn federated(attempt: &mut Attempt) -> Result<Token> {
+    let session = attempt.session;
+    let outcome = federation::log_in(attempt).and_then(|token| match session.login.scope {
+        Some(_) => rescope::good_token(session, &token.id),
+        None => Ok(token),
+    });
+    outcome.map_err(|error| match error.kind {
+        // Held back like an outage, or kubectl's five tries would open five browser tabs.
+        Kind::Refused | Kind::Other => Error {
+            kind: Kind::Outage,
+            ..error
+        },
+        _ => error,
+    })
 }
 
 /// Sends the configured factors, then those that Keystone's receipt asks for.

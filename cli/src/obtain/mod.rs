@@ -28,6 +28,8 @@ pub enum Trust {
     UnlessRepeated { parent: u32 },
     /// It is checked at Keystone.
     Verified,
+    /// The same, and no secret is sent whose refusal might lock the account.
+    Cautious,
     /// Logs in afresh, even with a secret that was just refused.
     Nothing,
 }
@@ -126,7 +128,7 @@ fn is_good(session: &Session, key: &EntryKey, entry: &Entry, request: Request) -
         Ok(())
     };
     let outcome = match request.trust {
-        Trust::Verified => validate(Duration::MAX),
+        Trust::Verified | Trust::Cautious => validate(Duration::MAX),
         Trust::UnlessRepeated { parent }
             if session.cache.note_caller(key, entry, parent, Utc::now()) =>
         {
@@ -136,7 +138,7 @@ fn is_good(session: &Session, key: &EntryKey, entry: &Entry, request: Request) -
     };
     match outcome {
         Err(error) if error.kind == Kind::Refused => Ok(false),
-        Err(error) if request.trust == Trust::Verified => Err(error),
+        Err(error) if matches!(request.trust, Trust::Verified | Trust::Cautious) => Err(error),
         _ => Ok(true),
     }
 }
@@ -153,8 +155,7 @@ fn renew(session: &Session, lock: &Lock, key: &EntryKey, request: Request) -> Re
     let outcome = rescope::from_family(session, lock, key, request)
         .transpose()
         .unwrap_or_else(|| {
-            let mut attempt =
-                Attempt::new(session, key, &mut setbacks, request.trust == Trust::Nothing);
+            let mut attempt = Attempt::new(session, key, &mut setbacks, request.trust);
             Ok(Entry::new(
                 methods::log_in(&mut attempt)?,
                 &session.login,

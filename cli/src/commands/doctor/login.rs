@@ -1,0 +1,156 @@
+//! Login and project.
+//!
+//! Keystone gives one answer for a wrong password and a wrong project. So the secret is sent
+//! without a scope, once, and the token that it earns is then traded for one of the scope.
+
+use chrono::Utc;
+use keystone_api::{Credential, ListedProject};
+
+use super::report::{self, Check, OrBroken};
+use crate::cache::{Entry, Place, TokenScope};
+use crate::context::Invocation;
+use crate::error::{Error, Result};
+use crate::obtain::{Obtained, Request, Trust, obtain};
+use crate::session::Session;
+use crate::settings::{Key, Topic};
+
+const MAX_LISTED: usize = 50;
+
+/// The token that kubectl would get.
+pub fn check(invocation: &Invocation, session: &Session) -> Result<Obtained> {
+    let mut unscoped = invocation.session()?;
+    unscoped.login.scope = None;
+    unscoped
+        .login
+        .settings
+        .retain(|key| key.topic() != Topic::Scope);
+    let first = obtain_with_care(&unscoped).or_broken(Check::Login)?;
+    Check::Login.ok(format_args!(
+        "{}, id {}",
+        first.entry.facts.user, first.entry.facts.user.id
+    ))?;
+
+    let projects = projects(session, &first.entry);
+    let outcome = in_scope(session, first).and_then(|token| match &token.entry.facts.scope {
+        TokenScope::Project(_) => Ok(token),
+        other => Err(Error::usage(format!(
+            "the token has {other}, and a cluster needs a project"
+        ))
+        .with_hint(choose_one(session))),
+    });
+    let outcome = outcome.or_broken(Check::Project);
+    if let Ok(Obtained {
+        entry: Entry { facts, .. },
+        ..
+    }) = &outcome
+    {
+        Check::Project.ok(format_args!(
+            "{}, roles {}",
+            facts.scope,
+            facts.roles.join(", ")
+        ))?;
+    }
+    if !session.login.auth_type.has_fixed_scope() {
+        list(projects)?;
+    }
+    outcome
+}
+
+fn obtain_with_care(session: &Session) -> Result<Obtained> {
+    let can_lock = session
+        .login
+        .needed_secrets
+        .iter()
+        .any(|key| matches!(key, Key::Password | Key::Passcode));
+    let trust = if can_lock {
+        Trust::Cautious
+    } else {
+        Trust::Verified
+    };
+    let request = Request {
+        trust,
+        ..Request::default()
+    };
+    obtain(session, request).map_err(|error| match &error.hint {
+        // That hint would lead back here.
+        Some(hint) if hint.contains(&session.command_line("doctor")) => error
+            .with_hint("check the settings above; if they are right, ask the cloud's operators"),
+        _ => error,
+    })
+}
+
+fn in_scope(session: &Session, first: Obtained) -> Result<Obtained> {
+    let (login, keystone) = (&session.login, session.keystone()?);
+    let Some(wanted) = login.wanted_scope() else {
+        return Ok(first);
+    };
+    let credentials = [Credential::Token(first.entry.token)];
+    match keystone.run(
+        keystone
+            .client
+            .login(&credentials, login.scope.as_ref(), None),
+    ) {
+        // With no cache, another login would ask for the password again.
+        Ok(token) if first.place == Place::Nowhere => Ok(Obtained {
+            entry: Entry::new(token, login, Utc::now()),
+            place: first.place,
+        }),
+        // A 403 says that such a token is not traded, which proves nothing.
+        Ok(_) | Err(keystone_api::Error::Refused { status: 403, .. }) => obtain_with_care(session),
+        Err(error) if error.is_rejection() => Err(Error::failed(format!(
+            "the login itself works, but {wanted} is unknown, or {} has no role there",
+            first.entry.facts.user
+        ))
+        .with_hint(choose_one(session))),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn choose_one(session: &Session) -> String {
+    let login = &session.login;
+    match &login.cloud {
+        Some(cloud) => format!(
+            "set project_id in {} to a project listed above",
+            cloud.file.display()
+        ),
+        None if login.pinned => {
+            "pin a project listed above: kubectl keystone kubeconfig --os-project-id=ID".to_owned()
+        }
+        None => "choose a project listed above: export OS_PROJECT_ID=ID".to_owned(),
+    }
+}
+
+fn projects(session: &Session, entry: &Entry) -> Result<Vec<ListedProject>> {
+    let keystone = session.keystone()?;
+    Ok(keystone.run(keystone.client.projects(&entry.token))?)
+}
+
+fn list(projects: Result<Vec<ListedProject>>) -> Result<()> {
+    let mut projects = match projects {
+        Ok(projects) if projects.is_empty() => {
+            return report::detail(
+                "you have no project: ask the cloud's operators for a role in one",
+            );
+        }
+        Ok(projects) => projects,
+        Err(error) => return report::detail(format_args!("your projects are unknown: {error}")),
+    };
+    projects.sort_by(|a, b| (&a.name, &a.id).cmp(&(&b.name, &b.id)));
+    report::detail("you can use these projects:")?;
+    for ListedProject {
+        id,
+        name,
+        domain_id,
+    } in projects.iter().take(MAX_LISTED)
+    {
+        let domain = domain_id
+            .as_ref()
+            .map(|id| format!(", domain id {id}"))
+            .unwrap_or_default();
+        report::detail(format_args!("  {name} (id {id}{domain})"))?;
+    }
+    match projects.len().saturating_sub(MAX_LISTED) {
+        0 => Ok(()),
+        more => report::detail(format_args!("  and {more} more")),
+    }
+}
