@@ -1,0 +1,99 @@
+{{- define "webhook.pod" -}}
+{{- $onNodes := eq .Values.kind "DaemonSet" -}}
+{{- $tls := .Values.tls -}}
+metadata:
+  labels:
+    {{- include "webhook.labels" . | nindent 4 }}
+  annotations:
+    # Keystone's CA is read at the start only.
+    checksum/keystone-ca: {{ .Values.keystone.ca | sha256sum | quote }}
+    {{- with .Values.podAnnotations }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+spec:
+  serviceAccountName: {{ include "webhook.name" . }}
+  automountServiceAccountToken: {{ or .Values.policyConfigMap .Values.syncConfigMap | empty | not }}
+  priorityClassName: {{ .Values.priorityClassName | quote }}
+  enableServiceLinks: false
+  {{- with .Values.image.pullSecrets }}
+  imagePullSecrets: {{ toJson . }}
+  {{- end }}
+  {{- if $onNodes }}
+  hostNetwork: true
+  # The node's resolver, so that logins do not depend on the cluster's DNS.
+  dnsPolicy: Default
+  nodeSelector: {{ .Values.nodeSelector | default (dict "node-role.kubernetes.io/control-plane" "") | toJson }}
+  tolerations: {{ .Values.tolerations | default (list (dict "operator" "Exists")) | toJson }}
+  {{- else }}
+  nodeSelector: {{ toJson .Values.nodeSelector }}
+  tolerations: {{ toJson .Values.tolerations }}
+  topologySpreadConstraints:
+    - maxSkew: 1
+      topologyKey: kubernetes.io/hostname
+      whenUnsatisfiable: ScheduleAnyway
+      labelSelector:
+        matchLabels:
+          {{- include "webhook.selector" . | nindent 10 }}
+  {{- end }}
+  securityContext:
+    {{- if $tls.secretName }}
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
+    fsGroup: 65532
+    {{- else }}
+    # Only root may read the API server's key.
+    runAsUser: 0
+    {{- end }}
+    seccompProfile:
+      type: RuntimeDefault
+  containers:
+    - name: webhook
+      image: {{ printf "%s:%s" (required "set image.repository" .Values.image.repository) (.Values.image.tag | default .Chart.AppVersion) | quote }}
+      imagePullPolicy: {{ .Values.image.pullPolicy | quote }}
+      command: [/bin/keystone-webhook]
+      args:
+        {{- include "webhook.args" . | nindent 8 }}
+      env: {{ toJson .Values.extraEnv }}
+      ports:
+        - name: https
+          containerPort: {{ .Values.listen.port }}
+      livenessProbe:
+        {{- include "webhook.probe" (dict "root" . "path" "/healthz") | nindent 8 }}
+      readinessProbe:
+        {{- include "webhook.probe" (dict "root" . "path" "/readyz") | nindent 8 }}
+        periodSeconds: 5
+      resources: {{ toJson .Values.resources }}
+      securityContext:
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities:
+          drop: [ALL]
+      volumeMounts:
+        {{- if $tls.secretName }}
+        - {name: tls, mountPath: /etc/keystone-webhook/tls, readOnly: true}
+        {{- else }}
+        - {name: cert, mountPath: /etc/keystone-webhook/tls/tls.crt, readOnly: true}
+        - {name: key, mountPath: /etc/keystone-webhook/tls/tls.key, readOnly: true}
+        {{- end }}
+        {{- if or .Values.keystone.ca $tls.clientCa }}
+        - {name: ca, mountPath: /etc/keystone-webhook/ca, readOnly: true}
+        {{- end }}
+  volumes:
+    {{- if $tls.secretName }}
+    - name: tls
+      secret: {secretName: {{ $tls.secretName | quote }}, defaultMode: 0440}
+    {{- else if $onNodes }}
+    # Two files, not their folder, which also holds the key of the cluster's CA.
+    - name: cert
+      hostPath: {path: {{ $tls.hostCertFile | quote }}, type: File}
+    - name: key
+      hostPath: {path: {{ $tls.hostKeyFile | quote }}, type: File}
+    {{- else }}
+    {{- fail "a Deployment needs tls.secretName" }}
+    {{- end }}
+    {{- if or .Values.keystone.ca $tls.clientCa }}
+    - name: ca
+      configMap: {name: {{ include "webhook.name" . }}-ca}
+    {{- end }}
+{{- end }}

@@ -1,0 +1,77 @@
+# DaemonSet: on each control plane node, in its network, at 127.0.0.1.
+# Deployment: replicas behind a Service.
+kind: DaemonSet
+replicas: 2
+
+image:
+  # Required: where you pushed the image of deploy/Containerfile.
+  repository: ""
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+keystone:
+  # Required.
+  url: ""
+  # PEM. Default: the image's public CAs.
+  ca: ""
+
+# Who may log in: one of these is required. Give ids, in quotes.
+allow:
+  projects: []
+  domains: []
+  all: false
+homeDomains: [default]
+
+tls:
+  # A kubernetes.io/tls Secret, which a Deployment requires. With it, the pod does not run as root.
+  secretName: ""
+  # Without a Secret, these two files of the node.
+  hostCertFile: /etc/kubernetes/pki/apiserver.crt
+  hostKeyFile: /etc/kubernetes/pki/apiserver.key
+  # PEM. Requires a client certificate from the API server.
+  clientCa: ""
+
+# Names of ConfigMaps in kube-system. The chart grants access to them, and you create them.
+policyConfigMap: ""
+syncConfigMap: ""
+
+# What sync may do. Role mappings need neither.
+sync:
+  namespaces: false
+  # The ClusterRoles that it may bind, such as [member, reader].
+  bindableRoles: []
+
+listen:
+  # Default: 127.0.0.1 for a DaemonSet, 0.0.0.0 for a Deployment.
+  address: ""
+  port: 8443
+
+# More flags, such as --cache-ttl=1m, and variables, such as HTTPS_PROXY.
+extraArgs: []
+extraEnv: []
+
+service:
+  # The API server does not use the cluster's DNS, so give a Deployment a fixed address.
+  clusterIP: ""
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+  # How Prometheus checks the certificate: `ca` and `serverName`.
+  tlsConfig: {}
+
+resources:
+  requests:
+    cpu: 20m
+    memory: 32Mi
+  limits:
+    memory: 256Mi
+
+priorityClassName: system-cluster-critical
+# Default for a DaemonSet: the control plane's nodes, whatever their taints.
+nodeSelector: {}
+tolerations: []
+podAnnotations: {}
