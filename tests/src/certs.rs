@@ -52,10 +52,11 @@ impl Authority {
 
     /// A certificate for loopback, good for a server or a client.
     pub fn issue(&self, common_name: &str) -> Pair {
-        self.issue_with(
-            parameters(common_name, &["127.0.0.1", "localhost"]),
-            &new_key(),
-        )
+        self.issue_for(common_name, &["127.0.0.1", "localhost"])
+    }
+
+    pub fn issue_for(&self, common_name: &str, hosts: &[&str]) -> Pair {
+        self.issue_with(parameters(common_name, hosts), &new_key())
     }
 
     pub fn issue_with(&self, mut params: CertificateParams, key: &KeyPair) -> Pair {

@@ -214,7 +214,8 @@ impl Cluster {
     }
 }
 
-pub(crate) fn kubeconfig(server: &str, user: Value) -> Value {
+/// A kubeconfig for any server of the stack.
+pub fn kubeconfig(server: &str, user: Value) -> Value {
     let cluster = json!({ "server": server, "certificate-authority": Authority::shared().file() });
     json!({
         "apiVersion": "v1",

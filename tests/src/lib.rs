@@ -36,7 +36,7 @@ mod webhook;
 
 pub use admin::{Account, Admin, ApplicationCredential, Named};
 pub use certs::{Authority, Pair};
-pub use cluster::Cluster;
+pub use cluster::{Cluster, kubeconfig};
 pub use fake::{Answer, Fake, Request};
 pub use federation::Federation;
 pub use home::Home;

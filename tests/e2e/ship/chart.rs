@@ -1,0 +1,253 @@
+//! The Helm chart, installed into a real API server.
+
+use std::process::Command;
+
+use keystone_stack::{
+    Authority, Cluster, Home, Keystone, KeystoneOptions, Run, Scratch, free_port, tool, wait_until,
+};
+use serde_json::{Value, json};
+
+use crate::node::node;
+use crate::{assert_logs_in, cluster, pod, source};
+
+/// Runs helm with the chart, and these values on top of the required ones.
+fn helm(arguments: &[&str], values: &Value) -> Run {
+    let files = Scratch::new("helm");
+    let required = json!({ "image": { "repository": "example.com/webhook" }, "keystone": { "url": Keystone::shared().url() } });
+    let mut command = Command::new(tool("helm"));
+    command
+        .env_clear()
+        .env("HOME", files.root())
+        .args(arguments)
+        .arg(source("deploy/helm/keystone-webhook"));
+    command.args([
+        "--values",
+        &files.write("required.json", required.to_string()),
+    ]);
+    Run::of(command.args(["--values", &files.write("values.json", values.to_string())]))
+}
+
+/// Lints and installs a release, and gives the spec of its pod as the API server stored it.
+fn install(release: &str, values: &Value, cluster: &Cluster) -> Value {
+    helm(&["lint", "--strict"], values).success();
+    helm(
+        &[
+            "install",
+            "--kubeconfig",
+            &cluster.admin_kubeconfig(),
+            "--namespace=kube-system",
+            release,
+        ],
+        values,
+    )
+    .success();
+    let selector = format!("app.kubernetes.io/instance={release}");
+    let workloads = cluster.kubectl(&[
+        "get",
+        "daemonsets,deployments",
+        "-n=kube-system",
+        "-o=json",
+        "-l",
+        &selector,
+    ]);
+    workloads.success().json()["items"][0]["spec"]["template"]["spec"].take()
+}
+
+fn kubectl(cluster: &Cluster, line: &str) -> Run {
+    cluster.kubectl(&line.split(' ').collect::<Vec<_>>())
+}
+
+#[test]
+fn the_daemon_set_authorizes_and_syncs_with_its_own_service_account() {
+    let (cluster, port) = (Cluster::prepare(), free_port());
+    let account = Keystone::shared().admin().account("charted");
+    let to_webhook =
+        keystone_stack::kubeconfig(&format!("https://127.0.0.1:{port}/webhook"), json!({}));
+    let to_webhook = cluster
+        .files
+        .write("webhook.kubeconfig", to_webhook.to_string());
+    cluster.start_api_server(&[
+        format!("--authentication-token-webhook-config-file={to_webhook}"),
+        format!("--authorization-webhook-config-file={to_webhook}"),
+        "--authorization-webhook-cache-unauthorized-ttl=0s".to_owned(),
+        "--authorization-mode=RBAC,Webhook".to_owned(),
+    ]);
+    let policy = json!([{ "resource_permissions": { "*/namespaces": ["list"] } }]);
+    let sync = json!({ "data-types-to-sync": ["projects", "role_assignments"] });
+    for line in [
+        &format!("create configmap policy -n=kube-system --from-literal=policies={policy}"),
+        &format!("create configmap sync -n=kube-system --from-literal=syncConfig={sync}"),
+        "create clusterrole member --verb=list --resource=pods",
+    ] {
+        kubectl(&cluster, line).success();
+    }
+    let values = json!({
+        "allow": { "projects": [account.project.id] },
+        "policyConfigMap": "policy",
+        "syncConfigMap": "sync",
+        "sync": { "namespaces": true, "bindableRoles": ["member"] },
+    });
+    let spec = install("keystone-webhook", &values, &cluster);
+    assert_eq!(
+        (&spec["hostNetwork"], &spec["automountServiceAccountToken"]),
+        (&json!(true), &json!(true))
+    );
+    assert_eq!(spec["containers"][0]["args"][0], "--listen=127.0.0.1:8443");
+
+    let line = format!(
+        "create token -n=kube-system {}",
+        pod::text(&spec["serviceAccountName"])
+    );
+    let token = kubectl(&cluster, &line).success().stdout;
+    let kubeconfig = cluster.files.write(
+        "pod.kubeconfig",
+        cluster.kubeconfig(json!({ "token": token })).to_string(),
+    );
+    let webhook = pod::run(
+        &spec,
+        port,
+        &cluster,
+        &node(),
+        &["--kubeconfig", &kubeconfig],
+    );
+    let user_token = Keystone::shared().admin().token(&account);
+    wait_until("the sync config has loaded", || {
+        webhook.review(&user_token)["authenticated"] == true
+    });
+
+    let mut home = Home::new();
+    assert_logs_in(&mut home, &cluster, &account);
+    wait_until("the policy allows", || {
+        home.kubectl(&["get", "namespaces"]).code == Some(0)
+    });
+    wait_until("sync has bound the role", || {
+        home.kubectl(&["get", "pods", "-n", &account.project.id])
+            .code
+            == Some(0)
+    });
+    for request in [
+        "list configmaps -n=kube-system",
+        "get secrets -n=kube-system",
+        "bind clusterroles/cluster-admin",
+        "delete namespaces",
+    ] {
+        let arguments: Vec<_> = ["auth", "can-i"]
+            .into_iter()
+            .chain(request.split(' '))
+            .collect();
+        assert!(
+            cluster
+                .kubectl_as(&token, &arguments)
+                .stdout
+                .starts_with("no"),
+            "the webhook may {request}"
+        );
+    }
+}
+
+#[test]
+fn the_deployment_meets_the_restricted_standard_and_trusts_keystones_ca() {
+    let (cluster, pair) = (cluster(), Authority::shared().issue("webhook"));
+    let keystone = Keystone::start(KeystoneOptions {
+        tls: true,
+        ..KeystoneOptions::default()
+    });
+    kubectl(
+        cluster,
+        &format!(
+            "create secret tls pair -n=kube-system --cert={} --key={}",
+            pair.cert, pair.key
+        ),
+    )
+    .success();
+    cluster.apply(SERVICE_MONITORS);
+    kubectl(
+        cluster,
+        "wait --for=condition=Established crd/servicemonitors.monitoring.coreos.com",
+    )
+    .success();
+    let values = json!({
+        "kind": "Deployment",
+        "keystone": { "url": keystone.url(), "ca": Authority::shared().pem() },
+        "allow": { "domains": ["default"] },
+        "tls": { "secretName": "pair" },
+        "extraArgs": ["--user-agent=a: \"b\" #c"],
+        "serviceMonitor": { "enabled": true, "labels": { "team": "a" }, "tlsConfig": { "serverName": "localhost" } },
+    });
+    let spec = install("replicated", &values, cluster);
+    assert_eq!(spec["automountServiceAccountToken"], false);
+    assert_eq!(
+        pod::list(&spec["containers"][0]["args"]).last().unwrap(),
+        &values["extraArgs"][0]
+    );
+    kubectl(
+        cluster,
+        "get -n=kube-system service,pdb,servicemonitor replicated-keystone-webhook",
+    )
+    .success();
+
+    kubectl(cluster, "create namespace restricted").success();
+    kubectl(
+        cluster,
+        "label namespace restricted pod-security.kubernetes.io/enforce=restricted",
+    )
+    .success();
+    let metadata = json!({ "name": "webhook", "namespace": "restricted" });
+    cluster.apply(
+        &json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec })
+            .to_string(),
+    );
+
+    let webhook = pod::run(&spec, free_port(), cluster, &node(), &[]);
+    let token = keystone.admin().token(&keystone.admin().account("replica"));
+    assert_eq!(webhook.review(&token)["authenticated"], true);
+}
+
+#[test]
+fn rejects_values_that_cannot_work() {
+    let all = json!({ "all": true });
+    for (values, cause) in [
+        (json!({}), "say who may log in"),
+        (
+            json!({ "allow": { "all": true, "projects": ["p"] } }),
+            "say who may log in",
+        ),
+        (json!({ "allow": { "all": "false" } }), "allow/all"),
+        (json!({ "allow": { "projects": [123] } }), "allow/projects"),
+        (
+            json!({ "allow": { "domains": ["d"], "project": ["p"] } }),
+            "'project' not allowed",
+        ),
+        (
+            json!({ "allow": all, "kind": "Deployment" }),
+            "needs tls.secretName",
+        ),
+        (
+            json!({ "allow": all, "sync": { "namespaces": true } }),
+            "needs syncConfigMap",
+        ),
+        (
+            json!({ "allow": all, "serviceMonitor": { "enabled": true, "tlsConfig": { "serverName": "a" } } }),
+            "loopback",
+        ),
+    ] {
+        helm(&["template"], &values).failure(1, &[cause]);
+    }
+}
+
+/// Stands in for the Prometheus operator's definition, with no schema.
+const SERVICE_MONITORS: &str = "
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: servicemonitors.monitoring.coreos.com}
+spec:
+  group: monitoring.coreos.com
+  scope: Namespaced
+  names: {kind: ServiceMonitor, plural: servicemonitors}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+";

@@ -1,0 +1,46 @@
+//! What a release is made of: the installer, the archives, the manifests and the manual.
+
+mod archive;
+mod chart;
+mod install;
+mod manual;
+mod node;
+mod pod;
+
+use std::sync::LazyLock;
+
+use keystone_stack::{Account, Cluster, Home, Keystone, Webhook, repository};
+
+/// The path of a file of the checkout.
+fn source(path: &str) -> String {
+    repository().join(path).display().to_string()
+}
+
+fn read_source(path: &str) -> String {
+    std::fs::read_to_string(source(path)).expect("the file is in the checkout")
+}
+
+/// A cluster that accepts the tokens of the shared Keystone.
+fn cluster() -> &'static Cluster {
+    static STACK: LazyLock<(Cluster, Webhook)> = LazyLock::new(|| {
+        let webhook = Webhook::start(&Keystone::shared().url(), &["--allow-all"]);
+        (Cluster::start(&webhook.authentication_flags("v1")), webhook)
+    });
+    &STACK.0
+}
+
+/// Logs in through kubectl with the plugin that is on this user's `PATH`.
+#[track_caller]
+fn assert_logs_in(home: &mut Home, cluster: &Cluster, account: &Account) {
+    home.set_all(account.openrc(&Keystone::shared().url()))
+        .use_cluster(cluster, "v1", &[]);
+    let run = home
+        .kubectl(&[
+            "auth",
+            "whoami",
+            "-o",
+            "jsonpath={.status.userInfo.username}",
+        ])
+        .success();
+    assert_eq!(run.stdout, account.user.name);
+}

@@ -1,0 +1,163 @@
+//! The files for a control plane node: static pod, systemd unit, image and API server settings.
+
+use std::fs;
+use std::process::Command;
+
+use keystone_stack::{
+    Account, Authority, Cluster, Home, Keystone, Run, Scratch, Webhook, free_port, tool,
+    webhook_binary,
+};
+use serde_json::json;
+
+use crate::pod::{self, image, list, text};
+use crate::{assert_logs_in, cluster, read_source, source};
+
+/// The root folder of a node as kubeadm leaves it.
+pub fn node() -> Scratch {
+    let node = Scratch::new("node");
+    let pair = Authority::shared().issue_for("kube-apiserver", &["kubernetes", "127.0.0.1"]);
+    for (name, from) in [
+        ("ca.crt", Authority::shared().file()),
+        ("apiserver.crt", pair.cert),
+        ("apiserver.key", pair.key),
+    ] {
+        node.write(
+            &format!("etc/kubernetes/pki/{name}"),
+            fs::read(from).expect("the file is there"),
+        );
+    }
+    node
+}
+
+/// A file of `deploy/` with the edits that its first lines ask for.
+fn filled_in(file: &str, account: &Account, port: u16) -> String {
+    read_source(&format!("deploy/{file}"))
+        .replace("https://keystone.example.com/v3", &Keystone::shared().url())
+        .replace("PROJECT_ID", &account.project.id)
+        .replace("8443", &port.to_string())
+}
+
+#[test]
+fn the_static_pod_serves_an_api_server_that_is_set_up_as_shipped() {
+    let (node, port) = (node(), free_port());
+    let account = Keystone::shared().admin().account("static");
+    let on_node = |text: &str| text.replace("/etc/kubernetes", &node.path("etc/kubernetes"));
+    for file in ["webhook.kubeconfig", "authorization.yaml"] {
+        let content = filled_in(&format!("apiserver/{file}"), &account, port);
+        node.write(
+            &format!("etc/kubernetes/keystone/{file}"),
+            on_node(&content),
+        );
+    }
+
+    let container = json!({ "name": "kube-apiserver", "command": ["kube-apiserver"], "volumeMounts": [{ "name": "pki" }] });
+    let spec = json!({ "containers": [container], "volumes": [{ "name": "pki" }] });
+    let unpatched =
+        json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": "a" }, "spec": spec });
+    let unpatched = node.write("kube-apiserver.json", unpatched.to_string());
+    let patch = source("deploy/kubeadm-patches/kube-apiserver+json.yaml");
+    let patched = cluster().kubectl(&[
+        "patch",
+        "--local",
+        "--type=json",
+        "-o=json",
+        "-f",
+        &unpatched,
+        "--patch-file",
+        &patch,
+    ]);
+    let patched = patched.success().json()["spec"].take();
+    assert_eq!(
+        patched["containers"][0]["volumeMounts"][1]["name"],
+        patched["volumes"][1]["name"]
+    );
+    let mut flags: Vec<_> = list(&patched["containers"][0]["command"])[1..]
+        .iter()
+        .map(|flag| on_node(text(flag)))
+        .collect();
+    flags.push(on_node(
+        "--authorization-config=/etc/kubernetes/keystone/authorization.yaml",
+    ));
+    let cluster = Cluster::start(&flags);
+
+    let manifest = node.write("pod.yaml", filled_in("static-pod.yaml", &account, port));
+    let accepted = cluster
+        .kubectl(&["create", "--dry-run=server", "-o=json", "-f", &manifest])
+        .success()
+        .json();
+    let policy = json!([{ "resource": { "verbs": ["list"], "resources": ["pods"], "version": "", "namespace": "default" } }]);
+    let policy = node.write("policy.json", policy.to_string());
+    let _webhook = pod::run(
+        &accepted["spec"],
+        port,
+        &cluster,
+        &node,
+        &["--keystone-policy-file", &policy],
+    );
+
+    let mut home = Home::new();
+    assert_logs_in(&mut home, &cluster, &account);
+    home.kubectl(&["get", "pods"]).success();
+    home.kubectl(&["get", "secrets"]).failure(1, &["Forbidden"]);
+}
+
+#[test]
+fn the_systemd_unit_is_valid_and_its_command_serves() {
+    let (node, port) = (node(), free_port());
+    let admin = Keystone::shared().admin();
+    let account = admin.account("unit");
+    let unit = filled_in("systemd/keystone-webhook.service", &account, port).replace(
+        "/usr/local/bin/keystone-webhook",
+        &webhook_binary().display().to_string(),
+    );
+    let path = node.write("keystone-webhook.service", &unit);
+    let verified = Run::of(Command::new(tool("systemd-analyze")).args(["verify", &path])).success();
+    assert!(
+        !verified.stderr.contains("keystone-webhook.service"),
+        "{}",
+        verified.stderr
+    );
+
+    let unit = unit.replace("\\\n", "");
+    let setting = |name: &'static str| unit.lines().filter_map(move |line| line.strip_prefix(name));
+    let credentials = Scratch::new("credentials");
+    for (name, file) in setting("LoadCredential=").filter_map(|value| value.split_once(":/")) {
+        credentials.write(name, node.read(file));
+    }
+    let line = format!("exec {}", setting("ExecStart=").next().unwrap());
+    let mut command = Command::new("/bin/sh");
+    let webhook = Webhook::run(
+        command
+            .env_clear()
+            .env("CREDENTIALS_DIRECTORY", credentials.root())
+            .args(["-c", &line]),
+        port,
+    );
+    assert_eq!(
+        webhook.review(&admin.token(&account))["authenticated"],
+        true
+    );
+    assert_eq!(
+        webhook.review(&admin.token(&admin.account("other")))["authenticated"],
+        false
+    );
+}
+
+#[test]
+fn the_image_fits_a_manifest_of_the_incumbent() {
+    let containerfile = read_source("deploy/Containerfile");
+    assert!(!containerfile.contains("\nENTRYPOINT") && !containerfile.contains("\nUSER"));
+    let (root, port, keystone) = (image(), free_port(), Keystone::shared());
+    assert!(
+        root.read("etc/ssl/certs/ca-certificates.crt")
+            .contains("BEGIN CERTIFICATE")
+    );
+
+    let mut command = Webhook::command("./bin/k8s-keystone-auth".as_ref(), port, &keystone.url());
+    let webhook = Webhook::run(command.current_dir(root.root()), port);
+    let account = keystone.admin().account("magnum");
+    assert_eq!(
+        webhook.review(&keystone.admin().token(&account))["user"]["groups"],
+        json!([account.project.id])
+    );
+}
