@@ -1,0 +1,130 @@
+//! The whole chain, as in a Magnum cluster: kubectl, an API server with `RBAC,Webhook`, ConfigMaps.
+
+use keystone_stack::{Cluster, Keystone, Named, unique, wait_until};
+use serde_json::json;
+
+use crate::support::{authenticator, delete_config_map, put_config_map, wait_for_state};
+
+/// Admins and developers in format 2; viewers in format 1, which can withhold `pods/exec`.
+fn policy(project: &Named, viewers_may_read: &[&str]) -> String {
+    let rules = json!([
+        {
+            "users": {"projects": [project.id], "roles": ["k8s_admin"]},
+            "resource_permissions": {"*/*": ["*"]},
+            "nonresource_permissions": {"/metrics": ["get"]},
+        },
+        {
+            "users": {"projects": [project.name], "roles": ["k8s_developer"]},
+            "resource_permissions": {"!kube-system/!['roles', 'roleBindings']": ["*"], "*/namespaces": ["list"]},
+        },
+        {
+            "match": [{"type": "project", "values": [project.id]}, {"type": "role", "values": ["k8s_viewer"]}],
+            "resource": {"verbs": ["get", "list"], "resources": viewers_may_read, "version": "", "namespace": "default"},
+        },
+        {
+            "match": [{"type": "group", "values": ["auditors"]}],
+            "resource": {"verbs": ["list"], "resources": ["events"], "version": "*", "namespace": "*"},
+        },
+    ]);
+    format!("{rules:#}")
+}
+
+#[test]
+fn a_policy_in_a_config_map_governs_kubectl() {
+    let admin = Keystone::shared().admin();
+    let domain = admin.default_domain();
+    let [project, elsewhere] = [(); 2].map(|()| admin.project(&unique("project"), &domain));
+    let token = |project: &Named, role: &str| {
+        let account = admin.account_in(&unique("user"), project, &domain);
+        admin.grant(&account.user, project, role);
+        admin.token(&account)
+    };
+    let [boss, developer, viewer] =
+        ["k8s_admin", "k8s_developer", "k8s_viewer"].map(|role| token(&project, role));
+    let outsider = token(&elsewhere, "k8s_admin");
+
+    let cluster = Cluster::prepare();
+    let webhook = authenticator(&[
+        "--cache-ttl=10m",
+        "--policy-configmap-name=policy",
+        "--sync-configmap-name=sync",
+        "--kubeconfig",
+        &cluster.admin_kubeconfig(),
+    ]);
+    let start_api_server = |version: &str| {
+        let mut flags = webhook.authentication_flags(version);
+        flags.extend([
+            "--authorization-mode=RBAC,Webhook".to_owned(),
+            format!(
+                "--authorization-webhook-config-file={}",
+                webhook.kubeconfig()
+            ),
+            format!("--authorization-webhook-version={version}"),
+            "--authorization-webhook-cache-authorized-ttl=1ms".to_owned(),
+            "--authorization-webhook-cache-unauthorized-ttl=1ms".to_owned(),
+        ]);
+        cluster.start_api_server(&flags);
+    };
+    let run =
+        |token: &str, line: &str| cluster.kubectl_as(token, &line.split(' ').collect::<Vec<_>>());
+    let forbidden = |token: &str, line: &str| {
+        run(token, line).failure(1, &["no rule of the Keystone policy allows this"])
+    };
+
+    start_api_server("v1beta1");
+    put_config_map(
+        &cluster,
+        "policy",
+        "policies",
+        &policy(&project, &["pods", "pods/log"]),
+    );
+    put_config_map(
+        &cluster,
+        "sync",
+        "syncConfig",
+        "role-mappings: [{keystone-role: k8s_viewer, groups: [auditors]}]",
+    );
+    wait_for_state(&webhook, "policy", "current");
+    wait_for_state(&webhook, "sync", "current");
+    run(&viewer, "get events --all-namespaces").success();
+    forbidden(&developer, "get events --all-namespaces");
+
+    start_api_server("v1");
+    run(&viewer, "get events --all-namespaces").success();
+    run(&boss, "get secrets -n kube-system").success();
+    run(&boss, "get --raw /metrics").success();
+    forbidden(&outsider, "get pods");
+    run(&developer, "run web --image=web").success();
+    run(&developer, "get namespaces").success();
+    forbidden(&developer, "get pods -n kube-system");
+    forbidden(&developer, "get rolebindings");
+    forbidden(&developer, "get --raw /metrics");
+    run(&viewer, "get pod web").success();
+    forbidden(&viewer, "delete pod web");
+    forbidden(
+        &viewer,
+        "get --raw /api/v1/namespaces/default/pods/web/exec",
+    );
+    forbidden(&viewer, "get configmaps");
+
+    put_config_map(
+        &cluster,
+        "policy",
+        "policies",
+        &policy(&project, &["configmaps"]),
+    );
+    wait_until("the edit applies", || {
+        run(&viewer, "get configmaps").code == Some(0)
+    });
+    forbidden(&viewer, "get pods");
+
+    put_config_map(&cluster, "policy", "policies", "[{\"users\": ");
+    wait_for_state(&webhook, "policy", "broken");
+    run(&viewer, "get configmaps").success();
+
+    delete_config_map(&cluster, "policy");
+    wait_for_state(&webhook, "policy", "deleted");
+    forbidden(&boss, "get pods");
+    // RBAC still has its say.
+    run(&boss, "auth whoami").success();
+}

@@ -1,0 +1,72 @@
+//! The ClusterRole in docs/sync.md is enough for sync, and no verb of it is spare.
+
+use keystone_stack::{Keystone, Webhook, wait_until};
+
+use crate::support::{documented, log_in_and_sync, service_account, shared_cluster, syncs};
+use crate::sync::{assert_bound, rename, syncer};
+
+fn documented_role() -> String {
+    documented("sync.md", "kind: ClusterRole")
+}
+
+fn syncer_with(role: &str) -> Webhook {
+    syncer(&service_account(shared_cluster(), role), "")
+}
+
+#[test]
+fn the_documented_role_is_enough_and_binds_only_the_roles_that_it_names() {
+    let (admin, webhook) = (Keystone::shared().admin(), syncer_with(&documented_role()));
+    let mut account = admin.account("alice");
+    // `admin` implies `manager`, which the ClusterRole does not name.
+    admin.grant(&account.user, &account.project, "admin");
+    log_in_and_sync(&webhook, &admin.token(&account), "refused");
+    assert_bound(&account, &["admin", "member", "reader"]);
+
+    admin.withdraw(&account.user, &account.project, "admin");
+    rename(&mut account);
+    log_in_and_sync(&webhook, &admin.token(&account), "changed");
+    assert_bound(&account, &["member", "reader"]);
+}
+
+#[test]
+fn sync_needs_every_verb_of_the_documented_role() {
+    let admin = Keystone::shared().admin();
+    for (verbs, fewer) in [
+        ("[get, create]", "[create]"),
+        ("[get, create]", "[get]"),
+        ("[list, ", "["),
+        ("create, update", "update"),
+        ("update, ", ""),
+        (", delete]", "]"),
+        ("[bind]", "[get]"),
+    ] {
+        assert!(documented_role().contains(verbs));
+        let webhook = syncer_with(&documented_role().replace(verbs, fewer));
+        let mut account = admin.account("alice");
+        let log_in = |account: &_, attempts| {
+            assert_eq!(webhook.review(&admin.token(account))["authenticated"], true);
+            wait_until("sync ends", || {
+                syncs(&webhook, "changed") + syncs(&webhook, "refused") == attempts
+            });
+        };
+        log_in(&account, 1.0);
+        admin.grant(&account.user, &account.project, "reader");
+        admin.withdraw(&account.user, &account.project, "member");
+        rename(&mut account);
+        log_in(&account, 2.0);
+        assert!(syncs(&webhook, "refused") >= 1.0, "{verbs} can be {fewer}");
+    }
+}
+
+#[test]
+fn sync_writes_nothing_when_nothing_changed() {
+    let admin = Keystone::shared().admin();
+    let token = admin.token(&admin.account("alice"));
+    log_in_and_sync(&syncer_with(&documented_role()), &token, "changed");
+
+    // Any write by this one would be refused.
+    let read_only = documented_role()
+        .replace("[get, create]", "[get]")
+        .replace(", create, update, delete", "");
+    log_in_and_sync(&syncer_with(&read_only), &token, "unchanged");
+}
