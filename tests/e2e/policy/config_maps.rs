@@ -4,7 +4,7 @@ use keystone_stack::{Cluster, Keystone, unique, wait_until};
 
 use crate::support::{
     access_review, allows, authenticator, authorizer, delete_config_map, documented, granting,
-    put_config_map, service_account, shared_cluster, utf16, wait_for_state,
+    log_in_and_sync, put_config_map, service_account, shared_cluster, syncs, utf16, wait_for_state,
 };
 
 #[test]
@@ -43,9 +43,7 @@ fn the_documented_role_is_enough_for_both_config_maps() {
             allows(&webhook, resource) && in_group(group)
         });
     }
-    wait_until("sync is refused", || {
-        crate::support::syncs(&webhook, "refused") >= 1.0
-    });
+    wait_until("sync is refused", || syncs(&webhook, "refused") >= 1.0);
     assert_eq!(
         webhook.metric("config_watch_errors_total{config=\"policy\"}"),
         0.0
@@ -173,7 +171,7 @@ fn starts_before_the_api_server_and_outlives_its_restart() {
     cluster.stop_api_server();
     wait_until("the watch fails", || watch_errors() > before);
     assert!(allows(&webhook, "pods"));
-    crate::support::log_in_and_sync(&webhook, &token, "retried");
+    log_in_and_sync(&webhook, &token, "retried");
 
     cluster.start_api_server(&flags);
     put_config_map(&cluster, "policy", "policies", &granting("jobs"));

@@ -81,7 +81,12 @@ pub fn syncs(webhook: &Webhook, result: &str) -> f64 {
 #[track_caller]
 pub fn log_in_and_sync(webhook: &Webhook, token: &str, result: &str) {
     let before = syncs(webhook, result);
-    assert_eq!(webhook.review(token)["authenticated"], true);
+    assert_eq!(
+        webhook.review(token)["authenticated"],
+        true,
+        "{}",
+        webhook.log()
+    );
     wait_until(&format!("a sync is {result}"), || {
         syncs(webhook, result) > before
     });

@@ -109,7 +109,8 @@ fn takes_over_unlabelled_bindings_and_leaves_those_of_others() {
 #[test]
 fn an_application_credential_or_a_trust_deletes_no_binding() {
     let (admin, webhook) = (Keystone::shared().admin(), syncer_as_admin(""));
-    let (account, trustee) = (admin.account("alice"), admin.account("bob"));
+    let account = admin.account("alice");
+    let trustor = admin.account_in(&unique("bob"), &account.project, &account.domain);
     admin.grant(&account.user, &account.project, "admin");
     log_in_and_sync(&webhook, &admin.token(&account), "changed");
 
@@ -119,8 +120,8 @@ fn an_application_credential_or_a_trust_deletes_no_binding() {
         &admin.application_credential_token(&credential),
         "unchanged",
     );
-    let trust = json!({"OS-TRUST:trust": {"id": admin.trust(&account, &trustee, true)}});
-    log_in_and_sync(&webhook, &admin.token_for(&trustee, trust), "unchanged");
+    let trust = json!({"OS-TRUST:trust": {"id": admin.trust(&trustor, &account, false)}});
+    log_in_and_sync(&webhook, &admin.token_for(&account, trust), "unchanged");
     assert_bound(&account, &["admin", "manager", "member", "reader"]);
 }
 
