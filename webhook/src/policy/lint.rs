@@ -14,7 +14,7 @@ const POWERFUL: [(&str, &str, &[&str]); 4] = [
 
 /// Whether the text is `*`, or could be a verb, a namespace or a resource.
 pub fn is_plain(name: &str) -> bool {
-    let allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' | b'.');
+    let allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
     name == "*" || (!name.is_empty() && name.bytes().all(allowed))
 }
 
@@ -81,14 +81,6 @@ pub fn permission(key: &str, permission: &Permission) -> Vec<String> {
         .map(|warning| format!("{key:?}: {warning}"))
         .collect();
 
-    if let Selector::Only(names) | Selector::Except(names) = resources
-        && let Some(name) = names.iter().find(|name| name.contains('.'))
-    {
-        warnings.push(format!(
-            "{key:?}: {name:?} names no resource, because this format ignores API groups"
-        ));
-    }
-
     let grants_everything = *resources == Selector::Any && *verbs == Selector::Any;
     let reached: Vec<&str> = POWERFUL
         .into_iter()
@@ -115,5 +107,9 @@ fn unreachable(what: &str, selector: &Selector) -> Option<String> {
         return Some(format!("no {what} is selected, so this grants nothing"));
     }
     let name = names.iter().find(|name| !is_plain(name))?;
-    Some(format!("no request has the {what} {name:?}"))
+    let why = match what {
+        "resource" if name.contains('.') => ", because this format ignores API groups",
+        _ => "",
+    };
+    Some(format!("no request has the {what} {name:?}{why}"))
 }

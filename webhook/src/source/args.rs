@@ -49,9 +49,13 @@ impl SourceArgs {
 
 fn place(file: Option<&OsString>, config_map: Option<&String>) -> Option<Place> {
     let config_map = config_map.filter(|name| !name.is_empty()).cloned();
-    path_if_set(file)
-        .map(Place::File)
-        .or(config_map.map(Place::ConfigMap))
+    let Some(file) = path_if_set(file) else {
+        return config_map.map(Place::ConfigMap);
+    };
+    if let Some(name) = config_map {
+        tracing::warn!("configmap/{name} is ignored, because a file is given too");
+    }
+    Some(Place::File(file))
 }
 
 /// The name goes into a field selector, where other characters have a meaning.

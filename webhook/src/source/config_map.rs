@@ -59,9 +59,10 @@ pub async fn watch<T: Document>(source: Arc<Source<T>>, client: Client, name: St
                     break;
                 }
             };
+            last_problem = None;
             let content = content_of(config_map, T::CONFIG_MAP_KEY);
             if shown.as_ref() != Some(&content) {
-                (shown, last_problem, pause) = (Some(content.clone()), None, FIRST_PAUSE);
+                (shown, pause) = (Some(content.clone()), FIRST_PAUSE);
                 let (source, place) = (source.clone(), place.clone());
                 // It fails only if the runtime is shutting down.
                 _ = tokio::task::spawn_blocking(move || apply(&source, &place, content)).await;

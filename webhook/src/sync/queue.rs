@@ -61,7 +61,8 @@ impl Queue {
         if let Some(last) = self.recent.get_mut(&key).filter(|last| last.plan == hash) {
             validated = validated.max(last.validated);
             last.validated = validated;
-            if now < last.queued + RECHECK_AFTER {
+            // Only a fresh verdict prompts a recheck: another replica may know of a lost role.
+            if validated < last.queued + RECHECK_AFTER {
                 return Offer::Needless;
             }
         }
@@ -150,6 +151,17 @@ mod tests {
         assert_eq!(offer(&["a"], start + 61 * SECOND), Offer::Queued);
         assert_eq!(offer(&["a", "b"], start + 62 * SECOND), Offer::Queued);
         assert_eq!(queue.len(), 1);
+    }
+
+    #[test]
+    fn a_cached_verdict_prompts_no_recheck() {
+        let (mut queue, start) = (Queue::default(), Instant::now());
+        queue.offer(Plan::example(&["a"]), start, start);
+        let later = start + 2 * RECHECK_AFTER;
+        assert_eq!(
+            queue.offer(Plan::example(&["a"]), start, later),
+            Offer::Needless
+        );
     }
 
     #[test]

@@ -156,6 +156,7 @@ fn a_rule_that_cannot_be_understood_never_allows() {
         "[dev]/*",
         "!kube-*/*",
         "*/! secrets",
+        "*/!secrets.v1",
         "*/! ['secrets']",
         "!/*",
     ] {
