@@ -2,7 +2,7 @@
 
 use clap::{Args, ValueEnum};
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 /// The target of the line that each validation writes.
@@ -37,6 +37,9 @@ pub fn start(args: &LogArgs) {
     // Libraries stay at warnings whatever the verbosity: below that, they may print headers.
     let levels = Targets::new()
         .with_default(Level::WARN)
+        // These repeat at every retry what `source` and `sync` report once, with the cause.
+        .with_target("kube_client::client::builder", LevelFilter::OFF)
+        .with_target("kube_runtime::watcher", LevelFilter::OFF)
         .with_target(env!("CARGO_CRATE_NAME"), own_level)
         .with_target(AUDIT, Level::INFO);
     let lines = tracing_subscriber::fmt::layer()

@@ -1,0 +1,106 @@
+
+use super::*;
+
+fn findings(text: &str) -> Findings {
+    let mut findings = Findings::default();
+    SyncConfig::parse(text, &mut findings);
+    findings
+}
+
+#[test]
+fn reads_every_key_and_keeps_numbers_as_typed() {
+    let config = SyncConfig::from_yaml(
+        "role-mappings:
+               - {keystone-role: member, groups: [developers, 007], username: no, projects: [1e3]}
+data-types-to-sync: [projects, role_assignments]
+namespace-format: 'team-%i'
+projects-blacklist: [0123]
+projects-name-blacklist: [Demo]",
+    );
+    let mapping = RoleMapping {
+        role: "member".into(),
+        username: Some("no".into()),
+        groups: vec!["developers".into(), "007".into()],
+        projects: Some(vec!["1e3".into()]),
+    };
+    assert_eq!(config.role_mappings, [mapping]);
+    assert!(config.creates_namespaces && config.keeps_bindings);
+    assert_eq!(config.namespace_format.name("p", "", ""), "team-p");
+    assert!(config.skipped_project_ids.contains("0123"));
+    assert!(config.skipped_project_names.contains("Demo"));
+}
+
+#[test]
+fn empty_values_are_the_defaults() {
+    for text in [
+        "",
+        "# nothing",
+        "{}",
+        "role-mappings:\nnamespace-format: ''\nprojects-blacklist: ~",
+    ] {
+        let config = SyncConfig::from_yaml(text);
+        assert!(config.role_mappings.is_empty() && !config.writes_to_cluster());
+        assert_eq!(config.namespace_format.name("p", "n", "d"), "p");
+    }
+}
+
+#[test]
+fn errors_name_line_and_cause() {
+    for (text, error) in [
+        ("- a", "s:1: the sync config must be a mapping"),
+        (
+            "\ndata-types-to-sync: projects",
+            "s:2: data-types-to-sync must be a list",
+        ),
+        (
+            "data-types-to-sync:\n- projects\n- users",
+            "s:3: data-types-to-sync takes",
+        ),
+        (
+            "namespace-format: '%n'",
+            "s:1: namespace-format must hold %i",
+        ),
+        (
+            "role-mappings:\n- member",
+            "s:2: a role mapping must be a mapping",
+        ),
+        (
+            "role-mappings:\n- keystone-role: [a, b]",
+            "s:2: keystone-role must be one value",
+        ),
+        (
+            "role-mappings:\n- keystone-role: a\n  groups: [[b]]",
+            "s:3: groups must list plain names",
+        ),
+        (
+            "role-mappings:\n- keystone-role: a\n  project: [b]",
+            "s:3: \"project\" is no key",
+        ),
+        ("a: b\nnamespace-format: %i", "s:2: "),
+    ] {
+        let given = findings(text).errors.first("s").unwrap_or_default();
+        assert!(given.starts_with(error), "{text}: {given}");
+    }
+}
+
+#[test]
+fn warns_of_what_has_no_effect() {
+    for (text, warning) in [
+        ("role_mappings: []", "s:1: unknown key \"role_mappings\""),
+        (
+            "role-mappings: []\nrole-mappings: []",
+            "s:2: role-mappings is repeated",
+        ),
+        (
+            "role-mappings:\n- groups: [a]",
+            "s:2: the role mapping has no keystone-role",
+        ),
+        (
+            "role-mappings:\n- keystone-role: a\n  projects:",
+            "s:2: projects is empty",
+        ),
+    ] {
+        let given = findings(text).warnings.first("s").unwrap_or_default();
+        assert!(given.starts_with(warning), "{text}: {given}");
+    }
+}
