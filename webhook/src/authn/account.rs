@@ -106,3 +106,48 @@ impl Account {
                 .sum::<usize>()
     }
 }
+
+#[cfg(test)]
+pub mod tests {
+    use clap::Parser;
+    use serde_json::{from_value, json};
+
+    use super::*;
+    use crate::args::Cli;
+
+    /// A federated user of another domain than her project's, with groups good and bad.
+    pub fn alice() -> Account {
+        let token: TokenInfo = from_value(json!({
+            "user": {
+                "id": "u",
+                "name": "alice",
+                "domain": { "id": "d", "name": "Partner" },
+                "OS-FEDERATION": { "groups": [{ "id": "g" }, { "id": "g" }, { "id": "system:x" }] },
+            },
+            "project": { "id": "p", "name": "demo", "domain": { "id": "e", "name": "Other" } },
+            "roles": [{ "name": "member" }],
+            "expires_at": "2030-01-01T00:00:00Z",
+        }))
+        .unwrap();
+        let groups: Vec<Group> = from_value(json!([
+            { "id": "1", "name": "ops", "domain_id": "default" },
+            { "id": "2", "name": "ops", "domain_id": "d" },
+            { "id": "3", "name": "system:masters", "domain_id": "default" },
+        ]))
+        .unwrap();
+        let naming = Naming::new(&Cli::parse_from(["w"]).serve.identity);
+        let project = token.project.as_ref().unwrap();
+        Account::new(&token, project, "d/alice".into(), &groups, &naming)
+    }
+
+    #[test]
+    fn each_name_is_qualified_by_its_own_domain() {
+        let account = alice();
+        assert_eq!(
+            account.names.groups,
+            ["ops", "d/ops", "g", "p", "keystone:p:member"]
+        );
+        assert_eq!(account.names.project, "e/demo");
+        assert_eq!(account.project_name, "demo");
+    }
+}

@@ -149,3 +149,75 @@ impl Cache {
             .set((self.accepted.weighted_size() + self.refused.weighted_size()).cast_signed());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::authn::account::tests::alice;
+
+    const HOUR: Duration = Duration::from_secs(3600);
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    fn cache(ttl: Duration) -> Cache {
+        Cache::new(ttl, 64 * 1024, &mut metrics::registry())
+    }
+
+    async fn accept(cache: &Cache, token: &str, life: Duration) {
+        cache
+            .accept(Key::of(token), Arc::new(alice()), Instant::now(), life)
+            .await;
+    }
+
+    async fn state(cache: &Cache, token: &str) -> &'static str {
+        match cache.look_up(&Key::of(token)).await {
+            Lookup::Fresh(Verdict::Accepted(_)) => "accepted",
+            Lookup::Fresh(_) => "refused",
+            Lookup::Stale => "stale",
+            Lookup::Unknown => "unknown",
+        }
+    }
+
+    #[tokio::test]
+    async fn a_verdict_ends_with_its_token_or_a_refusal() {
+        let cache = cache(MINUTE);
+        accept(&cache, "live", Duration::MAX).await;
+        accept(&cache, "ended", Duration::ZERO).await;
+        assert_eq!(state(&cache, "live").await, "accepted");
+        assert_eq!(state(&cache, "ended").await, "unknown");
+        cache.refuse(Key::of("live")).await;
+        assert_eq!(state(&cache, "live").await, "refused");
+    }
+
+    #[tokio::test]
+    async fn with_no_ttl_a_token_is_known_and_never_reused() {
+        let cache = cache(Duration::ZERO);
+        accept(&cache, "good", HOUR).await;
+        cache.refuse(Key::of("bad")).await;
+        assert_eq!(state(&cache, "good").await, "stale");
+        assert_eq!(state(&cache, "bad").await, "unknown");
+    }
+
+    #[tokio::test]
+    async fn garbage_stays_within_its_bound_and_evicts_no_good_token() {
+        let cache = cache(HOUR);
+        accept(&cache, "good", HOUR).await;
+        for number in 0..2 * REFUSED_BYTES / ENTRY_BYTES {
+            cache.refuse(Key::of(&number.to_string())).await;
+        }
+        cache.refresh_metrics().await;
+        assert!(cache.refused.weighted_size() <= REFUSED_BYTES as u64);
+        assert_eq!(state(&cache, "good").await, "accepted");
+    }
+
+    #[tokio::test]
+    async fn a_full_cache_drops_its_oldest_for_its_newest() {
+        let cache = cache(HOUR);
+        for number in 0..200 {
+            accept(&cache, &number.to_string(), HOUR).await;
+        }
+        cache.refresh_metrics().await;
+        assert!((32 * 1024..=64 * 1024).contains(&cache.bytes.get()));
+        assert_eq!(state(&cache, "0").await, "unknown");
+        assert_eq!(state(&cache, "199").await, "accepted");
+    }
+}

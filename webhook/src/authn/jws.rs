@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use arc_swap::ArcSwap;
 use jsonwebtoken::errors::ErrorKind;
-use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use jsonwebtoken::{DecodingKey, Validation};
 use serde::de::IgnoredAny;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
@@ -20,17 +20,18 @@ const REREAD_PERIOD: Duration = Duration::from_millis(250);
 const KEY_FILE_BYTES: usize = 16 * 1024;
 /// Each key costs a forged token one more signature check.
 const MOST_KEYS: usize = 64;
+const P521_POINT_BYTES: usize = 133;
 
 pub struct JwsKeys {
     folder: PathBuf,
     keys: ArcSwap<Vec<Key>>,
     last_read: Mutex<Reading>,
-    validation: Validation,
 }
 
 struct Key {
     pem: String,
     decoding: DecodingKey,
+    validation: Validation,
 }
 
 struct Reading {
@@ -40,9 +41,6 @@ struct Reading {
 
 impl JwsKeys {
     pub fn load(folder: PathBuf) -> anyhow::Result<Self> {
-        let mut validation = Validation::new(Algorithm::ES256);
-        validation.leeway = 0;
-        validation.validate_aud = false;
         Ok(Self {
             last_read: Mutex::new(Reading {
                 began: Instant::now(),
@@ -50,7 +48,6 @@ impl JwsKeys {
             }),
             keys: ArcSwap::from_pointee(read_folder(&folder).context("--jws-public-keys")?),
             folder,
-            validation,
         })
     }
 
@@ -60,30 +57,13 @@ impl JwsKeys {
             return Err(Screened::Signature);
         }
         let tried = self.keys.load_full();
-        match self.verify_with(tried.iter(), token) {
+        match verify_with(tried.iter(), token) {
             Err(Screened::Signature) => self.reread().await,
             settled => return settled,
         }
         let keys = self.keys.load();
         let is_new = |key: &&Key| tried.iter().all(|old| old.pem != key.pem);
-        self.verify_with(keys.iter().filter(is_new), token)
-    }
-
-    fn verify_with<'a>(
-        &self,
-        keys: impl Iterator<Item = &'a Key>,
-        token: &str,
-    ) -> Result<(), Screened> {
-        for key in keys {
-            match jsonwebtoken::decode::<IgnoredAny>(token, &key.decoding, &self.validation) {
-                Ok(_) => return Ok(()),
-                Err(error) if *error.kind() == ErrorKind::ExpiredSignature => {
-                    return Err(Screened::Expired);
-                }
-                Err(_) => {}
-            }
-        }
-        Err(Screened::Signature)
+        verify_with(keys.iter().filter(is_new), token)
     }
 
     /// Returns once the folder has been read after this call began. Waiting for that, where
@@ -109,6 +89,19 @@ impl JwsKeys {
     }
 }
 
+fn verify_with<'a>(keys: impl Iterator<Item = &'a Key>, token: &str) -> Result<(), Screened> {
+    for key in keys {
+        match jsonwebtoken::decode::<IgnoredAny>(token, &key.decoding, &key.validation) {
+            Ok(_) => return Ok(()),
+            Err(error) if *error.kind() == ErrorKind::ExpiredSignature => {
+                return Err(Screened::Expired);
+            }
+            Err(_) => {}
+        }
+    }
+    Err(Screened::Signature)
+}
+
 /// The public keys in `folder`. What is none, such as a mounted Secret's `..data`, is passed over.
 fn read_folder(folder: &Path) -> anyhow::Result<Vec<Key>> {
     let name = folder.display();
@@ -119,11 +112,20 @@ fn read_folder(folder: &Path) -> anyhow::Result<Vec<Key>> {
         .collect();
     ensure!(
         !keys.is_empty(),
-        "{name} holds no readable EC public key in PEM"
+        "{name} holds no readable ECDSA or Ed25519 public key in PEM"
     );
     ensure!(
         keys.len() <= MOST_KEYS,
         "{name} holds more than {MOST_KEYS} keys"
+    );
+    let is_p521 = |key: &Key| {
+        key.decoding
+            .try_get_as_bytes()
+            .is_ok_and(|point| point.len() == P521_POINT_BYTES)
+    };
+    ensure!(
+        !keys.iter().any(is_p521),
+        "{name} holds a key for ES512; only ES256, ES384 and EdDSA can be checked"
     );
     Ok(keys)
 }
@@ -133,6 +135,76 @@ fn read_key(path: &Path) -> Option<Key> {
         return None;
     }
     let pem = textfile::read(path, KEY_FILE_BYTES).ok()?;
-    let decoding = DecodingKey::from_ec_pem(pem.as_bytes()).ok()?;
-    Some(Key { pem, decoding })
+    let decoding = DecodingKey::from_ec_pem(pem.as_bytes())
+        .or_else(|_| DecodingKey::from_ed_pem(pem.as_bytes()))
+        .ok()?;
+    let mut validation = Validation::new_for_family(decoding.family());
+    validation.leeway = 0;
+    validation.validate_aud = false;
+    Some(Key {
+        pem,
+        decoding,
+        validation,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use jsonwebtoken::{Algorithm, EncodingKey, Header};
+    use rcgen::{KeyPair, SignatureAlgorithm};
+    use serde_json::json;
+    use tempfile::TempDir;
+
+    use super::*;
+
+    fn add_key(folder: &TempDir, name: &str, kind: &'static SignatureAlgorithm) -> KeyPair {
+        let key = KeyPair::generate_for(kind).unwrap();
+        std::fs::write(folder.path().join(name), key.public_key_pem()).unwrap();
+        key
+    }
+
+    fn token(algorithm: Algorithm, key: &EncodingKey, life: i64) -> String {
+        let claims = json!({ "exp": chrono::Utc::now().timestamp() + life });
+        jsonwebtoken::encode(&Header::new(algorithm), &claims, key).unwrap()
+    }
+
+    #[tokio::test]
+    async fn each_algorithm_works_beside_the_others_and_a_public_key_is_no_hmac_secret() {
+        let folder = TempDir::new().unwrap();
+        let p256 = add_key(&folder, "p256", &rcgen::PKCS_ECDSA_P256_SHA256);
+        let p384 = add_key(&folder, "p384", &rcgen::PKCS_ECDSA_P384_SHA384);
+        let ed25519 = add_key(&folder, "ed25519", &rcgen::PKCS_ED25519);
+        let keys = JwsKeys::load(folder.path().into()).unwrap();
+        for (algorithm, key) in [
+            (
+                Algorithm::ES256,
+                EncodingKey::from_ec_der(p256.serialized_der()),
+            ),
+            (
+                Algorithm::ES384,
+                EncodingKey::from_ec_der(p384.serialized_der()),
+            ),
+            (
+                Algorithm::EdDSA,
+                EncodingKey::from_ed_der(ed25519.serialized_der()),
+            ),
+        ] {
+            assert_eq!(keys.verify(&token(algorithm, &key, 3600)).await, Ok(()));
+            assert_eq!(
+                keys.verify(&token(algorithm, &key, -2)).await,
+                Err(Screened::Expired)
+            );
+        }
+        let public = EncodingKey::from_secret(p256.public_key_raw()).unwrap();
+        let confused = token(Algorithm::HS256, &public, 3600);
+        assert_eq!(keys.verify(&confused).await, Err(Screened::Signature));
+    }
+
+    #[test]
+    fn a_key_that_would_refuse_every_token_stops_the_start() {
+        let folder = TempDir::new().unwrap();
+        add_key(&folder, "p521", &rcgen::PKCS_ECDSA_P521_SHA512);
+        let error = JwsKeys::load(folder.path().into()).err().unwrap();
+        assert!(format!("{error:#}").contains("ES512"), "{error:#}");
+    }
 }

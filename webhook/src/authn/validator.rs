@@ -43,10 +43,21 @@ impl Outcome {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot {}: {cause}", call.purpose())]
+#[error("cannot {}: {cause}{}", call.purpose(), self.likely_reason())]
 pub struct Failure {
     pub call: Call,
     cause: Error,
+}
+
+impl Failure {
+    fn likely_reason(&self) -> &'static str {
+        match (self.call, &self.cause) {
+            (Call::Validate, Error::Refused { status: 403, .. }) => {
+                " (Keystone's default policy does not let an impersonating trust validate its own token)"
+            }
+            _ => "",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -123,3 +123,38 @@ fn nests_too_deep(json: &[u8]) -> bool {
     }
     false
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::review::Review;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn only_real_nesting_counts(depth in 0..2 * MOST_DEPTH, text in r#"[\[\]{}"\\a]{0,80}"#) {
+            let value = (0..depth).fold(json!(text), |inner, _| json!([text, inner]));
+            prop_assert_eq!(nests_too_deep(value.to_string().as_bytes()), depth > MOST_DEPTH);
+        }
+
+        #[test]
+        fn no_damage_to_a_review_gets_its_token_quoted(
+            at in any::<prop::sample::Index>(),
+            cut in 0..12_usize,
+            insert in r#"[\[\]{}":,0]{0,3}"#,
+        ) {
+            let mut body = String::from(
+                r#"{"apiVersion":"authentication.k8s.io/v1","kind":"TokenReview","spec":{"token":"SECRET"}}"#,
+            );
+            let start = at.index(body.len());
+            body.replace_range(start..(start + cut).min(body.len()), &insert);
+            if let Err(malformed) = Review::parse(body.as_bytes()) {
+                prop_assert!(!malformed.to_string().contains("SECRET"));
+            }
+        }
+    }
+}
