@@ -1,0 +1,79 @@
+//! `--jws-public-keys`, with a real Keystone that issues JWS tokens.
+
+use std::fs;
+
+use keystone_stack::{Keystone, Scratch, wait_until};
+use rcgen::KeyPair;
+use serde_json::json;
+
+use crate::support::{assert_logged, assert_refused, assert_user, start};
+
+/// Makes Keystone sign with a new key, and gives its public half.
+fn rotate(keys: &Scratch, name: &str) -> String {
+    let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect("a key can be made");
+    keys.write(&format!("public/{name}.pem"), key.public_key_pem());
+    keys.write("private/private.pem", key.serialize_pem());
+    key.public_key_pem()
+}
+
+#[test]
+fn rejects_forged_and_expired_tokens_locally_across_a_key_rotation() {
+    let (keys, copies) = (Scratch::new("jws"), Scratch::new("jws"));
+    copies.write("first.pem", rotate(&keys, "first").replace('\n', "\r\n"));
+    copies.write("README", "not a key");
+    copies.write("..data/ignored", "");
+    let keystone = Keystone::with_config(&format!(
+        "[token]\nprovider = jws\n[jwt_tokens]\n\
+         jws_public_key_repository = {}\njws_private_key_repository = {}",
+        keys.path("public"),
+        keys.path("private")
+    ));
+    let (admin, tap) = (keystone.admin(), keystone.tap());
+    let account = admin.account("signed");
+    let [old, older, revoked] = [(); 3].map(|()| admin.token(&account));
+    let webhook = start(&tap.url, &["--jws-public-keys", &copies.path("")]);
+    let screened =
+        |reason| webhook.metric(&format!("screened_tokens_total{{reason=\"{reason}\"}}"));
+
+    let (signed_part, _) = old.rsplit_once('.').unwrap();
+    let (_, claims) = signed_part.split_once('.').unwrap();
+    let (_, other_signature) = older.rsplit_once('.').unwrap();
+    let alg_none = format!("eyJhbGciOiJub25lIn0.{claims}.");
+    for forged in [
+        &format!("{signed_part}.{other_signature}"),
+        &alg_none,
+        "gAAAAABfernet",
+    ] {
+        assert_refused(&webhook.review(forged));
+    }
+    assert_eq!((screened("signature"), tap.calls().len()), (3.0, 0));
+    assert_user(&webhook.review(&old), &account.user.name);
+    assert_user(
+        &start(&keystone.url(), &[]).review(&old),
+        &account.user.name,
+    );
+
+    admin.revoke(&revoked);
+    assert_refused(&webhook.review(&revoked));
+
+    let second = rotate(&keys, "second");
+    let new = admin.token(&account);
+    assert_refused(&webhook.review(&new));
+    copies.write("second.pem", second);
+    assert_user(&webhook.review(&new), &account.user.name);
+
+    fs::remove_dir_all(copies.root()).unwrap();
+    assert_refused(&webhook.review(&alg_none));
+    assert_logged(&webhook, "keeping the old JWS keys");
+    assert_user(&webhook.review(&older), &account.user.name);
+
+    let end = chrono::Utc::now() + chrono::TimeDelta::seconds(8);
+    let fields = json!({ "expires_at": end.format("%FT%T").to_string() });
+    let brief = admin.application_credential_token(&admin.application_credential(&account, fields));
+    wait_until("the token has expired", || {
+        chrono::Utc::now().timestamp() > end.timestamp()
+    });
+    let calls = tap.calls().len();
+    assert_refused(&webhook.review(&brief));
+    assert_eq!((screened("expired"), tap.calls().len()), (1.0, calls));
+}

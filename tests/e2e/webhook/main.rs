@@ -1,0 +1,15 @@
+//! keystone-webhook's TokenReviews, as a running server against a real Keystone.
+
+mod bodies;
+mod cache;
+mod connections;
+mod faults;
+mod flags;
+mod identity;
+mod jws;
+mod load;
+mod names;
+mod operation;
+mod screening;
+mod support;
+mod tls;
