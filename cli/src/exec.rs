@@ -11,8 +11,8 @@ use crate::error::{Error, Result};
 use crate::prompt::Prompt;
 
 const VARIABLE: &str = "KUBERNETES_EXEC_INFO";
-const V1: &str = "client.authentication.k8s.io/v1";
-const V1BETA1: &str = "client.authentication.k8s.io/v1beta1";
+pub const V1: &str = "client.authentication.k8s.io/v1";
+pub const V1BETA1: &str = "client.authentication.k8s.io/v1beta1";
 const V1ALPHA1: &str = "client.authentication.k8s.io/v1alpha1";
 
 #[derive(Debug, Deserialize)]

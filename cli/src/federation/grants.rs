@@ -43,7 +43,6 @@ pub struct Grants<'a> {
     provider: Provider<'a>,
     options: Options<'a>,
     client: Client,
-    client_secret: Option<&'a SecretString>,
 }
 
 impl<'a> Grants<'a> {
@@ -53,7 +52,7 @@ impl<'a> Grants<'a> {
         client_secret: Option<&'a SecretString>,
     ) -> Result<Self> {
         let id = ClientId::new(options.0.required(Key::ClientId)?.to_owned());
-        let provider = Provider::new(transport, options);
+        let provider = Provider::new(transport, options, client_secret);
         let token_url = provider
             .endpoint(Key::AccessTokenEndpoint, "token_endpoint")
             .await?;
@@ -65,7 +64,6 @@ impl<'a> Grants<'a> {
             provider,
             options,
             client,
-            client_secret,
         })
     }
 
@@ -149,7 +147,10 @@ impl<'a> Grants<'a> {
         let (limit, pkce) = (self.options.login_timeout()?, self.options.pkce()?);
         // Some providers want the id in the form even beside a secret. Without a secret, the
         // crate puts it there.
-        let client_id = self.client_secret.map(|_| self.client.client_id().as_str());
+        let client_id = self
+            .provider
+            .client_secret
+            .map(|_| self.client.client_id().as_str());
         let device = self
             .start_device(client_id, pkce.as_ref().map(|(challenge, _)| challenge))
             .await?;
@@ -218,6 +219,9 @@ impl<'a> Grants<'a> {
         &'s self,
         secrets: impl IntoIterator<Item = &'s SecretString>,
     ) -> Vec<&'s SecretString> {
-        secrets.into_iter().chain(self.client_secret).collect()
+        secrets
+            .into_iter()
+            .chain(self.provider.client_secret)
+            .collect()
     }
 }

@@ -7,8 +7,9 @@ use std::time::Duration;
 use keystone_api::{Reply, Transport};
 use oauth2::basic::BasicTokenType;
 use oauth2::{AccessToken, HttpRequest, HttpResponse, RefreshToken, Scope, TokenResponse};
+use reqwest::header::AUTHORIZATION;
 use reqwest::{Method, RequestBuilder};
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -24,14 +25,20 @@ type Fields = BTreeMap<String, Value>;
 pub struct Provider<'a> {
     transport: &'a Transport,
     options: Options<'a>,
+    pub client_secret: Option<&'a SecretString>,
     discovery: OnceCell<Fields>,
 }
 
 impl<'a> Provider<'a> {
-    pub fn new(transport: &'a Transport, options: Options<'a>) -> Self {
+    pub fn new(
+        transport: &'a Transport,
+        options: Options<'a>,
+        client_secret: Option<&'a SecretString>,
+    ) -> Self {
         Self {
             transport,
             options,
+            client_secret,
             discovery: OnceCell::new(),
         }
     }
@@ -73,18 +80,22 @@ impl<'a> Provider<'a> {
 
     /// Sends one of the `oauth2` crate's requests, within the transport's limits.
     pub async fn send(&self, request: HttpRequest) -> Result<HttpResponse, keystone_api::Error> {
-        let (head, body) = request.into_parts();
+        let (mut head, body) = request.into_parts();
         let url = Url::parse(&head.uri.to_string()).map_err(|cause| {
             keystone_api::Error::Setup(format!("an endpoint is no URL: {cause}"))
         })?;
-        let reply = self
-            .call(
-                self.transport
-                    .request(head.method, url)
-                    .headers(head.headers)
-                    .body(body),
-            )
-            .await?;
+        // The crate escapes id and secret, and keystoneauth does not. Providers differ in what they
+        // undo, so only the same bytes make every secret work that works with `openstack`.
+        head.headers.remove(AUTHORIZATION);
+        let mut request = self
+            .transport
+            .request(head.method, url)
+            .headers(head.headers)
+            .body(body);
+        if let Some((id, secret)) = self.options.0.text(Key::ClientId).zip(self.client_secret) {
+            request = request.basic_auth(id, Some(secret.expose_secret()));
+        }
+        let reply = self.call(request).await?;
         let mut response = HttpResponse::new(reply.body);
         *response.status_mut() = reply.status;
         Ok(response)

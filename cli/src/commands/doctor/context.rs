@@ -8,12 +8,10 @@ use crate::cache::EntryKey;
 use crate::context::{ContextFlags, Invocation};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
+use crate::exec::{V1, V1BETA1};
 use crate::kubeconfig::{Entry, Kubeconfig, Program, Stanza, find_on_path};
 use crate::output::shell_line;
 use crate::session::Session;
-
-const V1: &str = "client.authentication.k8s.io/v1";
-const V1BETA1: &str = "client.authentication.k8s.io/v1beta1";
 
 pub struct Context {
     pub name: String,

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use super::cluster::NewCluster;
 use super::source::Source;
 use crate::error::Result;
+use crate::exec::{V1, V1BETA1};
 use crate::kubeconfig::{Document, Entry, Kubeconfig, Node, Program, Section, Stanza};
 
-const EXEC_API: &str = "client.authentication.k8s.io/v1";
 /// Whoever acted as another user before goes on doing so.
 const IMPERSONATION: [&str; 4] = ["as", "as-uid", "as-groups", "as-user-extra"];
 
@@ -124,8 +124,9 @@ fn new_user(old: Option<Entry<'_>>, stanza: &Stanza) -> Node {
 
 /// Keeps the choices that were made by hand, but for settings, which are all in `args` now.
 fn update_exec(exec: &mut Node, stanza: &Stanza) {
-    if exec.field("apiVersion").is_none() {
-        exec.set("apiVersion", EXEC_API);
+    // kubectl before 1.22 needs v1beta1, so that may be a choice.
+    if exec.field("apiVersion") != Some(V1BETA1) {
+        exec.set("apiVersion", V1);
     }
     exec.set("command", stanza.command.as_str());
     exec.set(

@@ -21,7 +21,9 @@ pub struct SyntaxError {
 impl Document {
     pub fn parse(text: &str) -> Result<Self, SyntaxError> {
         let mut builder = Builder::default();
-        for next in Parser::new_from_str(text) {
+        // A line break in YAML 1.1, though not to this parser.
+        let yaml = text.replace('\u{85}', "\n");
+        for next in Parser::new_from_str(&yaml) {
             let (event, span) = next.map_err(|error| SyntaxError {
                 line: error.marker().line(),
                 reason: error.info(),

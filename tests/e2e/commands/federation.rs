@@ -1,0 +1,350 @@
+//! Each federated login, through real Keystone and a real OpenID Connect provider.
+
+use std::net::TcpListener;
+use std::process::Stdio;
+
+use keystone_stack::{
+    Answer, Cluster, Fake, Federation, Home, Run, Running, Webhook, free_port, http_client,
+};
+use serde_json::json;
+
+use crate::{browser, cluster, identity};
+
+fn user_of(auth_type: &str) -> Home {
+    let federation = Federation::shared();
+    let mut home = Home::new();
+    home.set_all([
+        ("OS_AUTH_URL", federation.keystone.url().as_str()),
+        ("OS_AUTH_TYPE", auth_type),
+        ("OS_IDENTITY_PROVIDER", Federation::PROVIDER),
+        ("OS_PROTOCOL", Federation::PROTOCOL),
+        ("OS_PROJECT_NAME", &federation.project.name),
+        ("OS_DISCOVERY_ENDPOINT", &federation.discovery_url()),
+        ("OS_CLIENT_ID", Federation::CLIENT),
+        ("OS_CLIENT_SECRET", Federation::CLIENT_SECRET),
+    ]);
+    browser::install(&mut home);
+    home
+}
+
+fn password_user() -> Home {
+    let mut home = user_of("v3oidcpassword");
+    home.set("OS_USERNAME", Federation::USER)
+        .set("OS_PASSWORD", Federation::PASSWORD);
+    home
+}
+
+fn websso_user() -> Home {
+    let mut home = user_of("v3websso");
+    home.set(
+        "OS_REDIRECT_PORT",
+        Federation::shared().websso_port().to_string(),
+    );
+    home
+}
+
+fn start(home: &Home, command: &str) -> Running {
+    Running::start(
+        home.command("kubectl-keystone")
+            .arg(command)
+            .stdin(Stdio::null()),
+    )
+}
+
+/// Asserts that Keystone knows the printed token as `user`'s, in the project.
+#[track_caller]
+fn assert_token_of(user: &str, run: Run) {
+    let federation = Federation::shared();
+    let token = federation
+        .keystone
+        .admin()
+        .inspect(run.success().stdout.trim())
+        .unwrap();
+    assert_eq!(token["user"]["name"], user);
+    assert_eq!(
+        token["user"]["OS-FEDERATION"]["identity_provider"]["id"],
+        Federation::PROVIDER
+    );
+    assert_eq!(token["project"]["id"], federation.project.id);
+}
+
+#[test]
+fn accepts_a_password_all_the_way_to_the_cluster() {
+    let webhook = Webhook::start(&Federation::shared().keystone.url(), &["--allow-all"]);
+    let cluster = Cluster::start(&webhook.authentication_flags("v1"));
+    let home = password_user();
+    home.use_cluster(&cluster, "v1", &[]);
+    home.plugin(&["kubeconfig"]).success();
+    assert!(!home.files.read(".kube/config").contains("s3cret"));
+    let report = home.plugin(&["doctor"]).success().stdout;
+    assert!(
+        report.contains("client_secret = ********") && report.contains("knows you as"),
+        "{report}"
+    );
+    let user = identity(&home);
+    assert!(
+        user["username"].as_str().unwrap().ends_with("/fred"),
+        "{user}"
+    );
+    assert!(
+        user["groups"]
+            .as_array()
+            .unwrap()
+            .contains(&json!(Federation::shared().group.id))
+    );
+}
+
+#[test]
+fn accepts_a_public_client_an_id_token_and_a_token_endpoint_that_beats_discovery() {
+    let provider = &Federation::shared().provider_url;
+    let mut home = password_user();
+    home.unset("OS_CLIENT_SECRET").set_all([
+        ("OS_CLIENT_ID", Federation::PUBLIC_CLIENT),
+        ("OS_ACCESS_TOKEN_TYPE", "id_token"),
+        ("OS_DISCOVERY_ENDPOINT", &format!("{provider}/absent")),
+        ("OS_ACCESS_TOKEN_ENDPOINT", &format!("{provider}/token")),
+    ]);
+    // The provider gives an ID token only for the scope `openid`.
+    home.plugin(&["token", "--os-openid-scope=profile"])
+        .failure(1, &["without \"id_token\""]);
+    assert_token_of(Federation::USER, home.plugin(&["token"]));
+}
+
+#[test]
+fn accepts_a_one_time_password() {
+    let mut home = password_user();
+    home.set("OS_USERNAME", Federation::OTP_USER)
+        .set("OS_IDP_OTP_KEY", "otp");
+    home.plugin(&["token"])
+        .failure(2, &["no terminal", "login"]);
+    home.set("OS_PASSCODE", Federation::OTP);
+    assert_token_of(Federation::OTP_USER, home.plugin(&["token"]));
+}
+
+#[test]
+fn accepts_client_credentials() {
+    assert_token_of(
+        Federation::CLIENT,
+        user_of("v3oidcclientcredentials").plugin(&["token"]),
+    );
+}
+
+#[test]
+fn accepts_an_access_token_and_rejects_a_false_one() {
+    let mut home = user_of("v3oidcaccesstoken");
+    home.set("OS_ACCESS_TOKEN", Federation::shared().access_token());
+    assert_token_of(Federation::USER, home.plugin(&["token"]));
+    home.set("OS_ACCESS_TOKEN", "false-token");
+    let run = home
+        .plugin(&["token"])
+        .failure(1, &["did not accept the identity provider's token"]);
+    assert!(!run.stderr.contains("false-token"));
+}
+
+#[test]
+fn accepts_an_authorization_code_once() {
+    let landing = Fake::start(|_| Answer::text(200, "landed"));
+    let page = format!(
+        "{}/authorize?response_type=code&scope=openid&client_id={}&redirect_uri={}",
+        Federation::shared().provider_url,
+        Federation::CLIENT,
+        landing.origin()
+    );
+    let url = browser::log_in(&page, &[]).url().clone();
+    let (_, code) = url.query_pairs().find(|(name, _)| name == "code").unwrap();
+    let mut home = user_of("v3oidcauthcode");
+    home.set("OS_CODE", code)
+        .set("OS_REDIRECT_URI", landing.origin());
+    assert_token_of(Federation::USER, home.plugin(&["token"]));
+    home.plugin(&["token", "--cache=none"])
+        .failure(1, &["invalid_grant"]);
+}
+
+#[test]
+fn fetches_an_authorization_code_with_the_browser() {
+    let mut home = user_of("v3oidcauthcode");
+    let back = format!("http://localhost:{}/back", free_port());
+    home.unset("OS_CLIENT_SECRET")
+        .set("OS_CLIENT_ID", Federation::PUBLIC_CLIENT);
+    home.set("OS_REDIRECT_URI", &back);
+    let command = start(&home, "token");
+    let page = browser::first_tab(&home);
+    assert!(page.contains("code_challenge_method=S256"), "{page}");
+    let stray = http_client()
+        .get(format!("{back}?code=other&state=other"))
+        .send()
+        .unwrap();
+    assert_eq!(stray.status(), 400);
+    browser::log_in(&page, &[]);
+    assert_token_of(Federation::USER, command.finish());
+}
+
+#[test]
+fn accepts_a_device_login_with_each_kind_of_client_and_challenge() {
+    for (public, challenge) in [(false, ""), (true, "S256"), (false, "plain")] {
+        let mut home = user_of("v3oidcdeviceauthz");
+        home.set("OS_CODE_CHALLENGE_METHOD", challenge);
+        if public {
+            home.unset("OS_CLIENT_SECRET")
+                .set("OS_CLIENT_ID", Federation::PUBLIC_CLIENT);
+        }
+        let command = start(&home, "login");
+        browser::log_in(&browser::printed_url(&command), &[]);
+        command.finish().success();
+        assert_token_of(Federation::USER, home.plugin(&["token"]));
+    }
+}
+
+#[test]
+fn rejects_a_device_login_that_is_denied_or_abandoned() {
+    let home = user_of("v3oidcdeviceauthz");
+    home.plugin(&["token"])
+        .failure(2, &["no terminal", "kubectl keystone login --pinned"]);
+    let command = start(&home, "login");
+    browser::log_in(&browser::printed_url(&command), &[("deny", "yes")]);
+    command.finish().failure(1, &["access_denied"]);
+    home.plugin(&["login", "--os-login-timeout=1"])
+        .failure(1, &["not finished within 1s"]);
+}
+
+#[test]
+fn one_browser_tab_serves_parallel_callers_and_other_projects() {
+    let federation = Federation::shared();
+    let home = websso_user();
+    let commands: Vec<_> = (0..4).map(|_| start(&home, "token")).collect();
+    let submission = browser::submission(browser::log_in(&browser::first_tab(&home), &[]));
+    let send = |origin: &str| {
+        submission
+            .try_clone()
+            .unwrap()
+            .header("origin", origin)
+            .send()
+    };
+
+    // A browser's spare connection, and a form on another site, do not end the wait.
+    let port = home.variables()["OS_REDIRECT_PORT"].parse().unwrap();
+    let _silent = std::net::TcpStream::connect(("127.0.0.1", port)).unwrap();
+    assert_eq!(send("https://other.test").unwrap().status(), 400);
+    assert!(std::net::TcpStream::connect(("127.0.0.2", port)).is_err());
+    assert_eq!(send(&federation.keystone.origin()).unwrap().status(), 200);
+    for command in commands {
+        assert_token_of(Federation::USER, command.finish());
+    }
+
+    let admin = federation.keystone.admin();
+    let other = admin.project("second", &admin.default_domain());
+    let role = admin.role("member");
+    let grant = format!(
+        "/projects/{}/groups/{}/roles/{}",
+        other.id, federation.group.id, role.id
+    );
+    admin.call("PUT", &grant, json!(null));
+    let token = home
+        .plugin(&["token", "--os-project-name=second"])
+        .success()
+        .stdout;
+    assert_eq!(
+        admin.inspect(token.trim()).unwrap()["project"]["id"],
+        other.id
+    );
+    assert_eq!(browser::tabs(&home).len(), 1);
+}
+
+#[test]
+fn an_abandoned_browser_login_opens_one_tab_for_kubectls_five_tries() {
+    let mut home = websso_user();
+    home.set("OS_LOGIN_TIMEOUT", "1")
+        .use_cluster(cluster(), "v1", &[]);
+    home.kubectl(&["get", "pods"])
+        .failure(1, &["not finished within 1s", "trusted_dashboard"]);
+    browser::first_tab(&home);
+    assert_eq!(browser::tabs(&home).len(), 1);
+}
+
+#[test]
+fn rejects_a_listener_that_is_taken_or_not_on_loopback() {
+    let home = user_of("v3websso");
+    let port = free_port();
+    let _taken = TcpListener::bind(("127.0.0.1", port)).unwrap();
+    let port = format!("--os-redirect-port={port}");
+    home.plugin(&["login", &port])
+        .failure(1, &["cannot listen at 127.0.0.1"]);
+    home.plugin(&["login", &port, "--os-redirect-host=0.0.0.0"])
+        .failure(2, &["loopback"]);
+    home.plugin(&["login", "--os-redirect-port=70000"])
+        .failure(2, &["redirect_port"]);
+    assert!(browser::tabs(&home).is_empty());
+}
+
+#[test]
+fn rejects_wrong_secrets_and_names_with_the_cause() {
+    for (variable, value, status, cause) in [
+        ("OS_PASSWORD", "wrong-s3cret", 1, "invalid_grant"),
+        ("OS_CLIENT_SECRET", "wrong-s3cret", 1, "invalid_client"),
+        ("OS_IDENTITY_PROVIDER", "absent", 1, "absent"),
+        ("OS_PROJECT_NAME", "absent", 1, "absent"),
+        ("OS_PROTOCOL", "", 2, "OS_PROTOCOL"),
+        ("OS_CLIENT_ID", "", 2, "OS_CLIENT_ID"),
+        ("OS_DISCOVERY_ENDPOINT", "", 2, "OS_DISCOVERY_ENDPOINT"),
+        (
+            "OS_DISCOVERY_ENDPOINT",
+            "provider.test",
+            2,
+            "discovery_endpoint",
+        ),
+    ] {
+        let run = password_user()
+            .set(variable, value)
+            .plugin(&["token"])
+            .failure(status, &[cause]);
+        assert!(
+            run.stdout.is_empty() && !run.stderr.contains("s3cret"),
+            "{run:?}"
+        );
+    }
+}
+
+#[test]
+fn a_password_that_the_provider_refused_is_not_sent_again() {
+    let provider = Fake::start(|_| Answer::json(400, &json!({ "error": "invalid_grant" })));
+    let mut home = password_user();
+    home.set("OS_ACCESS_TOKEN_ENDPOINT", provider.origin());
+    for _ in 0..3 {
+        home.plugin(&["token"]).failure(1, &["invalid_grant"]);
+    }
+    assert_eq!(provider.requests(), 1);
+}
+
+#[test]
+fn rejects_a_faulty_provider_without_repeating_a_secret() {
+    let elsewhere = Fake::start(|_| Answer::text(200, ""));
+    let echo = format!("bad password {}", Federation::PASSWORD);
+    for (answer, cause) in [
+        (Answer::text(503, "down"), "HTTP 503"),
+        (Answer::Silence, "did not answer"),
+        (Answer::text(200, "<html>s3cret</html>"), "not OAuth 2.0"),
+        (
+            Answer::text(307, "").with_header("Location", &elsewhere.origin()),
+            "not OAuth 2.0",
+        ),
+        (
+            Answer::json(
+                400,
+                &json!({ "error": "invalid_grant", "error_description": echo }),
+            ),
+            "invalid_grant",
+        ),
+    ] {
+        let limit = if matches!(answer, Answer::Silence) {
+            "--timeout=1"
+        } else {
+            "--timeout=100"
+        };
+        let provider = Fake::start(move |_| answer.clone());
+        let mut home = password_user();
+        home.set("OS_ACCESS_TOKEN_ENDPOINT", provider.origin());
+        let run = home.plugin(&["token", limit]).failure(1, &[cause]);
+        assert!(!run.stderr.contains("s3cret"), "{run:?}");
+    }
+    assert_eq!(elsewhere.requests(), 0);
+}

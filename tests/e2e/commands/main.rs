@@ -1,0 +1,76 @@
+//! Federated logins, and the plugin's `kubeconfig` and `doctor` commands.
+
+mod browser;
+mod conversion;
+mod doctor;
+mod federation;
+mod kubeconfig;
+mod preservation;
+
+use std::sync::LazyLock;
+
+use keystone_stack::{Account, Authority, Cluster, Home, Keystone, Run, Webhook};
+use serde_json::{Value, json};
+
+/// A cluster that admits the users of the shared Keystone's default domain.
+fn cluster() -> &'static Cluster {
+    static SHARED: LazyLock<(Cluster, Webhook)> = LazyLock::new(|| {
+        let webhook = Webhook::start(&Keystone::shared().url(), &["--allow-domain=default"]);
+        (Cluster::start(&webhook.authentication_flags("v1")), webhook)
+    });
+    &SHARED.0
+}
+
+/// A new account, and its owner's machine with the openrc sourced.
+fn sourced(stem: &str) -> (Account, Home) {
+    let keystone = Keystone::shared();
+    let (account, mut home) = (keystone.admin().account(stem), Home::new());
+    home.set_all(account.openrc(&keystone.url()));
+    (account, home)
+}
+
+/// Runs `kubectl keystone kubeconfig` for [`cluster`].
+fn add_cluster(home: &Home, more: &[&str]) -> Run {
+    let (server, authority) = (cluster().url(), Authority::shared().file());
+    let arguments = [
+        "keystone",
+        "kubeconfig",
+        "--server",
+        &server,
+        "--certificate-authority",
+        &authority,
+    ];
+    home.kubectl(&[&arguments, more].concat())
+}
+
+/// Writes a kubeconfig for [`cluster`] with this user.
+fn use_user(home: &Home, user: Value) {
+    home.files
+        .write(".kube/config", cluster().kubeconfig(user).to_string());
+}
+
+fn exec(command: &str, args: &[String]) -> Value {
+    let version = "client.authentication.k8s.io/v1beta1";
+    json!({ "exec": { "apiVersion": version, "command": command, "args": args } })
+}
+
+/// Who the cluster takes the user of the current context for.
+#[track_caller]
+fn identity(home: &Home) -> Value {
+    let review = home.kubectl(&["auth", "whoami", "--output=json"]).success();
+    review.json()["status"]["userInfo"].take()
+}
+
+/// The merged kubeconfig as kubectl reads it.
+#[track_caller]
+fn view(home: &Home, more: &[&str]) -> Value {
+    home.kubectl(&[&["config", "view", "--raw", "--output=json"], more].concat())
+        .success()
+        .json()
+}
+
+/// The user of the current context.
+#[track_caller]
+fn current_user(home: &Home) -> Value {
+    view(home, &["--minify"])["users"][0].take()
+}
