@@ -348,3 +348,20 @@ fn rejects_a_faulty_provider_without_repeating_a_secret() {
     }
     assert_eq!(elsewhere.requests(), 0);
 }
+
+#[test]
+fn a_device_login_goes_on_after_an_outage_and_a_request_to_slow_down() {
+    let granted =
+        json!({ "access_token": Federation::shared().access_token(), "expires_in": "60" });
+    let answers = std::sync::Mutex::new(vec![
+        Answer::json(200, &granted),
+        Answer::json(400, &json!({ "error": "slow_down" })),
+        Answer::text(503, "down"),
+    ]);
+    let token_endpoint = Fake::start(move |_| answers.lock().unwrap().pop().unwrap());
+    let mut home = user_of("v3oidcdeviceauthz");
+    home.set("OS_ACCESS_TOKEN_ENDPOINT", token_endpoint.origin());
+    home.plugin(&["login"]).success();
+    assert_eq!(token_endpoint.requests(), 3);
+    assert_token_of(Federation::USER, home.plugin(&["token"]));
+}

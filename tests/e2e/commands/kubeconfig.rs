@@ -97,9 +97,10 @@ fn a_second_run_changes_nothing_and_a_flag_adjusts_the_stanza() {
     let admin = Keystone::shared().admin();
     let project = admin.project("a name: with 'quotes' #0123", &account.domain);
     admin.grant(&account.user, &project, "member");
-    home.unset("OS_AUTH_URL");
+    home.set("OS_USERNAME", "someone-else");
     home.plugin(&["kubeconfig", "--os-project-name", &project.name])
         .success();
+    home.unset("OS_USERNAME");
     let groups = identity(&home)["groups"].take();
     assert!(
         groups.as_array().unwrap().contains(&json!(project.id)),

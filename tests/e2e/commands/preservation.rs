@@ -45,7 +45,7 @@ contexts:
         - name: tool
           extension:
             numbers: [0123, 0x1F, 0o17, 1_000, 1e3, -.5, +1, 1:30, 123456789012345678901234567890]
-            texts: ['0123', "1e3", 'yes', "", "~", 1.2.3, -x, a b, "a: b", "a #b", é😀, "\u2028\x85\t"]
+            texts: ['0123', "1e3", 'yes', "", "~", 1.2.3, -x, a b, "a: b", "a #b", é😀, "\u2028", "\x85\t"]
             words: [yes, No, on, OFF, y, ~, null, 2026-12-25, =]
             tagged: [!!str 12, !!int "12", !!binary aGk=, !custom 12, ! 12]
             nothing:

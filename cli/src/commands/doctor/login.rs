@@ -12,7 +12,7 @@ use crate::context::Invocation;
 use crate::error::{Error, Result};
 use crate::obtain::{Obtained, Request, Trust, obtain};
 use crate::session::Session;
-use crate::settings::{Key, Topic};
+use crate::settings::{Key, Origin, Topic};
 
 const MAX_LISTED: usize = 50;
 
@@ -108,15 +108,21 @@ fn in_scope(session: &Session, first: Obtained) -> Result<Obtained> {
 
 fn choose_one(session: &Session) -> String {
     let login = &session.login;
+    let mut scope = login
+        .settings
+        .iter()
+        .filter(|(key, _)| key.topic() == Topic::Scope);
+    let is_overridden =
+        scope.any(|(_, value)| matches!(value.origin, Origin::Flag(_) | Origin::Variable(_)));
     match &login.cloud {
-        Some(cloud) => format!(
+        Some(cloud) if !is_overridden => format!(
             "set project_id in {} to a project listed above",
             cloud.file.display()
         ),
-        None if login.pinned => {
-            "pin a project listed above: kubectl keystone kubeconfig --os-project-id=ID".to_owned()
+        _ if login.pinned => {
+            "pin a project listed above: kubectl keystone kubeconfig --context=NAME --os-project-id=ID".to_owned()
         }
-        None => "choose a project listed above: export OS_PROJECT_ID=ID".to_owned(),
+        _ => "choose a project listed above: export OS_PROJECT_ID=ID".to_owned(),
     }
 }
 

@@ -72,8 +72,9 @@ fn is_starting_point(old: &Stanza, options: &Options, environment: &Environment)
     let flags = &options.settings;
     let flags_name_cloud =
         flags.is_pinned() || flags.clouds_file.is_some() || flags.values.has(Key::AuthUrl);
-    // Whoever sources an openrc and then pins a pinned context again means that openrc.
+    // Whoever sources an openrc and then pins a pinned context again, with no flag, means that openrc.
     let is_repinned = settings::names_cloud(environment)
+        && !flags.has_any_but(|_| false)
         && old
             .plugin_args()
             .is_some_and(|args| Options::of_stanza(args).is_ok_and(|o| o.settings.is_pinned()));
