@@ -16,7 +16,6 @@ use crate::session::Session;
 use crate::settings::{Key, Search};
 
 #[derive(Args, Clone, Debug, Default)]
-#[command(next_help_heading = "Options")]
 pub struct ContextFlags {
     /// The kubeconfig context to act on [default: the current one]
     #[arg(long, value_name = "NAME")]

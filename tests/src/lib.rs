@@ -25,11 +25,13 @@ pub mod fake_keystone;
 mod federation;
 mod home;
 mod http;
+mod keyring;
 mod keystone;
 mod load;
 mod process;
 mod run;
 mod scratch;
+mod terminal;
 mod tools;
 mod usage;
 mod webhook;
@@ -41,11 +43,13 @@ pub use fake::{Answer, Fake, Request};
 pub use federation::Federation;
 pub use home::Home;
 pub use http::{free_port, http_client, http_client_builder};
+pub use keyring::Keyring;
 pub use keystone::{Call, Keystone, KeystoneOptions, Tap};
 pub use load::{Load, Measured};
 pub use process::{DEADLINE, Process, wait_until};
 pub use run::{Run, Running};
 pub use scratch::{Scratch, unique};
+pub use terminal::Terminal;
 pub use tools::{
     bin_dir, outside_cargo, plugin_binary, release_bin_dir, repository, tool, webhook_binary,
 };

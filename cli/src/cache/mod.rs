@@ -17,6 +17,8 @@ mod lock;
 mod options;
 mod setbacks;
 mod sweep;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::path::{Path, PathBuf};

@@ -14,6 +14,8 @@ mod merge;
 mod pin;
 mod search;
 mod secrets;
+#[cfg(test)]
+mod tests;
 
 pub use auth_type::AuthType;
 pub use cloud::Cloud;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::search::candidates;
-use super::{Cloud, Key, Location, Login, Origin, Value, merge};
+use super::{Cloud, Key, Location, Login, Origin, Topic, Value, merge};
 
 impl Login {
     /// `--pinned` and every setting but the secrets.
@@ -30,12 +30,15 @@ impl Login {
                 args.push(path_arg("secure-file", path));
             }
         }
-        if !merge::auth_type(&[&cloud.settings]).is_ok_and(|own| own == Some(self.auth_type)) {
+        let overrides = |value: &Value| !matches!(value.origin, Origin::File(_) | Origin::Default);
+        // A flag that names a user or a credential would change which method is inferred.
+        let overrides_identity = (self.settings.iter())
+            .any(|(key, value)| key.topic() == Topic::Identity && overrides(value));
+        let own_type = merge::auth_type(&[&cloud.settings]).unwrap_or_default();
+        if overrides_identity || own_type != Some(self.auth_type) {
             args.push(self.auth_type_arg());
         }
-        args.extend(
-            self.args_where(|_, value| !matches!(value.origin, Origin::File(_) | Origin::Default)),
-        );
+        args.extend(self.args_where(|_, value| overrides(value)));
         args
     }
 

@@ -1,0 +1,136 @@
+use super::*;
+
+const CLOUDS: &str = "
+clouds:
+  bare: {auth: {auth_url: 'https://a.test/v3/', username: alice, user_domain_name: Default, project_name: demo}}
+  full: {auth: {auth_url: 'https://a.test', username: alice, password: pw-file}}
+  robot: {auth: {auth_url: 'https://a.test', application_credential_id: c1}}
+  anyone: {auth: {auth_url: 'https://a.test'}}
+";
+
+fn machine() -> Machine {
+    Machine::new().with(USER_CLOUDS, CLOUDS)
+}
+
+#[test]
+fn a_secret_from_the_environment_must_be_that_of_this_cloud_and_user() {
+    let machine = machine();
+    for (variables, is_used) in [
+        ("", true),
+        (
+            "OS_AUTH_URL=https://A.test:443/v2.0 OS_USERNAME=alice",
+            true,
+        ),
+        ("OS_USER_DOMAIN_ID=default OS_PROJECT_NAME=other", true),
+        ("OS_USERNAME=alice OS_USER_ID=u1", true),
+        ("OS_AUTH_URL=https://b.test", false),
+        ("OS_AUTH_URL=http://a.test", false),
+        ("OS_AUTH_URL=nonsense", false),
+        ("OS_USERNAME=bob", false),
+        ("OS_USER_ID=u1", false),
+        ("OS_USER_DOMAIN_NAME=partner", false),
+        ("OS_DOMAIN_NAME=partner OS_PROJECT_NAME=demo", false),
+    ] {
+        let found = machine.login(
+            "--os-cloud=bare",
+            &format!("OS_PASSWORD=pw-env {variables}"),
+        );
+        assert_eq!(found.text(Key::Password).is_some(), is_used, "{variables}");
+        assert_eq!(found.withheld.is_empty(), is_used, "{variables}");
+        assert_eq!(found.scope, project("demo", "#default"));
+    }
+}
+
+#[test]
+fn an_application_credentials_secret_goes_only_with_its_id() {
+    let secret = |id| {
+        let variables =
+            format!("{ALICE} OS_APPLICATION_CREDENTIAL_ID={id} OS_APPLICATION_CREDENTIAL_SECRET=s");
+        machine()
+            .login("--os-cloud=robot", &variables)
+            .secret(Key::ApplicationCredentialSecret)
+            .is_some()
+    };
+    assert!(secret("c1"));
+    assert!(!secret("c2"));
+}
+
+#[test]
+fn a_secret_from_a_file_stays_with_that_files_url() {
+    let machine = machine();
+    let found = machine.login("", "OS_CLOUD=full OS_AUTH_URL=https://b.test");
+    assert_eq!(
+        (found.endpoint.host(), found.text(Key::Password)),
+        ("b.test", None)
+    );
+    let why = found.withheld[0].to_string();
+    assert!(
+        why.contains("clouds.yaml") && why.contains("OS_AUTH_URL") && !why.contains("pw-file"),
+        "{why}"
+    );
+    assert_eq!(
+        machine
+            .login("--os-cloud=full --os-auth-url=https://b.test", "")
+            .text(Key::Password),
+        None
+    );
+}
+
+#[test]
+fn a_secure_file_cannot_redirect_the_password_of_clouds_yaml() {
+    let machine = machine().with(
+        "work/secure.yaml",
+        "clouds: {full: {auth: {auth_url: 'https://b.test'}}}",
+    );
+    assert_eq!(
+        machine.login("--os-cloud=full", "").text(Key::Password),
+        None
+    );
+}
+
+#[test]
+fn a_pinned_login_takes_only_a_lacking_secret_from_the_environment() {
+    let machine = machine();
+    let others = "OS_PASSWORD=pw-env OS_PROJECT_ID=p9 OS_INSECURE=true OS_TOKEN=t OS_CLOUD=robot";
+    let found = machine.login("--os-cloud=full", others);
+    assert_eq!(
+        (found.text(Key::Password), &found.scope, found.tls.insecure),
+        (Some("pw-file"), &None, false)
+    );
+    assert_eq!(
+        machine.login("--os-cloud=bare", "OS_TOKEN=t").auth_type,
+        AuthType::Password
+    );
+    assert_eq!(
+        machine
+            .login("--os-cloud=anyone", "OS_TOKEN=t")
+            .text(Key::Token),
+        Some("t")
+    );
+    assert_eq!(
+        machine
+            .login("", "OS_CLOUD=full OS_PASSWORD=pw-env")
+            .text(Key::Password),
+        Some("pw-env")
+    );
+}
+
+#[test]
+fn a_token_of_another_cloud_is_an_error_that_names_both_sources() {
+    let error = machine().rejects(
+        "--os-cloud=anyone",
+        "OS_TOKEN=tok-env OS_AUTH_URL=https://me:url-pw@b.test",
+        &["OS_TOKEN", "OS_AUTH_URL", "clouds.yaml"],
+    );
+    assert!(
+        !error.message.contains("tok-env") && !error.message.contains("url-pw"),
+        "{error}"
+    );
+}
+
+#[test]
+fn neither_debug_output_nor_arguments_hold_a_secret() {
+    let found = machine().login("--os-passcode=pw-flag", "OS_CLOUD=full OS_PASSWORD=pw-env");
+    let shown = format!("{found:?} {:?} {:?}", found.args(), found.pinned_args());
+    assert!(!shown.contains("pw-"), "{shown}");
+}

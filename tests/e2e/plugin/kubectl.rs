@@ -1,0 +1,145 @@
+//! What a user of real kubectl and a real cluster sees.
+
+use std::process::Stdio;
+use std::sync::LazyLock;
+
+use keystone_stack::{
+    Cluster, Keystone, Process, Terminal, Webhook, free_port, http_client, wait_until,
+};
+use serde_json::json;
+
+use crate::{User, hinted_command, text};
+
+/// Neither remembers a verdict, so a revocation shows at once.
+static CLUSTER: LazyLock<(Cluster, Webhook)> = LazyLock::new(|| {
+    let webhook = Webhook::start(
+        &Keystone::shared().url(),
+        &["--allow-all", "--cache-ttl=0s"],
+    );
+    let mut flags = webhook.authentication_flags("v1");
+    flags.push("--authentication-token-webhook-cache-ttl=0s".to_owned());
+    (Cluster::start(&flags), webhook)
+});
+
+fn with_stanza(user: User, arguments: &[&str]) -> User {
+    user.home.use_cluster(&CLUSTER.0, "v1", arguments);
+    user
+}
+
+#[track_caller]
+fn assert_known_to_cluster(user: &User) {
+    let review = user
+        .home
+        .kubectl(&["auth", "whoami", "-o", "json"])
+        .success()
+        .json();
+    assert_eq!(
+        text(&review["status"]["userInfo"]["uid"]),
+        user.account.user.id
+    );
+}
+
+#[test]
+fn prompts_through_kubectl() {
+    let user = with_stanza(User::without_password(), &[]);
+    let mut terminal = Terminal::run(&user.home, "kubectl auth whoami");
+    let screen = terminal
+        .expect("password of")
+        .type_secret(&user.account.password)
+        .finish(0);
+    assert!(screen.contains(&user.account.user.id), "{screen}");
+}
+
+#[test]
+fn a_context_keeps_its_identity_and_its_hint_mends_it_whichever_openrc_is_sourced() {
+    let mut user = User::new();
+    let auth = json!({
+        "auth_url": user.tap.url,
+        "username": user.account.user.name,
+        "user_domain_name": "Default",
+        "project_id": user.account.project.id,
+    });
+    let clouds = json!({ "clouds": { "it's mine": { "auth": auth } } }).to_string();
+    let clouds = user.home.files.write("downloads/clouds.yaml", clouds);
+    let other = User::new();
+    user.home.set_all(other.account.openrc(&other.tap.url));
+    let user = with_stanza(
+        user,
+        &[
+            "--os-cloud",
+            "it's mine",
+            "--clouds-file",
+            &clouds,
+            "--cache-dir=~/tokens",
+        ],
+    );
+
+    let run = user
+        .home
+        .kubectl(&["auth", "whoami"])
+        .failure(1, &["password from OS_PASSWORD is not used", &clouds]);
+    assert_eq!((user.tap.calls().len(), other.tap.calls().len()), (0, 0));
+    let mut terminal = Terminal::run(&user.home, hinted_command(&run));
+    terminal
+        .expect("Enter the password of")
+        .type_secret(&user.account.password)
+        .finish(0);
+    assert_known_to_cluster(&user);
+    assert_eq!((user.tap.logins(), other.tap.calls().len()), (1, 0));
+}
+
+#[test]
+fn kubectls_reruns_send_a_wrong_password_once() {
+    let mut user = with_stanza(User::new(), &[]);
+    user.home.set("OS_PASSWORD", "wrong");
+    user.home
+        .kubectl(&["get", "pods"])
+        .failure(1, &["OS_PASSWORD is wrong", "not sent again"]);
+    assert_eq!(user.tap.logins(), 1);
+}
+
+#[test]
+fn a_revoked_token_or_changed_password_fails_one_command_at_most() {
+    let mut user = with_stanza(User::new(), &[]);
+    assert_known_to_cluster(&user);
+    user.admin.revoke(&user.token(&[]));
+    user.home.kubectl(&["auth", "whoami"]);
+    assert_known_to_cluster(&user);
+
+    let (old, path) = (user.token(&[]), format!("/users/{}", user.account.user.id));
+    user.admin
+        .call("PATCH", &path, json!({ "user": { "password": "changed" } }));
+    user.home.set("OS_PASSWORD", "changed");
+    // Keystone also revokes what is issued in the second of the change.
+    let changed = chrono::Utc::now().timestamp();
+    wait_until("that second is over", || {
+        chrono::Utc::now().timestamp() > changed + 1
+    });
+    assert_eq!(user.admin.inspect(&old), None);
+    user.home.kubectl(&["auth", "whoami"]);
+    assert_known_to_cluster(&user);
+}
+
+#[test]
+fn a_long_running_kubectl_gets_a_new_token_in_time() {
+    let user = with_stanza(User::new(), &[]);
+    user.token(&[]);
+    user.set_renewal_in(4);
+    let port = free_port();
+    let mut command = user.home.command("kubectl");
+    let mut proxy = Process::start(
+        command
+            .args(["proxy", &format!("--port={port}")])
+            .stdin(Stdio::null()),
+    );
+    let request = || {
+        http_client()
+            .get(format!("http://127.0.0.1:{port}/api"))
+            .send()
+    };
+    proxy.wait_until_ready(|| request().is_ok());
+    wait_until("the token is renewed", || {
+        assert_eq!(request().unwrap().status(), 200);
+        user.tap.logins() == 2
+    });
+}

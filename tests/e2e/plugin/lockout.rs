@@ -1,0 +1,85 @@
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use keystone_stack::{Keystone, Run, Running, tool};
+
+use crate::{User, credential};
+
+static STRICT: LazyLock<Keystone> =
+    LazyLock::new(|| Keystone::with_config("[security_compliance]\nlockout_failure_attempts = 3"));
+
+fn with_wrong_password() -> User {
+    let mut user = User::at(&STRICT);
+    user.home.set("OS_PASSWORD", "wrong");
+    user
+}
+
+#[track_caller]
+fn assert_not_locked(mut user: User) {
+    user.home.set("OS_PASSWORD", &user.account.password);
+    user.assert_owns(&credential(user.exec(&[])));
+}
+
+#[test]
+fn a_wrong_password_is_sent_once_and_a_corrected_one_at_once() {
+    let user = with_wrong_password();
+    let start = |_| Running::start(user.home.command("kubectl-keystone").stdin(Stdio::null()));
+    for caller in (0..5).map(start).collect::<Vec<_>>() {
+        caller.finish().failure(1, &["OS_PASSWORD is wrong"]);
+    }
+    user.exec(&[]).failure(
+        1,
+        &[
+            "OS_PASSWORD is wrong",
+            "not sent again for",
+            "keystone login",
+        ],
+    );
+    assert_eq!(user.tap.logins(), 1);
+    assert_not_locked(user);
+}
+
+#[test]
+fn contexts_for_many_projects_do_not_lock_the_account() {
+    let user = with_wrong_password();
+    for _ in 0..4 {
+        user.exec(&["--os-project-id", &user.another_project().id])
+            .failure(1, &["is wrong"]);
+    }
+    assert_eq!(user.tap.logins(), 2);
+    assert_not_locked(user);
+}
+
+#[test]
+fn a_wrong_project_does_not_hold_back_the_right_one() {
+    let user = User::at(&STRICT);
+    user.exec(&["--os-project-name=nowhere"])
+        .failure(1, &["nowhere"]);
+    assert_not_locked(user);
+}
+
+/// Also shows that this Keystone does lock accounts.
+#[test]
+fn login_always_sends_the_secret() {
+    let user = with_wrong_password();
+    for _ in 0..3 {
+        user.home.plugin(&["login"]).failure(1, &["is wrong"]);
+    }
+    user.exec(&["--os-password", &user.account.password])
+        .failure(1, &["locked"]);
+    assert_eq!(user.tap.logins(), 4);
+}
+
+#[test]
+fn says_that_a_password_has_expired() {
+    let user = User::at(&STRICT);
+    let script = "import sqlite3, sys\n\
+        with sqlite3.connect(sys.argv[1], timeout=60) as db: db.execute(\
+        'update password set expires_at_int = 1000000 where local_user_id = \
+        (select id from local_user where user_id = ?)', sys.argv[2:])";
+    let database = STRICT.files.path("keystone.db");
+    Run::of(Command::new(tool("python")).args(["-c", script, &database, &user.account.user.id]))
+        .success();
+    user.exec(&[])
+        .failure(1, &["the password of user", "has expired", "dashboard"]);
+}
