@@ -16,9 +16,7 @@ static CLUSTER: LazyLock<(Cluster, Webhook)> = LazyLock::new(|| {
         &Keystone::shared().url(),
         &["--allow-all", "--cache-ttl=0s"],
     );
-    let mut flags = webhook.authentication_flags("v1");
-    flags.push("--authentication-token-webhook-cache-ttl=0s".to_owned());
-    (Cluster::start(&flags), webhook)
+    (Cluster::start(&webhook.authentication_flags("v1")), webhook)
 });
 
 fn with_stanza(user: User, arguments: &[&str]) -> User {
