@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::cache::CacheFlags;
@@ -10,7 +11,8 @@ use crate::commands::{completions, kubeconfig, logout, man, token, whoami};
 use crate::compat::{self, CompatFlags};
 use crate::context::ContextFlags;
 use crate::error::{Error, Result};
-use crate::settings::Flags;
+use crate::settings::key::name_of;
+use crate::settings::{Flags, Key};
 
 /// Log in to Kubernetes with an OpenStack account
 ///
@@ -99,7 +101,10 @@ impl Cli {
                 command: None,
                 options,
             },
-            Err(_) => Self::from_arg_matches(&Self::command().try_get_matches_from(args)?)?,
+            Err(_) => {
+                let matches = Self::command().try_get_matches_from(args);
+                Self::from_arg_matches(&matches.map_err(|error| without_secrets(error, args))?)?
+            }
         };
         cli.options.absorb_compat();
         if compat::is_started_as(Path::new(program)) {
@@ -109,17 +114,42 @@ impl Cli {
     }
 }
 
+/// clap quotes a stray word, which may be the rest of a secret that lacked its quotes.
+fn without_secrets(error: clap::Error, args: &[OsString]) -> clap::Error {
+    let is_secret_flag = |arg: &OsString| {
+        let arg = arg.to_string_lossy();
+        let long = arg
+            .strip_prefix("--")
+            .and_then(|flag| flag.split('=').next());
+        // The flags in `compat` are ours without the `os-`.
+        let name = long.map(name_of);
+        (Key::ALL
+            .iter()
+            .filter(|key| key.is_secret())
+            .flat_map(|key| key.spellings()))
+        .any(|secret| name == Some(name_of(secret)))
+    };
+    let is_stray = matches!(
+        error.kind(),
+        ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand
+    );
+    if is_stray && unknown_flag(&error).is_none() && args.iter().any(is_secret_flag) {
+        let message = "a word belongs to no flag; put a secret that holds blanks in quotes\n";
+        return clap::Error::raw(error.kind(), message);
+    }
+    error
+}
+
+fn unknown_flag(error: &clap::Error) -> Option<String> {
+    let word = error.get(ContextKind::InvalidArg)?.to_string();
+    word.starts_with("--").then_some(word)
+}
+
 impl Options {
     /// The options that kubectl passes for an exec stanza with these arguments.
     pub fn of_stanza(args: &[String]) -> Result<Self> {
         let mut options = Self::parse(args).map_err(|error| {
-            // clap's own message may quote a stray word, and that may be half of a password.
-            let flag = error
-                .get(clap::error::ContextKind::InvalidArg)
-                .map(ToString::to_string);
-            let flag = flag
-                .filter(|flag| flag.starts_with("--"))
-                .unwrap_or_else(|| "a word".into());
+            let flag = unknown_flag(&error).unwrap_or_else(|| "a word".into());
             Error::usage(format!(
                 "cannot use {flag} among the args of the context's exec stanza"
             ))

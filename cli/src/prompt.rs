@@ -30,12 +30,12 @@ impl Prompt {
 
     /// Asks without echo. `what` follows "the", as in `password for alice`.
     pub fn secret(self, what: &str) -> Result<SecretString> {
-        self.ask(what, rpassword::read_password)
-            .map(SecretString::from)
+        self.ask(what, read_hidden).map(SecretString::from)
     }
 
     pub fn text(self, what: &str) -> Result<String> {
-        self.ask(what, || {
+        self.ask(what, |question| {
+            show(question);
             let mut line = String::new();
             io::stdin()
                 .lock()
@@ -45,23 +45,81 @@ impl Prompt {
         })
     }
 
-    fn ask(self, what: &str, read: impl FnOnce() -> io::Result<String>) -> Result<String> {
+    fn ask(self, what: &str, read: impl FnOnce(&str) -> io::Result<String>) -> Result<String> {
         if !self.interactive {
             let message = format!("there is no terminal to ask for the {what}");
             return Err(Error::new(Kind::NeedsPerson, message));
         }
-        let _ = io::stderr().write_all(format!("Enter the {}: ", printable(what)).as_bytes());
-        match read() {
+        match read(&format!("Enter the {}: ", printable(what))) {
             // An empty password would count as a failed login.
             Ok(answer) if answer.is_empty() => Err(Error::failed(format!("got no {what}"))),
             Ok(answer) => Ok(answer),
             Err(cause) => {
-                let _ = io::stderr().write_all(b"\n");
-                Err(Error::new(
-                    Kind::NeedsPerson,
-                    format!("cannot read the {what}: {cause}"),
-                ))
+                let message = format!("cannot read the {what}: {cause}");
+                Err(Error::new(Kind::NeedsPerson, message))
             }
         }
     }
+}
+
+fn show(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+#[cfg(not(unix))]
+fn read_hidden(question: &str) -> io::Result<String> {
+    show(question);
+    rpassword::read_password()
+}
+
+/// Left to itself, `rpassword` would end only this process on Ctrl-C, and kubectl would start
+/// it again for the next prompt. So it only edits the line here.
+#[cfg(unix)]
+fn read_hidden(question: &str) -> io::Result<String> {
+    use std::fs::File;
+
+    use rustix::process::{Signal, kill_current_process_group};
+    use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
+
+    const CTRL_C: u8 = 3;
+    /// Not `Interrupted`, after which a reader would try again.
+    const CANCELLED: io::ErrorKind = io::ErrorKind::ConnectionAborted;
+
+    struct Keys(File);
+
+    impl Read for Keys {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            match self.0.read(buffer)? {
+                // Half a password would count as a failed login.
+                0 => Err(io::Error::other("the terminal has gone")),
+                length if buffer[..length].contains(&CTRL_C) => {
+                    Err(io::Error::new(CANCELLED, "interrupted"))
+                }
+                length => Ok(length),
+            }
+        }
+    }
+
+    let terminal = File::open("/dev/tty")?;
+    let keys = Keys(terminal.try_clone()?).take(MAX_ANSWER_BYTES);
+    let usual = tcgetattr(&terminal)?;
+    let mut hidden = usual.clone();
+    hidden.local_modes -= LocalModes::ECHO | LocalModes::ICANON | LocalModes::ISIG;
+    hidden.special_codes[SpecialCodeIndex::VMIN] = 1;
+    hidden.special_codes[SpecialCodeIndex::VTIME] = 0;
+    tcsetattr(&terminal, OptionalActions::Now, &hidden)?;
+    show(question);
+    let editor = rpassword::ConfigBuilder::new()
+        .input_reader(keys)
+        .output_discard();
+    let answer = rpassword::read_password_with_config(editor.build());
+    tcsetattr(&terminal, OptionalActions::Now, &usual)?;
+    show("\n");
+    if answer
+        .as_ref()
+        .is_err_and(|error| error.kind() == CANCELLED)
+    {
+        kill_current_process_group(Signal::INT)?;
+    }
+    answer
 }

@@ -36,7 +36,9 @@ impl Terminal {
         let (keyboard, device) = open_pair().expect("a pseudo-terminal can be opened");
         let copy = || device.try_clone().expect("the terminal can be shared");
         let mut command = home.command("setsid");
-        command.args(["--ctty", "--wait", "sh", "-c", shell_line]);
+        // Tests that run in the background of a script inherit an ignored SIGINT.
+        command.args(["--ctty", "--wait", "env", "--default-signal=INT"]);
+        command.args(["sh", "-c", shell_line]);
         let process = Process::spawn(command.stdin(copy()).stdout(copy()).stderr(copy()));
         Self {
             keyboard,
@@ -74,10 +76,10 @@ impl Terminal {
         self
     }
 
-    /// Types once the echo is off.
+    /// Asserts that the echo is off, and types.
     #[track_caller]
     pub fn type_secret(&mut self, secret: &str) -> &mut Self {
-        assert!(poll(DEADLINE, || !self.echoes()), "the echo stays on");
+        assert!(!self.echoes(), "the echo is on at: {}", self.screen());
         self.type_line(secret)
     }
 

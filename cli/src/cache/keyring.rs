@@ -16,17 +16,14 @@ const DEADLINE: Duration = Duration::from_secs(3);
 pub type Fault = String;
 
 pub struct Keyring {
-    environment: Environment,
     /// After one fault it is left alone, so a run waits for it once at most.
     fault: OnceCell<Fault>,
 }
 
 impl Keyring {
     pub fn new(environment: &Environment) -> Self {
-        Self {
-            environment: system::relevant(environment),
-            fault: OnceCell::new(),
-        }
+        let fault = system::absence(environment).map_or_else(OnceCell::new, OnceCell::from);
+        Self { fault }
     }
 
     pub fn check(&self) -> Result<(), Fault> {
@@ -69,12 +66,9 @@ impl Keyring {
             return Err(fault.clone());
         }
         let (sender, receiver) = mpsc::channel();
-        system::ensure_present(&self.environment)
-            .and_then(|()| {
-                thread::Builder::new()
-                    .spawn(move || sender.send(call()).is_ok())
-                    .map_err(describe)
-            })
+        thread::Builder::new()
+            .spawn(move || sender.send(call()).is_ok())
+            .map_err(describe)
             .and_then(|_| {
                 let late = |_| format!("it did not answer within {DEADLINE:?}");
                 receiver.recv_timeout(DEADLINE).map_err(late)?
@@ -100,26 +94,11 @@ mod system {
     use super::{Environment, Fault, SERVICE, describe};
 
     const LOCKED: &str = "it is locked";
-    const BUS_VARIABLES: [&str; 2] = ["DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"];
 
-    pub fn relevant(environment: &Environment) -> Environment {
-        let set = BUS_VARIABLES
-            .iter()
-            .filter_map(|name| Some((name, environment.raw(name)?)));
-        Environment::default().with(set)
-    }
-
-    pub fn ensure_present(environment: &Environment) -> Result<(), Fault> {
-        let [address, folder] = BUS_VARIABLES;
-        let has_socket = || {
-            environment
-                .folder(folder)
-                .is_some_and(|f| f.join("bus").exists())
-        };
-        match environment.raw(address).is_some() || has_socket() {
-            true => Ok(()),
-            false => Err("this session has no D-Bus".to_owned()),
-        }
+    pub fn absence(environment: &Environment) -> Option<Fault> {
+        let has_bus = environment.raw("DBUS_SESSION_BUS_ADDRESS").is_some()
+            || (environment.folder("XDG_RUNTIME_DIR")).is_some_and(|run| run.join("bus").exists());
+        (!has_bus).then(|| "this session has no D-Bus".to_owned())
     }
 
     /// A key exchange would cost more than the rest of a hit, and hide nothing: whoever can
@@ -159,12 +138,8 @@ mod system {
 mod system {
     use super::{Environment, Fault, describe, item};
 
-    pub fn relevant(_: &Environment) -> Environment {
-        Environment::default()
-    }
-
-    pub fn ensure_present(_: &Environment) -> Result<(), Fault> {
-        Ok(())
+    pub fn absence(_: &Environment) -> Option<Fault> {
+        None
     }
 
     pub fn ensure_unlocked() -> Result<(), Fault> {

@@ -4,7 +4,7 @@ use chrono::Utc;
 use secrecy::SecretString;
 
 use super::Trust;
-use crate::cache::{EntryKey, Place, Setbacks};
+use crate::cache::{EntryKey, Setbacks};
 use crate::error::{Error, Kind, Result};
 use crate::output;
 use crate::session::Session;
@@ -77,10 +77,8 @@ impl<'a> Attempt<'a> {
                 "in a terminal, run: {}",
                 self.session.command_line("login")
             )),
-            None => error.with_hint(format!(
-                "run this in a terminal; its token is kept {}",
-                Place::Nowhere
-            )),
+            None => error
+                .with_hint("run this in a terminal: with no cache, no earlier login can serve it"),
         }
     }
 

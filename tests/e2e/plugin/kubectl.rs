@@ -49,6 +49,18 @@ fn prompts_through_kubectl() {
 }
 
 #[test]
+fn ctrl_c_at_a_prompt_ends_kubectl_too() {
+    let user = with_stanza(User::without_password(), &[]);
+    let mut terminal = Terminal::run(&user.home, "trap : INT; kubectl get pods");
+    let screen = terminal
+        .expect("password of")
+        .type_secret("\x03")
+        .finish(130);
+    assert_eq!(screen.matches("password of").count(), 1, "{screen}");
+    assert!(terminal.echoes());
+}
+
+#[test]
 fn a_context_keeps_its_identity_and_its_hint_mends_it_whichever_openrc_is_sourced() {
     let mut user = User::new();
     let auth = json!({

@@ -55,7 +55,7 @@ fn an_empty_or_interrupted_answer_is_not_sent() {
         .expect("password of")
         .type_secret("")
         .finish(1);
-    let mut terminal = Terminal::run(&user.home, "kubectl-keystone login; exit $?");
+    let mut terminal = Terminal::run(&user.home, "trap : INT; kubectl-keystone login");
     terminal
         .expect("password of")
         .type_secret("half\x03")
