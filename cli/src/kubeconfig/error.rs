@@ -13,8 +13,10 @@ pub enum KubeconfigError {
     Invalid { path: PathBuf, reason: String },
     #[error("the kubeconfig has no context {name:?}; it has {}", listed(known))]
     UnknownContext { name: String, known: Vec<String> },
-    #[error("the context {0:?} has no cluster with a server")]
-    NoServer(String),
+    #[error(
+        "the context {context:?} names the cluster {cluster:?}, and the kubeconfig has no server for it"
+    )]
+    NoServer { context: String, cluster: String },
     #[error("the context {0:?} has an http:// server, for which kubectl runs no plugin")]
     PlainHttp(String),
     #[error("there is no home folder to keep a kubeconfig in: set KUBECONFIG")]

@@ -78,8 +78,11 @@ fn check_shape(root: &Node) -> Result<(), String> {
     if !root.is_map() {
         return Err("it is not a map of keys to values".to_owned());
     }
-    if root.field("kind").is_some_and(|kind| kind != "Config") || root.get("clouds").is_some() {
-        return Err("it is another kind of file".to_owned());
+    if root.field("kind").is_some_and(|kind| kind != "Config") {
+        return Err("its `kind` is not `Config`".to_owned());
+    }
+    if root.get("clouds").is_some() {
+        return Err("it is a clouds.yaml".to_owned());
     }
     for section in [Section::Cluster, Section::Context, Section::User] {
         let (key, body) = section.keys();

@@ -151,7 +151,10 @@ impl Kubeconfig {
                 Err(KubeconfigError::PlainHttp(name()))
             }
             Some(server) => Ok(server),
-            None => Err(KubeconfigError::NoServer(name())),
+            None => Err(KubeconfigError::NoServer {
+                context: name(),
+                cluster: context.field("cluster").unwrap_or_default().to_owned(),
+            }),
         }
     }
 

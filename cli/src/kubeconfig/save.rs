@@ -11,7 +11,7 @@ use super::document::Document;
 use super::{File, Kubeconfig, KubeconfigError};
 
 /// kubectl holds its lock only while it writes.
-const LOCK_WAIT: Duration = Duration::from_secs(3);
+const LOCK_WAIT: Duration = Duration::from_secs(5);
 const MAX_LINKS: usize = 40;
 
 impl Kubeconfig {

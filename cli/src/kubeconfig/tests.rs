@@ -87,8 +87,8 @@ fn rejects_files_that_an_edit_would_damage() {
     let folder = TempDir::new().unwrap();
     for (text, reason) in [
         ("export OS_CLOUD=a", "not a map"),
-        ("kind: Pod", "another kind"),
-        ("clouds: {a: {}}", "another kind"),
+        ("kind: Pod", "`kind` is not"),
+        ("clouds: {a: {}}", "clouds.yaml"),
         ("users: {a: b}", "`users` is not a list"),
         (
             "contexts: [{name: a, context: b}]",

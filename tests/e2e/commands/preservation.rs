@@ -196,7 +196,7 @@ fn rejects_a_broken_or_huge_file_and_leaves_it_alone() {
         ),
         (
             "clouds: {a: {auth: {password: s3cret}}}".to_owned(),
-            "another kind of file",
+            "it is a clouds.yaml",
         ),
         ("#".repeat((16 << 20) + 1), "limit of 16 MiB"),
     ] {

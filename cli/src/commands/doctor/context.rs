@@ -37,11 +37,16 @@ pub fn check(
         format!("run: {command}{file} {more}")
     };
     let config = Kubeconfig::read(&flags.paths(environment))?;
-    let context = config.context(flags.context.as_deref())?.ok_or_else(|| {
-        Error::usage("the kubeconfig has no current context").with_hint(mend(
-            "--server=https://HOST:6443 --certificate-authority=FILE",
-        ))
-    })?;
+    let context = config
+        .context(flags.context.as_deref().or(config.current_context()))
+        .map_err(|error| {
+            Error::from(error).with_hint("choose one with `kubectl config use-context`")
+        })?
+        .ok_or_else(|| {
+            Error::usage("the kubeconfig has no current context").with_hint(mend(
+                "--server=https://HOST:6443 --certificate-authority=FILE",
+            ))
+        })?;
     let name = context.name;
     let selector = shell_line([format!("--context={name}")]);
     let server = config.server_of(context).map_err(|error| {

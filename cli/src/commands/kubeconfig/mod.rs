@@ -82,7 +82,7 @@ fn existing_context(config: &Kubeconfig, name: Option<&str>) -> Result<String> {
     const ADD_ONE: &str =
         "add a cluster with --server https://HOST:6443 --certificate-authority FILE";
     let context = config
-        .context(name)
+        .context(name.or(config.current_context()))
         .map_err(|error| Error::from(error).with_hint(ADD_ONE))?;
     let context = context.ok_or_else(|| {
         let has_others = !config.names(Section::Context).is_empty();
