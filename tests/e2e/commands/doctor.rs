@@ -1,7 +1,7 @@
 //! `doctor` on a healthy chain, and with each link broken.
 
 use keystone_stack::{
-    Answer, Authority, Fake, Home, Keystone, KeystoneOptions, Run, free_port, unique,
+    Answer, Authority, Fake, Home, Keystone, KeystoneOptions, Run, Terminal, free_port, unique,
 };
 use serde_json::json;
 
@@ -270,4 +270,19 @@ fn finds_a_cluster_that_refuses_is_untrusted_or_is_down() {
     ])
     .success();
     assert_broken(&home, "cluster", 1, &["refused", "check the server's URL"]);
+}
+
+#[test]
+fn asks_for_a_password_once() {
+    let (account, mut home) = sourced("prompt");
+    add_cluster(home.unset("OS_PASSWORD"), &[]).success();
+    let mut terminal = Terminal::run(&home, "kubectl keystone doctor");
+    let screen = terminal
+        .expect("Enter the password")
+        .type_secret(&account.password)
+        .finish(0);
+    assert!(
+        screen.contains("knows you as") && !screen.contains(&account.password),
+        "{screen}"
+    );
 }

@@ -4,7 +4,8 @@ use std::net::TcpListener;
 use std::process::Stdio;
 
 use keystone_stack::{
-    Answer, Cluster, Fake, Federation, Home, Run, Running, Webhook, free_port, http_client,
+    Answer, Cluster, Fake, Federation, Home, Run, Running, Terminal, Webhook, free_port,
+    http_client,
 };
 use serde_json::json;
 
@@ -364,4 +365,20 @@ fn a_device_login_goes_on_after_an_outage_and_a_request_to_slow_down() {
     home.plugin(&["login"]).success();
     assert_eq!(token_endpoint.requests(), 3);
     assert_token_of(Federation::USER, home.plugin(&["token"]));
+}
+
+#[test]
+fn asks_for_a_password_and_a_one_time_password() {
+    let mut home = user_of("v3oidcpassword");
+    home.set("OS_USERNAME", Federation::OTP_USER)
+        .set("OS_IDP_OTP_KEY", "otp");
+    let mut terminal = Terminal::run(&home, "kubectl keystone login");
+    terminal
+        .expect("password of user olga (identity provider campus)")
+        .type_secret(Federation::PASSWORD);
+    terminal
+        .expect("passcode of user olga")
+        .type_secret(Federation::OTP)
+        .finish(0);
+    assert_token_of(Federation::OTP_USER, home.plugin(&["token"]));
 }

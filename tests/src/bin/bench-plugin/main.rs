@@ -1,0 +1,138 @@
+//! Times what kubectl waits for on every command, and prints the figures as Markdown tables.
+
+mod contender;
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Parser;
+use keystone_stack::{Home, Keyring, Keystone, release_bin_dir, tool};
+
+use contender::Contender;
+
+const EXEC_INFO: &str = r#"{"kind":"ExecCredential","apiVersion":"client.authentication.k8s.io/v1beta1","spec":{"interactive":false}}"#;
+
+/// Benchmarks kubectl-keystone against a real Keystone and a real Secret Service
+#[derive(Parser)]
+struct Args {
+    /// Also measure this client-keystone-auth binary
+    #[arg(long, value_name = "FILE")]
+    incumbent: Option<PathBuf>,
+    /// How often each program runs; the openstack command runs a twentieth as often
+    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+}
+
+fn main() {
+    let args = Args::parse();
+    let folder = release_bin_dir();
+    let ours = folder.join("kubectl-keystone");
+    let incumbent_path = args
+        .incumbent
+        .map(|path| path.canonicalize().expect("--incumbent must be a file"));
+    let (keystone, keyring) = (Keystone::shared(), Keyring::start());
+    let account = keystone.admin().account("bench");
+    let user = || {
+        let (mut home, tap) = (
+            Home::with_bin_dir(&folder.display().to_string()),
+            keystone.tap(),
+        );
+        home.set_all(account.openrc(&tap.url))
+            .set("KUBERNETES_EXEC_INFO", EXEC_INFO);
+        (home, tap)
+    };
+
+    let mut floor = Contender::new("`/bin/true`", user(), "/bin/true", &[]);
+    let mut file_hit = Contender::new("File-cache hit", user(), &ours, &[]);
+
+    let (home, tap) = user();
+    let clouds = serde_json::json!({ "clouds": { "bench": { "auth": {
+        "auth_url": tap.url,
+        "username": account.user.name,
+        "project_id": account.project.id,
+    } } } });
+    home.files
+        .write(".config/openstack/clouds.yaml", clouds.to_string());
+    let mut cloud_hit = Contender::new(
+        "File-cache hit, `--os-cloud`",
+        (home, tap),
+        &ours,
+        &["--os-cloud=bench"],
+    );
+
+    let (mut home, tap) = user();
+    home.set("DBUS_SESSION_BUS_ADDRESS", keyring.address());
+    let mut keyring_hit = Contender::new("Keyring hit", (home, tap), &ours, &[]);
+    assert_eq!(
+        keyring.tokens().len(),
+        1,
+        "the token must be in the keyring"
+    );
+
+    let mut first_login = Contender::new("First login", user(), &ours, &[]).without_cache();
+    let mut incumbent = incumbent_path
+        .as_ref()
+        .map(|path| Contender::new("`client-keystone-auth`", user(), path, &[]));
+    let mut openstack = Contender::new(
+        "`openstack token issue`",
+        user(),
+        tool("openstack"),
+        &["token", "issue"],
+    );
+
+    // In turns, so that a change in the machine's load hits all alike.
+    for round in 0..args.runs {
+        let quick = [
+            &mut floor,
+            &mut file_hit,
+            &mut cloud_hit,
+            &mut keyring_hit,
+            &mut first_login,
+        ];
+        let slow = (round % 20 == 0).then_some(&mut openstack);
+        quick
+            .into_iter()
+            .chain(&mut incumbent)
+            .chain(slow)
+            .for_each(Contender::measure);
+    }
+
+    let ours_and_floor = [&floor, &file_hit, &cloud_hit, &keyring_hit, &first_login];
+    let all: Vec<_> = ours_and_floor
+        .into_iter()
+        .chain(&incumbent)
+        .chain([&openstack])
+        .collect();
+    print_times(
+        &all,
+        floor.percentile(50),
+        incumbent.as_ref().map(|it| it.percentile(50)),
+    );
+    println!("\n| Binary | MB |\n|---|---:|");
+    for path in [Some(ours), incumbent_path].into_iter().flatten() {
+        let bytes = fs::metadata(&path).expect("the binary is there").len();
+        let name = path.file_name().unwrap_or_default().display();
+        println!("| `{name}` | {:.1} |", bytes as f64 / 1e6);
+    }
+}
+
+fn print_times(contenders: &[&Contender], floor: Duration, incumbent: Option<Duration>) {
+    println!(
+        "| Run | Median, ms | 90th percentile, ms | Times `/bin/true` | Speed-up over `client-keystone-auth` | Keystone requests |"
+    );
+    println!("|---|---:|---:|---:|---:|---:|");
+    for contender in contenders {
+        let median = contender.percentile(50);
+        let speed_up = incumbent.map(|theirs| format!("{:.2}", theirs.div_duration_f64(median)));
+        println!(
+            "| {} | {:.2} | {:.2} | {:.1} | {} | {:.1} |",
+            contender.name,
+            median.as_secs_f64() * 1e3,
+            contender.percentile(90).as_secs_f64() * 1e3,
+            median.div_duration_f64(floor),
+            speed_up.unwrap_or_default(),
+            contender.requests_per_run(),
+        );
+    }
+}
