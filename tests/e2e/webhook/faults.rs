@@ -1,7 +1,9 @@
 //! A Keystone that is down, broken or silent gives `status.error`, and never a cached verdict.
 
-use keystone_stack::fake_keystone::{token_of, validation};
-use keystone_stack::{Answer, Authority, Keystone, KeystoneOptions, unique, wait_until};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use keystone_stack::fake_keystone::{self, token_of, validation};
+use keystone_stack::{Answer, Authority, Fake, Keystone, KeystoneOptions, unique, wait_until};
 use serde_json::json;
 
 use crate::support::{
@@ -71,6 +73,22 @@ fn a_failed_group_listing_is_an_error_until_recovery() {
     ));
     let keystone = Moody::start(|request| request.target.ends_with("/groups"));
     each_fault_is_an_error_until_recovery(&keystone, faults);
+}
+
+#[test]
+fn a_connection_that_closes_as_it_is_used_fails_no_review() {
+    let requests = AtomicUsize::new(0);
+    let keystone = Fake::start(
+        move |request| match requests.fetch_add(1, Ordering::SeqCst) % 2 {
+            0 => Answer::Raw(Vec::new()),
+            _ => fake_keystone::answer(request),
+        },
+    );
+    assert_user(
+        &start(&keystone.url(), &[]).review(&token_of("alice")),
+        "alice",
+    );
+    assert_eq!(keystone.requests(), 4);
 }
 
 #[test]

@@ -204,6 +204,7 @@ impl Parts {
             Shed::KeystoneSilent => "keystone_silent",
         };
         self.shed.with([reason]).inc();
+        tracing::debug!(reason, "validation shed");
         Verdict::Undecided(shed.to_string().into())
     }
 }

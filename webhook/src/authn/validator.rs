@@ -21,6 +21,8 @@ use crate::metrics::{self, Counters};
 /// A `Date` header has whole seconds, so Keystone's clock may be this much further.
 const DATE_PRECISION: Duration = Duration::from_secs(1);
 
+const MOST_ATTEMPTS: u32 = 3;
+
 pub enum Outcome {
     Accepted {
         account: Arc<Account>,
@@ -118,7 +120,7 @@ impl Validator {
 
     pub async fn validate(&self, token: &SecretString, deadline: Instant) -> Outcome {
         let (info, outcome) = match self
-            .call(Call::Validate, self.keystone.validate(token), deadline)
+            .call(Call::Validate, || self.keystone.validate(token), deadline)
             .await
         {
             Ok(token) => {
@@ -144,7 +146,7 @@ impl Validator {
         let listing = match self
             .call(
                 Call::ListGroups,
-                self.keystone.groups(&token.id, user_id),
+                || self.keystone.groups(&token.id, user_id),
                 deadline,
             )
             .await
@@ -191,12 +193,32 @@ impl Validator {
         Ok((project, username))
     }
 
-    async fn call<T>(
+    /// Sends `request`, and again if the connection breaks: a server or its proxy may close a
+    /// pooled one just as it is used, and uWSGI closes every one without saying so.
+    async fn call<T, F>(
+        &self,
+        call: Call,
+        request: impl Fn() -> F,
+        deadline: Instant,
+    ) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let mut attempts = 1;
+        loop {
+            match self.attempt(call, request(), deadline).await {
+                Err(Error::Broken { .. }) if attempts < MOST_ATTEMPTS => attempts += 1,
+                answer => return answer.map_err(|cause| Failure { call, cause }),
+            }
+        }
+    }
+
+    async fn attempt<T>(
         &self,
         call: Call,
         request: impl Future<Output = Result<T, Error>>,
         deadline: Instant,
-    ) -> Result<T, Failure> {
+    ) -> Result<T, Error> {
         let started = Instant::now();
         let answer = tokio::time::timeout_at(deadline.into(), request)
             .await
@@ -214,7 +236,7 @@ impl Validator {
         };
         self.calls.with([call.label(), result]).inc();
         self.latency.observe(started.elapsed().as_secs_f64());
-        answer.map_err(|cause| Failure { call, cause })
+        answer
     }
 }
 
