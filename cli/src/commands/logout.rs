@@ -5,7 +5,7 @@ use std::time::Duration;
 use chrono::Utc;
 
 use crate::args::Options;
-use crate::cache::{Cache, Entry, EntryKey, Slot};
+use crate::cache::{Cache, Entry, EntryKey, Facts, Slot};
 use crate::context::{ContextFlags, Invocation};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
@@ -82,17 +82,26 @@ pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()
 
 fn end(cache: &Cache, slot: &Slot, timeout: Duration) -> Result<()> {
     let lock = cache.lock(&slot.key.family, lock_patience(timeout))?;
-    let entry = cache.load(slot, |_| true).map_err(|error| {
-        error
-            .with_hint("log out from the desktop session that has the keyring, once it is unlocked")
-    })?;
+    let has_ended = || matches!(cache.load(slot, is_unexpired), Ok(None));
+    let entry = match cache.load(slot, |_| true) {
+        Err(_) if has_ended() => return Ok(()),
+        entry => entry.map_err(|error| {
+            error.with_hint(
+                "log out from the desktop session that has the keyring, once it is unlocked",
+            )
+        })?,
+    };
     let outcome = entry.map_or(Ok(()), |entry| revoke(&entry, timeout));
     cache.forget(&lock, slot).and(outcome)
 }
 
+fn is_unexpired(facts: &Facts) -> bool {
+    !facts.life.left(Utc::now()).is_zero()
+}
+
 fn revoke(Entry { token, facts }: &Entry, timeout: Duration) -> Result<()> {
     let what = format!("the token of {}, {}", facts.user, facts.scope);
-    if facts.supplied || facts.life.left(Utc::now()).is_zero() {
+    if facts.supplied || !is_unexpired(facts) {
         let why = if facts.supplied {
             "You supplied it, so it stays valid."
         } else {

@@ -12,7 +12,7 @@ pub use attempt::Attempt;
 
 use crate::cache::{Entry, EntryKey, Facts, Lock, Place, Slot};
 use crate::error::{Error, Kind, Result};
-use crate::output::{span, warn};
+use crate::output::{note, span, warn};
 use crate::session::{Session, lock_patience};
 use crate::settings::{Key, Login};
 
@@ -85,7 +85,7 @@ pub fn obtain(session: &Session, request: Request) -> Result<Obtained> {
         (Some(found), _) => cached(found),
         (None, _) => match renew(session, &lock, &key, request) {
             Ok(entry) => save(session, &lock, &key, entry),
-            Err(error) => cached(last_minutes(session, &key, request, error)?),
+            Err(error) => return last_minutes(session, &key, request, error).map(cached),
         },
     };
     if let Some(parent) = request.parent() {
@@ -207,11 +207,17 @@ fn last_minutes(
     let Ok(Some((slot, mut entry))) = look_up(session, key, will_do) else {
         return Err(error);
     };
+    if !is_good(session, key, &entry, request)? {
+        return Err(error);
+    }
     let life = &mut entry.facts.life;
     warn(format_args!(
         "the token ends in {}, and was not renewed: {error}",
         span(life.left(now))
     ));
+    if let Some(hint) = &error.hint {
+        note(format_args!("hint: {hint}"));
+    }
     life.renew_at = life.ends_at;
     Ok((slot, entry))
 }

@@ -88,7 +88,8 @@ fn no_file(name: &str, finder: &Finder) -> Error {
         "there is no clouds.yaml to look up the cloud {name:?} in"
     ))
     .with_hint(format!(
-        "put it in one of {}, or name it with --clouds-file",
+        "put it in one of {}, or name it with --clouds-file; under kubectl, one in the working \
+         folder is not read",
         folders.join(", ")
     ))
 }

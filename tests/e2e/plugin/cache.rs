@@ -135,7 +135,9 @@ fn a_token_is_renewed_before_its_end_and_used_up_if_it_cannot_be() {
 
     user.set_renewal_in(-1);
     user.home.unset("OS_PASSWORD");
-    let run = user.exec(&[]).failure(0, &["was not renewed"]);
+    let run = user
+        .exec(&[])
+        .failure(0, &["was not renewed", "keystone login"]);
     assert!(
         text(&run.json()["status"]["expirationTimestamp"])
             .parse::<DateTime<Utc>>()
@@ -143,6 +145,8 @@ fn a_token_is_renewed_before_its_end_and_used_up_if_it_cannot_be() {
             > Utc::now()
     );
     assert_eq!(credential(run), second);
+    user.admin.revoke(&second);
+    user.exec(&[]).failure(2, &["error: OS_PASSWORD"]);
     user.set_renewal_in(-301);
     user.exec(&[]).failure(2, &["OS_PASSWORD"]);
 }

@@ -80,6 +80,16 @@ fn says_so_when_the_keyring_is_out_of_reach() {
 }
 
 #[test]
+fn an_expired_token_in_a_keyring_out_of_reach_troubles_nobody() {
+    let (mut user, _keyring) = desktop();
+    user.token(&[]);
+    user.set_renewal_in(-301);
+    user.home.unset(BUS);
+    assert_eq!(user.exec(&[]).success().stderr, "");
+    user.home.plugin(&["logout"]).success();
+}
+
+#[test]
 fn falls_back_to_a_file_when_the_keyring_is_locked_or_silent() {
     let faults: [(fn(&Keyring), _); 2] = [
         (Keyring::lock, "it is locked"),

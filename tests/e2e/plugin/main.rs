@@ -117,7 +117,8 @@ impl User {
 
     /// Ages the one cached token, so that it is due for renewal in this many seconds.
     fn set_renewal_in(&self, seconds: i64) {
-        let path = &self.cache_files(".json")[0];
+        let entries = [self.cache_files(".json"), self.cache_files(".keyring")];
+        let path = &entries.concat()[0];
         let bytes = fs::read(path).expect("the entry is there");
         let mut entry: Value = serde_json::from_slice(&bytes).expect("the entry is JSON");
         let renewal = Utc::now() + TimeDelta::seconds(seconds);
