@@ -40,7 +40,9 @@ impl Account {
         groups: &[Group],
         naming: &Naming,
     ) -> Self {
-        let roles: Vec<String> = token.roles.iter().map(|role| role.name.clone()).collect();
+        let mut roles: Vec<String> = token.roles.iter().map(|role| role.name.clone()).collect();
+        // Each Keystone process has its own order, which would split the API server's cache.
+        roles.sort();
         let listed = groups.iter().filter_map(|group| {
             let name = naming.group(&group.domain_id, &group.name);
             if name.is_none() {
