@@ -20,6 +20,7 @@
 mod admin;
 mod certs;
 mod cluster;
+mod demo;
 mod fake;
 pub mod fake_keystone;
 mod federation;
@@ -39,6 +40,7 @@ mod webhook;
 pub use admin::{Account, Admin, ApplicationCredential, Named};
 pub use certs::{Authority, Pair};
 pub use cluster::{Cluster, kubeconfig};
+pub use demo::Demo;
 pub use fake::{Answer, Fake, Request};
 pub use federation::Federation;
 pub use home::Home;

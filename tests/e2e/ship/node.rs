@@ -29,9 +29,9 @@ pub fn node() -> Scratch {
     node
 }
 
-/// A file of `deploy/` with the edits that its first lines ask for.
-fn filled_in(file: &str, account: &Account, port: u16) -> String {
-    read_source(&format!("deploy/{file}"))
+/// An example with the edits that it asks for, and a free port.
+pub fn filled_in(example: &str, account: &Account, port: u16) -> String {
+    example
         .replace("https://keystone.example.com/v3", &Keystone::shared().url())
         .replace("PROJECT_ID", &account.project.id)
         .replace("8443", &port.to_string())
@@ -43,7 +43,11 @@ fn the_static_pod_serves_an_api_server_that_is_set_up_as_shipped() {
     let account = Keystone::shared().admin().account("static");
     let on_node = |text: &str| text.replace("/etc/kubernetes", &node.path("etc/kubernetes"));
     for file in ["webhook.kubeconfig", "authorization.yaml"] {
-        let content = filled_in(&format!("apiserver/{file}"), &account, port);
+        let content = filled_in(
+            &read_source(&format!("deploy/apiserver/{file}")),
+            &account,
+            port,
+        );
         node.write(
             &format!("etc/kubernetes/keystone/{file}"),
             on_node(&content),
@@ -80,7 +84,10 @@ fn the_static_pod_serves_an_api_server_that_is_set_up_as_shipped() {
     ));
     let cluster = Cluster::start(&flags);
 
-    let manifest = node.write("pod.yaml", filled_in("static-pod.yaml", &account, port));
+    let manifest = node.write(
+        "pod.yaml",
+        filled_in(&read_source("deploy/static-pod.yaml"), &account, port),
+    );
     let accepted = cluster
         .kubectl(&["create", "--dry-run=server", "-o=json", "-f", &manifest])
         .success()
@@ -106,7 +113,12 @@ fn the_systemd_unit_is_valid_and_its_command_serves() {
     let (node, port) = (node(), free_port());
     let admin = Keystone::shared().admin();
     let account = admin.account("unit");
-    let unit = filled_in("systemd/keystone-webhook.service", &account, port).replace(
+    let unit = filled_in(
+        &read_source("deploy/systemd/keystone-webhook.service"),
+        &account,
+        port,
+    )
+    .replace(
         "/usr/local/bin/keystone-webhook",
         &webhook_binary().display().to_string(),
     );

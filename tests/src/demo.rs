@@ -1,0 +1,42 @@
+//! The small cloud and cluster that the demo shows and the manual describes.
+
+use crate::{Account, Cluster, Keystone, Webhook};
+
+/// alice is a member of the project demo and in the group developers, which may read ConfigMaps.
+pub struct Demo {
+    pub keystone: &'static Keystone,
+    pub cluster: Cluster,
+    pub alice: Account,
+    _webhook: Webhook,
+}
+
+impl Demo {
+    /// Once in a process, since the names are fixed.
+    pub fn start() -> Self {
+        eprintln!("Starting Keystone");
+        let keystone = Keystone::shared();
+        let admin = keystone.admin();
+        let domain = admin.default_domain();
+        let alice = admin.account_in("alice", &admin.project("demo", &domain), &domain);
+        admin.add_to_group(&alice.user, &admin.group("developers", &domain));
+
+        eprintln!("Starting keystone-webhook, etcd and kube-apiserver");
+        let webhook = Webhook::start(&keystone.url(), &["--allow-project", &alice.project.id]);
+        let cluster = Cluster::start(&webhook.authentication_flags("v1"));
+        for command in [
+            "create configmap greeting --from-literal=text=hello",
+            "create role read-config --verb=get,list,watch --resource=configmaps",
+            "create rolebinding developers --role=read-config --group=developers",
+        ] {
+            cluster
+                .kubectl(&command.split(' ').collect::<Vec<_>>())
+                .success();
+        }
+        Self {
+            keystone,
+            cluster,
+            alice,
+            _webhook: webhook,
+        }
+    }
+}
