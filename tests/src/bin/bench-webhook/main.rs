@@ -16,9 +16,12 @@ struct Args {
     /// Also measure this k8s-keystone-auth binary
     #[arg(long, value_name = "FILE")]
     incumbent: Option<PathBuf>,
-    /// Length of each run of wrk
-    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..))]
+    /// Length of each run of wrk; the default takes in one renewal of every verdict
+    #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..))]
     seconds: u64,
+    /// The webhook's --cache-ttl, in seconds
+    #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..))]
+    ttl: u64,
     /// How many distinct tokens to send while watching memory; 0 leaves that part out
     #[arg(long, value_name = "N", default_value_t = 1_000_000)]
     distinct_tokens: u64,
@@ -31,7 +34,7 @@ fn main() {
         connections: CONNECTIONS,
         seconds: args.seconds,
     };
-    reviews::compare(&ours, args.incumbent.as_deref(), load);
+    reviews::compare(&ours, args.incumbent.as_deref(), load, args.ttl);
     if args.distinct_tokens > 0 {
         flood::watch_memory(&ours, args.distinct_tokens);
     }

@@ -10,8 +10,8 @@ use reqwest::blocking::Client;
 use serde_json::Value;
 
 const TOKENS: usize = 50;
-/// The default of `--cache-ttl`.
-const TTL_SECONDS: f64 = 30.0;
+/// Other tokens, each reviewed once.
+const FIRST_REVIEWS: usize = 21;
 
 struct Subject {
     name: &'static str,
@@ -28,32 +28,34 @@ struct Row {
     keystone_calls: usize,
 }
 
-pub fn compare(ours: &Path, incumbent: Option<&Path>, load: Load) {
-    eprintln!("Starting Keystone and issuing {TOKENS} tokens");
-    let keystone = Keystone::shared();
-    let reviews = live_reviews(keystone);
-    let mut subjects = vec![Subject::start(
-        "keystone-webhook",
-        ours,
-        &["--allow-all"],
-        keystone,
-    )];
+pub fn compare(ours: &Path, incumbent: Option<&Path>, load: Load, ttl_seconds: u64) {
+    eprintln!("Starting Keystone and issuing tokens");
+    // With its cache on, as in production; without, it would make the incumbent look slower.
+    let keystone = &Keystone::with_config("[cache]\nenabled = true\nbackend = oslo_cache.dict");
+    let mut reviews = live_reviews(keystone, TOKENS + FIRST_REVIEWS);
+    let flags = ["--allow-all", &format!("--cache-ttl={ttl_seconds}s")];
+    let mut subjects = vec![Subject::start("keystone-webhook", ours, &flags, keystone)];
     subjects.extend(incumbent.map(|path| Subject::start("k8s-keystone-auth", path, &[], keystone)));
 
-    // Keystone caches what it looks up, so who goes first changes with each token.
-    let started = Instant::now();
-    for (index, review) in reviews.iter().enumerate() {
+    // Who goes first changes with each token, in case Keystone is quicker the second time.
+    for (index, review) in reviews.split_off(TOKENS).iter().enumerate() {
         let count = subjects.len();
         for turn in 0..count {
-            subjects[(index + turn) % count].review_for_the_first_time(review);
+            let subject = &mut subjects[(index + turn) % count];
+            subject.first_reviews.push(subject.review(review));
         }
     }
 
     eprintln!("Running wrk");
     let own = &subjects[0];
+    let (started, earlier_calls) = (Instant::now(), own.tap.calls().len());
+    for review in &reviews {
+        own.review(review);
+    }
     let cached = own.run(|| load.post(&own.webhook.url("/webhook"), &reviews));
-    let ttls = (started.elapsed().as_secs_f64() / TTL_SECONDS).ceil();
-    let calls_per_token = own.tap.calls().len() as f64 / TOKENS as f64 / ttls;
+    let ttls = started.elapsed().as_secs() / ttl_seconds + 1;
+    let calls_per_token =
+        (own.tap.calls().len() - earlier_calls) as f64 / TOKENS as f64 / ttls as f64;
     let health = own.run(|| load.get(&own.webhook.url("/healthz")));
     for outcome in ["refused", "error"] {
         let count = own
@@ -80,7 +82,7 @@ pub fn compare(ours: &Path, incumbent: Option<&Path>, load: Load) {
     println!("\n| Server | First review of a token, median ms | Peak memory MiB |\n|---|---|---|");
     for subject in &mut subjects {
         subject.first_reviews.sort();
-        let median = subject.first_reviews[TOKENS / 2].as_secs_f64() * 1e3;
+        let median = subject.first_reviews[FIRST_REVIEWS / 2].as_secs_f64() * 1e3;
         println!(
             "| {} | {median:.1} | {:.1} |",
             subject.name,
@@ -102,13 +104,17 @@ pub fn compare(ours: &Path, incumbent: Option<&Path>, load: Load) {
     println!("Keystone got {calls_per_token:.1} calls per token per TTL.");
 }
 
-fn live_reviews(keystone: &Keystone) -> Vec<Value> {
+fn live_reviews(keystone: &Keystone, count: usize) -> Vec<Value> {
     let admin = keystone.admin();
     let account = admin.account("bench");
     admin.add_to_group(&account.user, &admin.group("developers", &account.domain));
-    (0..TOKENS)
-        .map(|_| token_review(&admin.token(&account)))
-        .collect()
+    let review = |_| {
+        let mut review = token_review(&admin.token(&account));
+        // The API server's default, and the only version that the incumbent answers.
+        review["apiVersion"] = "authentication.k8s.io/v1beta1".into();
+        review
+    };
+    (0..count).map(review).collect()
 }
 
 impl Subject {
@@ -125,7 +131,8 @@ impl Subject {
         }
     }
 
-    fn review_for_the_first_time(&mut self, review: &Value) {
+    /// How long one review takes. It must succeed.
+    fn review(&self, review: &Value) -> Duration {
         let started = Instant::now();
         let sent = self
             .client
@@ -135,13 +142,14 @@ impl Subject {
         let reply: Value = sent
             .and_then(|response| response.json())
             .expect("the webhook answers");
-        self.first_reviews.push(started.elapsed());
+        let taken = started.elapsed();
         assert_eq!(
             reply["status"]["authenticated"],
             true,
             "{}",
             self.webhook.log()
         );
+        taken
     }
 
     fn run(&self, load: impl FnOnce() -> Measured) -> Row {
