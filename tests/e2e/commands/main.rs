@@ -1,5 +1,7 @@
 //! Federated logins, and the plugin's `kubeconfig` and `doctor` commands.
 
+#![cfg(test)]
+
 mod browser;
 mod conversion;
 mod doctor;

@@ -87,7 +87,7 @@ fn names_the_line_but_not_its_text() {
 
 fn any_node() -> impl Strategy<Value = String> {
     let text = prop_oneof!["[-a-z0-9:#. '\"\\\\\n]{0,6}", any::<String>()];
-    let leaf = text.prop_map(|text| serde_json::Value::from(text));
+    let leaf = text.prop_map(serde_json::Value::from);
     let tree = leaf.prop_recursive(3, 24, 4, |inner| {
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..4).prop_map(serde_json::Value::from),

@@ -11,6 +11,7 @@ use keystone_stack::{Home, Keyring, Keystone, release_bin_dir, tool};
 
 use contender::Contender;
 
+const RUNS_PER_ROUND: usize = 20;
 const EXEC_INFO: &str = r#"{"kind":"ExecCredential","apiVersion":"client.authentication.k8s.io/v1beta1","spec":{"interactive":false}}"#;
 
 /// Benchmarks kubectl-keystone against a real Keystone and a real Secret Service
@@ -19,9 +20,9 @@ struct Args {
     /// Also measure this client-keystone-auth binary
     #[arg(long, value_name = "FILE")]
     incumbent: Option<PathBuf>,
-    /// How often each program runs; the openstack command runs a twentieth as often
-    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..))]
-    runs: u32,
+    /// In each round, the openstack command runs once and every other 20 times
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
 }
 
 fn main() {
@@ -81,8 +82,9 @@ fn main() {
         &["token", "issue"],
     );
 
-    // In turns, so that a change in the machine's load hits all alike.
-    for round in 0..args.runs {
+    // In turns, so that a change in the machine's load hits all alike. In bursts, since the first
+    // run after a heavy program is slower, which would raise the floor.
+    for _ in 0..args.rounds {
         let quick = [
             &mut floor,
             &mut file_hit,
@@ -90,12 +92,10 @@ fn main() {
             &mut keyring_hit,
             &mut first_login,
         ];
-        let slow = (round % 20 == 0).then_some(&mut openstack);
-        quick
-            .into_iter()
-            .chain(&mut incumbent)
-            .chain(slow)
-            .for_each(Contender::measure);
+        for contender in quick.into_iter().chain(&mut incumbent) {
+            (0..RUNS_PER_ROUND).for_each(|_| contender.measure());
+        }
+        openstack.measure();
     }
 
     let ours_and_floor = [&floor, &file_hit, &cloud_hit, &keyring_hit, &first_login];
