@@ -132,6 +132,23 @@ fn a_token_is_renewed_a_tenth_or_five_minutes_before_its_end() {
 }
 
 #[test]
+fn a_diagnosis_risks_no_repeated_or_third_failure_for_a_day() {
+    let mut setbacks = Setbacks::decode(b"");
+    let refused = Error::failed("refused");
+    setbacks.note_refusal("project", 7, &refused, at(0));
+    assert!(setbacks.too_risky("no scope", 7, at(1)).is_none());
+    assert!(setbacks.too_risky("project", 7, at(7200)).is_some());
+    setbacks.note_refusal("project", 7, &refused, at(100));
+    assert!(setbacks.too_risky("no scope", 7, at(7200)).is_some());
+    assert!(setbacks.too_risky("no scope", 8, at(7200)).is_none());
+    assert!(
+        setbacks
+            .too_risky("no scope", 7, at(100 + 86_400))
+            .is_none()
+    );
+}
+
+#[test]
 fn a_refused_secret_waits_a_minute_doubling_up_to_an_hour() {
     let mut setbacks = Setbacks::decode(b"");
     let mut now = 0;

@@ -1,17 +1,11 @@
-//! Each federated login, through real Keystone and a real OpenID Connect provider.
+//! The federated logins that need no browser, through real Keystone and a real provider.
 
-use std::net::TcpListener;
-use std::process::Stdio;
-
-use keystone_stack::{
-    Answer, Cluster, Fake, Federation, Home, Run, Running, Terminal, Webhook, free_port,
-    http_client,
-};
+use keystone_stack::{Answer, Cluster, Fake, Federation, Home, Run, Terminal, Webhook};
 use serde_json::json;
 
-use crate::{browser, cluster, identity};
+use crate::{browser, identity};
 
-fn user_of(auth_type: &str) -> Home {
+pub fn user_of(auth_type: &str) -> Home {
     let federation = Federation::shared();
     let mut home = Home::new();
     home.set_all([
@@ -35,26 +29,9 @@ fn password_user() -> Home {
     home
 }
 
-fn websso_user() -> Home {
-    let mut home = user_of("v3websso");
-    home.set(
-        "OS_REDIRECT_PORT",
-        Federation::shared().websso_port().to_string(),
-    );
-    home
-}
-
-fn start(home: &Home, command: &str) -> Running {
-    Running::start(
-        home.command("kubectl-keystone")
-            .arg(command)
-            .stdin(Stdio::null()),
-    )
-}
-
 /// Asserts that Keystone knows the printed token as `user`'s, in the project.
 #[track_caller]
-fn assert_token_of(user: &str, run: Run) {
+pub fn assert_token_of(user: &str, run: Run) {
     let federation = Federation::shared();
     let token = federation
         .keystone
@@ -143,141 +120,6 @@ fn accepts_an_access_token_and_rejects_a_false_one() {
 }
 
 #[test]
-fn accepts_an_authorization_code_once() {
-    let landing = Fake::start(|_| Answer::text(200, "landed"));
-    let page = format!(
-        "{}/authorize?response_type=code&scope=openid&client_id={}&redirect_uri={}",
-        Federation::shared().provider_url,
-        Federation::CLIENT,
-        landing.origin()
-    );
-    let url = browser::log_in(&page, &[]).url().clone();
-    let (_, code) = url.query_pairs().find(|(name, _)| name == "code").unwrap();
-    let mut home = user_of("v3oidcauthcode");
-    home.set("OS_CODE", code)
-        .set("OS_REDIRECT_URI", landing.origin());
-    assert_token_of(Federation::USER, home.plugin(&["token"]));
-    home.plugin(&["token", "--cache=none"])
-        .failure(1, &["invalid_grant"]);
-}
-
-#[test]
-fn fetches_an_authorization_code_with_the_browser() {
-    let mut home = user_of("v3oidcauthcode");
-    let back = format!("http://localhost:{}/back", free_port());
-    home.unset("OS_CLIENT_SECRET")
-        .set("OS_CLIENT_ID", Federation::PUBLIC_CLIENT);
-    home.set("OS_REDIRECT_URI", &back);
-    let command = start(&home, "token");
-    let page = browser::first_tab(&home);
-    assert!(page.contains("code_challenge_method=S256"), "{page}");
-    let stray = http_client()
-        .get(format!("{back}?code=other&state=other"))
-        .send()
-        .unwrap();
-    assert_eq!(stray.status(), 400);
-    browser::log_in(&page, &[]);
-    assert_token_of(Federation::USER, command.finish());
-}
-
-#[test]
-fn accepts_a_device_login_with_each_kind_of_client_and_challenge() {
-    for (public, challenge) in [(false, ""), (true, "S256"), (false, "plain")] {
-        let mut home = user_of("v3oidcdeviceauthz");
-        home.set("OS_CODE_CHALLENGE_METHOD", challenge);
-        if public {
-            home.unset("OS_CLIENT_SECRET")
-                .set("OS_CLIENT_ID", Federation::PUBLIC_CLIENT);
-        }
-        let command = start(&home, "login");
-        browser::log_in(&browser::printed_url(&command), &[]);
-        command.finish().success();
-        assert_token_of(Federation::USER, home.plugin(&["token"]));
-    }
-}
-
-#[test]
-fn rejects_a_device_login_that_is_denied_or_abandoned() {
-    let home = user_of("v3oidcdeviceauthz");
-    home.plugin(&["token"])
-        .failure(2, &["no terminal", "kubectl keystone login --pinned"]);
-    let command = start(&home, "login");
-    browser::log_in(&browser::printed_url(&command), &[("deny", "yes")]);
-    command.finish().failure(1, &["access_denied"]);
-    home.plugin(&["login", "--os-login-timeout=1"])
-        .failure(1, &["not finished within 1s"]);
-}
-
-#[test]
-fn one_browser_tab_serves_parallel_callers_and_other_projects() {
-    let federation = Federation::shared();
-    let home = websso_user();
-    let commands: Vec<_> = (0..4).map(|_| start(&home, "token")).collect();
-    let submission = browser::submission(browser::log_in(&browser::first_tab(&home), &[]));
-    let send = |origin: &str| {
-        submission
-            .try_clone()
-            .unwrap()
-            .header("origin", origin)
-            .send()
-    };
-
-    // A browser's spare connection, and a form on another site, do not end the wait.
-    let port = home.variables()["OS_REDIRECT_PORT"].parse().unwrap();
-    let _silent = std::net::TcpStream::connect(("127.0.0.1", port)).unwrap();
-    assert_eq!(send("https://other.test").unwrap().status(), 400);
-    assert!(std::net::TcpStream::connect(("127.0.0.2", port)).is_err());
-    assert_eq!(send(&federation.keystone.origin()).unwrap().status(), 200);
-    for command in commands {
-        assert_token_of(Federation::USER, command.finish());
-    }
-
-    let admin = federation.keystone.admin();
-    let other = admin.project("second", &admin.default_domain());
-    let role = admin.role("member");
-    let grant = format!(
-        "/projects/{}/groups/{}/roles/{}",
-        other.id, federation.group.id, role.id
-    );
-    admin.call("PUT", &grant, json!(null));
-    let token = home
-        .plugin(&["token", "--os-project-name=second"])
-        .success()
-        .stdout;
-    assert_eq!(
-        admin.inspect(token.trim()).unwrap()["project"]["id"],
-        other.id
-    );
-    assert_eq!(browser::tabs(&home).len(), 1);
-}
-
-#[test]
-fn an_abandoned_browser_login_opens_one_tab_for_kubectls_five_tries() {
-    let mut home = websso_user();
-    home.set("OS_LOGIN_TIMEOUT", "1")
-        .use_cluster(cluster(), "v1", &[]);
-    home.kubectl(&["get", "pods"])
-        .failure(1, &["not finished within 1s", "trusted_dashboard"]);
-    browser::first_tab(&home);
-    assert_eq!(browser::tabs(&home).len(), 1);
-}
-
-#[test]
-fn rejects_a_listener_that_is_taken_or_not_on_loopback() {
-    let home = user_of("v3websso");
-    let port = free_port();
-    let _taken = TcpListener::bind(("127.0.0.1", port)).unwrap();
-    let port = format!("--os-redirect-port={port}");
-    home.plugin(&["login", &port])
-        .failure(1, &["cannot listen at 127.0.0.1"]);
-    home.plugin(&["login", &port, "--os-redirect-host=0.0.0.0"])
-        .failure(2, &["loopback"]);
-    home.plugin(&["login", "--os-redirect-port=70000"])
-        .failure(2, &["redirect_port"]);
-    assert!(browser::tabs(&home).is_empty());
-}
-
-#[test]
 fn rejects_wrong_secrets_and_names_with_the_cause() {
     for (variable, value, status, cause) in [
         ("OS_PASSWORD", "wrong-s3cret", 1, "invalid_grant"),
@@ -348,23 +190,6 @@ fn rejects_a_faulty_provider_without_repeating_a_secret() {
         assert!(!run.stderr.contains("s3cret"), "{run:?}");
     }
     assert_eq!(elsewhere.requests(), 0);
-}
-
-#[test]
-fn a_device_login_goes_on_after_an_outage_and_a_request_to_slow_down() {
-    let granted =
-        json!({ "access_token": Federation::shared().access_token(), "expires_in": "60" });
-    let answers = std::sync::Mutex::new(vec![
-        Answer::json(200, &granted),
-        Answer::json(400, &json!({ "error": "slow_down" })),
-        Answer::text(503, "down"),
-    ]);
-    let token_endpoint = Fake::start(move |_| answers.lock().unwrap().pop().unwrap());
-    let mut home = user_of("v3oidcdeviceauthz");
-    home.set("OS_ACCESS_TOKEN_ENDPOINT", token_endpoint.origin());
-    home.plugin(&["login"]).success();
-    assert_eq!(token_endpoint.requests(), 3);
-    assert_token_of(Federation::USER, home.plugin(&["token"]));
 }
 
 #[test]

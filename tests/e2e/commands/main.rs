@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod browser;
+mod browser_logins;
 mod conversion;
 mod doctor;
 mod federation;
