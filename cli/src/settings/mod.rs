@@ -61,6 +61,7 @@ pub fn resolve(flags: &Flags, environment: &Environment, search: Search) -> Resu
     merge::assign_domains(&mut settings, auth_type);
     drop_leftovers(&mut settings, auth_type, file);
 
+    let variables = with_their_cloud(variables, cloud.as_ref(), flags, environment, search);
     let mut withheld = Vec::new();
     for &key in Key::ALL
         .iter()
@@ -111,6 +112,52 @@ fn find_cloud(
         flags,
         &Finder::new(environment, search),
     )
+}
+
+/// A secret that is exported beside `OS_CLOUD` is that cloud's, so it gets its URL and user.
+fn with_their_cloud(
+    variables: Layer,
+    ours: Option<&Cloud>,
+    flags: &Flags,
+    environment: &Environment,
+    search: Search,
+) -> Layer {
+    let has_secret = variables.iter().any(|(key, _)| key.is_secret());
+    let Some(name) = environment.raw("OS_CLOUD").filter(|_| has_secret) else {
+        return variables;
+    };
+    let name = name.to_string_lossy();
+    let name = name.trim();
+    let namesake = ours.filter(|cloud| cloud.name == name);
+    // Horizon calls every cloud `openstack`, so in a file of its own the name proves nothing.
+    let may_differ = namesake.is_none() || (flags.is_pinned() && flags.clouds_file.is_some());
+    let load = || {
+        let (region, finder) = (
+            variables.get(Key::RegionName),
+            Finder::new(environment, search),
+        );
+        cloud::load(Some(name), region, &Flags::default(), &finder).ok()?
+    };
+    let theirs = may_differ.then(load).flatten().map(|cloud| cloud.settings);
+    let theirs = theirs.unwrap_or_else(|| {
+        let url = namesake.map_or(Some("unknown"), |cloud| cloud.settings.text(Key::AuthUrl));
+        let mut only_url = Layer::default();
+        only_url.set(
+            Key::AuthUrl,
+            Value::new(url.unwrap_or_default(), Origin::Default),
+        );
+        only_url
+    });
+    let mut merged = Layer::default();
+    for (key, value) in theirs.iter() {
+        merged.set(
+            key,
+            Value::new(value.text(), Origin::Variable("OS_CLOUD".to_owned())),
+        );
+    }
+    merged = merge::settings(&[&variables, &merged]);
+    merged.overlay(variables);
+    merged
 }
 
 fn drop_leftovers(settings: &mut Layer, auth_type: AuthType, file: &Layer) {

@@ -42,6 +42,61 @@ fn a_secret_from_the_environment_must_be_that_of_this_cloud_and_user() {
 }
 
 #[test]
+fn a_secret_beside_os_cloud_is_that_clouds() {
+    let cloud = |name: &str, url: &str, user: &str| {
+        format!("{name}: {{auth: {{auth_url: 'https://{url}', username: {user}}}}}")
+    };
+    let usual = [
+        cloud("mine", "a.test", "alice"),
+        cloud("twin", "a.test/v3", "alice"),
+        cloud("bobs", "a.test", "bob"),
+        cloud("far", "b.test", "alice"),
+    ];
+    let downloaded = [
+        cloud("far", "c.test", "alice"),
+        cloud("new", "c.test", "alice"),
+    ];
+    let machine = Machine::new()
+        .with(USER_CLOUDS, format!("clouds: {{{}}}", usual.join(", ")))
+        .with(
+            "work/mine.yaml",
+            format!("clouds: {{{}}}", downloaded.join(", ")),
+        );
+    for (flags, name, is_used) in [
+        ("", "mine", true),
+        ("--os-username=bob", "mine", true),
+        ("--os-cloud=mine", "mine", true),
+        ("--os-cloud=mine", "twin", true),
+        ("--os-cloud=new --clouds-file=mine.yaml", "new", true),
+        ("--clouds-file=mine.yaml", "far", true),
+        ("--os-cloud=mine", "bobs", false),
+        ("--os-cloud=mine", "far", false),
+        ("--os-cloud=mine", "gone", false),
+        ("--os-cloud=far --clouds-file=mine.yaml", "far", false),
+        (
+            "--pinned --os-auth-url=https://a.test --os-username=alice",
+            "far",
+            false,
+        ),
+        ("--keystone-url=https://a.test", "far", false),
+    ] {
+        let found = machine.login(flags, &format!("OS_CLOUD={name} OS_PASSWORD=pw-env"));
+        assert_eq!(
+            found.text(Key::Password),
+            is_used.then_some("pw-env"),
+            "{flags} {name}"
+        );
+        let names_cause =
+            |why: &crate::settings::Withheld| why.to_string().contains("from OS_CLOUD");
+        assert_eq!(
+            found.withheld.iter().any(names_cause),
+            !is_used,
+            "{flags} {name}"
+        );
+    }
+}
+
+#[test]
 fn an_application_credentials_secret_goes_only_with_its_id() {
     let secret = |id| {
         let variables =
