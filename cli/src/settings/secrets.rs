@@ -62,7 +62,9 @@ pub fn admit(key: Key, sources: &[&Layer], settings: &mut Layer) -> Vec<Withheld
             continue;
         };
         let is_variable = matches!(secret.origin, Origin::Variable(_));
+        let is_in_file = matches!(secret.origin, Origin::File(_));
         let conflict = other_destination(source, settings)
+            .or_else(|| added_destination(source, settings).filter(|_| is_in_file))
             .or_else(|| other_owner(source, settings).filter(|_| is_variable));
         let Some((theirs, ours)) = conflict else {
             settings.set(key, secret.clone());
@@ -87,6 +89,16 @@ fn other_destination(source: &Layer, settings: &Layer) -> Option<Conflict> {
         let is_same = theirs.text() == ours.text()
             || (key == Key::AuthUrl && normal(theirs).is_some_and(|url| Some(url) == normal(ours)));
         (!is_same).then(|| ((key, theirs.clone()), (key, ours.clone())))
+    })
+}
+
+/// An endpoint that another file adds. A secure.yaml in the working folder could be anyone's.
+fn added_destination(source: &Layer, settings: &Layer) -> Option<Conflict> {
+    let url = source.get(Key::AuthUrl)?;
+    DESTINATIONS.into_iter().find_map(|key| {
+        let ours = settings.get(key)?;
+        let is_added = !source.has(key) && matches!(ours.origin, Origin::File(_));
+        is_added.then(|| ((Key::AuthUrl, url.clone()), (key, ours.clone())))
     })
 }
 

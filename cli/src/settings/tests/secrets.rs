@@ -133,14 +133,28 @@ fn a_secret_from_a_file_stays_with_that_files_url() {
 
 #[test]
 fn a_secure_file_cannot_redirect_the_password_of_clouds_yaml() {
-    let machine = machine().with(
-        "work/secure.yaml",
-        "clouds: {full: {auth: {auth_url: 'https://b.test'}}}",
-    );
-    assert_eq!(
-        machine.login("--os-cloud=full", "").text(Key::Password),
-        None
-    );
+    let oidc = "auth_type: v3oidcpassword, identity_provider: i, protocol: p";
+    for (added, password) in [
+        ("auth_url: 'https://b.test'".to_owned(), None),
+        (
+            format!("{oidc}, access_token_endpoint: 'https://b.test'"),
+            None,
+        ),
+        (
+            format!("{oidc}, discovery_endpoint: 'https://b.test'"),
+            None,
+        ),
+        (
+            format!("{oidc}, discovery_endpoint: 'https://b.test', password: own"),
+            Some("own"),
+        ),
+    ] {
+        let secure = format!("clouds: {{full: {{auth: {{{added}}}}}}}");
+        let found = machine()
+            .with("work/secure.yaml", secure)
+            .login("--os-cloud=full", "");
+        assert_eq!(found.text(Key::Password), password, "{added}");
+    }
 }
 
 #[test]
