@@ -27,7 +27,7 @@ pub use search::{Location, Search};
 pub use secrets::Withheld;
 
 use crate::environment::Environment;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use key::{USER, USER_DOMAIN};
 use search::Finder;
 
@@ -104,7 +104,14 @@ fn find_cloud(
     };
     let given = |key| flags.values.get(key).or(ambient.get(key));
     if name.is_none() && (flags.is_pinned() || given(Key::AuthUrl).is_some()) {
-        return Ok(None);
+        if flags.clouds_file.is_none() {
+            return Ok(None);
+        }
+        let rival = given(Key::AuthUrl).map_or("--pinned".to_owned(), |url| url.origin.to_string());
+        return Err(
+            Error::usage(format!("--clouds-file and {rival} each name a login"))
+                .with_hint("to use the file, add --os-cloud with the name of its cloud"),
+        );
     }
     cloud::load(
         name,

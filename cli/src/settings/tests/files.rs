@@ -212,3 +212,26 @@ fn rejects_bad_files_with_the_place_and_no_secret() {
         .rejects("", "", &["OS_CLOUD", "a, b"]);
     Machine::new().rejects("--os-cloud=c --clouds-file=gone.yaml", "", &["gone.yaml"]);
 }
+
+#[test]
+fn a_named_file_does_not_lose_silently_to_an_openrc() {
+    let cloud = "clouds: {c: {auth: {auth_url: 'https://b.test', username: bob}}}";
+    let machine = Machine::new().with("work/mine.yaml", cloud);
+    let flag = "--clouds-file=mine.yaml";
+    machine.rejects(
+        flag,
+        ALICE,
+        &["--clouds-file and OS_AUTH_URL", "--os-cloud"],
+    );
+    machine.rejects(
+        &format!("{flag} --pinned"),
+        "",
+        &["--clouds-file and --pinned"],
+    );
+    for (flags, variables) in [
+        (flag.to_owned(), ""),
+        (format!("{flag} --os-cloud=c"), ALICE),
+    ] {
+        assert_eq!(machine.login(&flags, variables).endpoint.host(), "b.test");
+    }
+}
