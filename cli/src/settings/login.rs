@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use keystone_api::{DomainRef, Endpoint, Ref, Scope, TlsOptions};
 use secrecy::SecretString;
+use url::Url;
 
 use super::key::{CREDENTIAL, DOMAIN, Key, PROJECT, PROJECT_DOMAIN, Pair, USER, USER_DOMAIN};
 use super::{AuthType, Cloud, Layer, Value, Withheld};
@@ -50,6 +51,12 @@ impl Login {
                     "it looks like https://HOST:5000/v3, and is in your openrc or clouds.yaml",
                 )
         })?;
+        if let Some((key, url)) = settings
+            .iter()
+            .find(|&(key, value)| hides_password(key, value))
+        {
+            return Err(url.invalid(key, "it must not hold a password"));
+        }
         if let Some(key) = first_lacking(auth_type, &settings) {
             let mut error = missing(key);
             if let Some(withheld) = withheld.iter().find(|withheld| withheld.key == key) {
@@ -133,6 +140,14 @@ impl Login {
             Scope::Unscoped => return None,
         })
     }
+}
+
+/// Hints, reports and kubeconfigs repeat every setting that is not a secret.
+fn hides_password(key: Key, value: &Value) -> bool {
+    let text = value.text();
+    !key.is_secret()
+        && text.contains('@')
+        && Url::parse(text).is_ok_and(|url| url.password().is_some())
 }
 
 /// A setting without which there is no identity, and that no prompt asks for.

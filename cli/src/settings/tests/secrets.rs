@@ -203,3 +203,17 @@ fn neither_debug_output_nor_arguments_hold_a_secret() {
     let shown = format!("{found:?} {:?} {:?}", found.args(), found.pinned_args());
     assert!(!shown.contains("pw-"), "{shown}");
 }
+
+#[test]
+fn rejects_a_url_with_a_password_and_does_not_repeat_it() {
+    for (method, variable) in [
+        ("v3password", "OS_AUTH_URL"),
+        ("v3oauth2clientcredential", "OS_OAUTH2_ENDPOINT"),
+        ("v3oidcpassword", "OS_DISCOVERY_ENDPOINT"),
+    ] {
+        let variables =
+            format!("{ALICE} OS_AUTH_TYPE={method} {variable}=https://me:url-pw@b.test");
+        let error = machine().rejects("", &variables, &[variable, "must not hold"]);
+        assert!(!format!("{error:?}").contains("url-pw"), "{error}");
+    }
+}
