@@ -83,12 +83,20 @@ impl<'a> Attempt<'a> {
     }
 
     /// Makes a request that carries `secrets`, unless they were refused a moment ago.
+    ///
+    /// The first is the one that can lock an account. The others count as part of the login, as
+    /// its project does, so that new passcodes cannot carry a wrong password past the guard.
     pub fn send<T>(
         &mut self,
         secrets: &[&SecretString],
         request: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let (member, digest) = (&self.key.member, self.setbacks.digest(secrets));
+        let (first, others) = secrets.split_at(secrets.len().min(1));
+        let digest = self.setbacks.digest(first);
+        let member = &match others {
+            [] => self.key.member.clone(),
+            _ => format!("{}+{:04x}", self.key.member, self.setbacks.digest(others)),
+        };
         let held_back = match self.trust {
             Trust::Nothing => None,
             Trust::Cautious => self.setbacks.too_risky(member, digest, Utc::now()),

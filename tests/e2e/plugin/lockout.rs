@@ -51,6 +51,17 @@ fn contexts_for_many_projects_do_not_lock_the_account() {
 }
 
 #[test]
+fn new_passcodes_beside_a_wrong_password_do_not_lock_the_account() {
+    let user = with_wrong_password();
+    for passcode in ["111111", "111111", "222222", "333333", "444444"] {
+        user.exec(&["--os-auth-type=v3multifactor", "--os-passcode", passcode])
+            .failure(1, &["is wrong"]);
+    }
+    assert_eq!(user.tap.logins(), 2);
+    assert_not_locked(user);
+}
+
+#[test]
 fn a_wrong_project_does_not_hold_back_the_right_one() {
     let user = User::at(&STRICT);
     user.exec(&["--os-project-name=nowhere"])
