@@ -117,9 +117,16 @@ fn revoke(Entry { token, facts }: &Entry, timeout: Duration) -> Result<()> {
             .map_err(|e| Error::failed(format!("its auth URL {e}")))?;
         let keystone = Keystone::new(&endpoint, &facts.tls, timeout)?;
         match keystone.run(keystone.client.revoke(token)) {
-            // It may have gone with the token that it was made from.
-            Err(error) if !error.is_rejection() => Err(error.into()),
-            _ => Ok(()),
+            Err(error) if error.is_rejection() => {}
+            outcome => return Ok(outcome?),
+        }
+        // It may have gone with the token that it was made from, or have no right to revoke itself.
+        match keystone.run(keystone.client.validate(token)) {
+            Ok(_) => Err(Error::failed(
+                "Keystone does not let it revoke itself, as with a credential that has access rules",
+            )),
+            Err(error) if error.is_rejection() => Ok(()),
+            Err(error) => Err(error.into()),
         }
     };
     at_keystone().map_err(|error| {

@@ -131,6 +131,24 @@ fn logout_says_when_a_token_stays_valid() {
 }
 
 #[test]
+fn logout_does_not_claim_to_revoke_a_token_with_access_rules() {
+    let mut user = User::new();
+    let rules = json!([{ "service": "compute", "method": "GET", "path": "/v2.1/servers" }]);
+    let made = user
+        .admin
+        .application_credential(&user.account, json!({ "access_rules": rules }));
+    user.clear_openrc().set_all([
+        ("OS_APPLICATION_CREDENTIAL_ID", &made.id),
+        ("OS_APPLICATION_CREDENTIAL_SECRET", &made.secret),
+    ]);
+    user.token(&[]);
+    user.home
+        .plugin(&["logout"])
+        .failure(1, &["stays valid until", "access rules"]);
+    assert_eq!(user.cache_files(".json").len(), 0);
+}
+
+#[test]
 fn commands_act_on_the_token_of_the_context() {
     let mut user = User::new();
     let project = user.another_project();
