@@ -5,13 +5,13 @@ use std::time::Duration;
 use chrono::Utc;
 
 use crate::args::Options;
-use crate::cache::{Cache, Entry, EntryKey, Facts, Slot};
+use crate::cache::{Cache, CacheFlags, Entry, EntryKey, Facts, Mode, Slot};
 use crate::context::{ContextFlags, Invocation};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::keystone::Keystone;
 use crate::output::note;
-use crate::session::lock_patience;
+use crate::session::{Session, lock_patience};
 use crate::settings::{self, Key, Layer};
 
 #[derive(clap::Args)]
@@ -25,59 +25,64 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()> {
-    let invocation = match args
+    let of_context = args
         .context
-        .invocation(options.clone(), environment.clone())
-    {
-        // The stanza may name the cache's folder, but a broken kubeconfig must not keep tokens alive.
-        Err(_) if args.all && args.context.context.is_none() => {
-            Invocation::direct(options, environment)
-        }
-        invocation => invocation?,
-    };
-    let (cache, timeout, family) = if args.all {
-        let Invocation {
-            options,
-            environment,
-            ..
-        } = &invocation;
-        let variables = Layer::of_variables(environment)?;
-        let timeout = options
-            .settings
-            .values
-            .get(Key::Timeout)
-            .or(variables.get(Key::Timeout));
-        (
-            Cache::new(&options.cache, environment)?,
-            settings::timeout(timeout)?,
-            None,
-        )
+        .invocation(options.clone(), environment.clone());
+    let (caches, timeout, family) = if args.all {
+        let mut invocations = match of_context {
+            // A broken kubeconfig must not keep tokens alive.
+            Err(_) if args.context.context.is_none() => vec![],
+            invocation => vec![invocation?],
+        };
+        invocations.push(Invocation::direct(options, environment));
+        (caches_of(&invocations)?, timeout_of(&invocations[0])?, None)
     } else {
-        let session = invocation.session()?;
+        let Session { login, cache, .. } = of_context?.session()?;
         (
-            session.cache,
-            session.login.timeout,
-            Some(EntryKey::of(&session.login).family),
+            vec![cache],
+            login.timeout,
+            Some(EntryKey::of(&login).family),
         )
     };
 
-    let mut slots = cache.slots()?;
-    slots.retain(|slot| {
-        family
-            .as_ref()
-            .is_none_or(|family| *family == slot.key.family)
-    });
-    if slots.is_empty() {
+    let mut outcomes = Vec::new();
+    for cache in &caches {
+        let mut slots = cache.slots()?;
+        slots.retain(|slot| {
+            family
+                .as_ref()
+                .is_none_or(|family| *family == slot.key.family)
+        });
+        outcomes.extend(slots.iter().map(|slot| end(cache, slot, timeout)));
+    }
+    if outcomes.is_empty() {
         note("No token is cached.");
     }
-    let mut faults: Vec<_> = slots
-        .iter()
-        .filter_map(|slot| end(&cache, slot, timeout).err())
-        .collect();
+    let mut faults: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
     faults.dedup_by(|one, other| one.message == other.message);
     let last = faults.pop();
     faults.iter().for_each(Error::report);
     last.map_or(Ok(()), Err)
+}
+
+/// Their folders, each once, even where one is told to keep no more tokens.
+fn caches_of(invocations: &[Invocation]) -> Result<Vec<Cache>> {
+    let open = |invocation: &Invocation| {
+        let flags = CacheFlags {
+            mode: Some(Mode::Auto),
+            folder: invocation.options.cache.folder.clone(),
+        };
+        Cache::new(&flags, &invocation.environment)
+    };
+    let mut caches = invocations.iter().map(open).collect::<Result<Vec<_>>>()?;
+    caches.dedup_by(|one, other| one.folder() == other.folder());
+    Ok(caches)
+}
+
+fn timeout_of(invocation: &Invocation) -> Result<Duration> {
+    let variables = Layer::of_variables(&invocation.environment)?;
+    let flag = invocation.options.settings.values.get(Key::Timeout);
+    settings::timeout(flag.or(variables.get(Key::Timeout)))
 }
 
 fn end(cache: &Cache, slot: &Slot, timeout: Duration) -> Result<()> {

@@ -112,6 +112,24 @@ fn logout_revokes_one_users_tokens_and_all_revokes_the_rest() {
 }
 
 #[test]
+fn logout_all_empties_the_usual_cache_beside_that_of_the_context() {
+    let mut user = User::new();
+    let tokens = [user.token(&[]), user.token(&["--cache-dir=~/own"])];
+    let exec = json!({ "command": "kubectl-keystone", "args": ["--cache-dir=~/own"] });
+    let kubeconfig = json!({
+        "current-context": "ours",
+        "contexts": [{ "name": "ours", "context": { "user": "ours" } }],
+        "users": [{ "name": "ours", "user": { "exec": exec } }],
+    });
+    user.home
+        .files
+        .write(".kube/config", kubeconfig.to_string());
+    user.home.set("KUBECTL_KEYSTONE_CACHE", "none");
+    user.home.plugin(&["logout", "--all"]).success();
+    assert_eq!(tokens.map(|token| user.admin.inspect(&token)), [None, None]);
+}
+
+#[test]
 fn logout_says_when_a_token_stays_valid() {
     let user = User::new();
     user.token(&[]);
