@@ -76,6 +76,17 @@ fn tells_an_unreachable_keystone_from_a_stranger() {
 }
 
 #[test]
+fn goes_through_a_proxy_unless_the_host_is_exempt() {
+    let mut user = User::new();
+    let proxy = Fake::start(|_| Answer::text(502, "no route"));
+    user.home.set("HTTP_PROXY", proxy.origin());
+    user.home.plugin(&["token"]).failure(1, &["HTTP 502"]);
+    user.home.set("NO_PROXY", "127.0.0.1");
+    user.assert_owns(&user.token(&[]));
+    assert_eq!((proxy.requests(), user.tap.logins()), (1, 1));
+}
+
+#[test]
 fn waits_for_a_silent_keystone_once_per_parent() {
     let mut user = User::new();
     let silent = Fake::start(|_| Answer::Silence);

@@ -242,7 +242,15 @@ fn every_command_has_an_example_a_man_page_and_completions() {
             .contains("os\\-cloud")
     );
     let completions = home.plugin(&["completions", "bash"]).success().stdout;
-    for command in ["token", "login", "logout", "whoami", "completions"] {
+    for command in [
+        "token",
+        "login",
+        "logout",
+        "whoami",
+        "kubeconfig",
+        "doctor",
+        "completions",
+    ] {
         let help = home
             .kubectl(&["keystone", command, "--help"])
             .success()
