@@ -96,7 +96,7 @@ impl From<keystone_api::Error> for Error {
                 Some("the auth URL (OS_AUTH_URL) must be Keystone's, such as https://HOST:5000/v3")
             }
             OnlyV2 { .. } => Some("ask the cloud's operators for an Identity v3 endpoint"),
-            PasswordExpired { .. } => {
+            PasswordExpired => {
                 Some("set a new one in the cloud's dashboard, or ask an administrator to reset it")
             }
             Setup(_) | Refused { .. } | MoreFactors(_) => None,

@@ -31,7 +31,7 @@ pub enum Error {
     #[error("Keystone refused the request (HTTP {status}): {message}")]
     Refused { status: u16, message: String },
     #[error("the password has expired and must be changed")]
-    PasswordExpired { user_id: String },
+    PasswordExpired,
     /// The credentials were right, and the account needs another factor.
     #[error("the account needs another authentication factor")]
     MoreFactors(Arc<Receipt>),
@@ -62,7 +62,7 @@ impl Error {
             Self::Refused {
                 status: 401 | 404,
                 ..
-            } | Self::PasswordExpired { .. }
+            } | Self::PasswordExpired
         )
     }
 

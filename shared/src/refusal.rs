@@ -72,13 +72,8 @@ pub(crate) fn explain(reply: &Reply, sent: &[&SecretString]) -> Error {
         }
         _ => return not_keystone(reply, format!("HTTP {status} without Keystone's JSON")),
     };
-    if let Some(rest) = message.strip_prefix(EXPIRED_PASSWORD) {
-        let user_id = rest
-            .chars()
-            .take_while(char::is_ascii_alphanumeric)
-            .take(64)
-            .collect();
-        return Error::PasswordExpired { user_id };
+    if message.starts_with(EXPIRED_PASSWORD) {
+        return Error::PasswordExpired;
     }
     let message = printable(&message, sent)
         .unwrap_or_else(|| status.canonical_reason().unwrap_or_default().to_owned());

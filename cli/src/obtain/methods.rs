@@ -229,7 +229,7 @@ fn origin_of(session: &Session, key: Key) -> &Origin {
 fn explain(session: &Session, secrets: &[Key], or_else: &str, error: keystone_api::Error) -> Error {
     let who = session.login.who();
     match error {
-        keystone_api::Error::PasswordExpired { .. } => Error {
+        keystone_api::Error::PasswordExpired => Error {
             message: format!("the password of {who} has expired"),
             ..error.into()
         },
