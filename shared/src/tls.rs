@@ -50,7 +50,8 @@ pub(crate) fn client_config(options: &TlsOptions) -> Result<ClientConfig, Error>
             )
             .map_err(|error| unusable(cert, &format!("it does not go with the key: {error}")))?,
     };
-    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    // HTTP/2 would put every request on one connection, and keep it after it has gone silent.
+    config.alpn_protocols = vec![b"http/1.1".to_vec()];
     Ok(config)
 }
 

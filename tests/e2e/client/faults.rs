@@ -1,10 +1,15 @@
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
 use std::time::Duration;
 
 use keystone_api::{Error, MAX_REPLY_BYTES, TlsOptions};
-use keystone_stack::{Answer, Fake, free_port};
+use keystone_stack::{Answer, Authority, Fake, Webhook, free_port, wait_until};
 use serde_json::json;
 
-use crate::{client, client_with, wait};
+use crate::{client, client_with, runtime, wait};
 
 fn validation_at(url: &str) -> Error {
     wait(client(url).validate(&"a-token".into())).expect_err("the validation fails")
@@ -64,6 +69,58 @@ fn gives_up_on_silence() {
     )
     .unwrap();
     assert!(matches!(wait(client.version()), Err(Error::Timeout { .. })));
+}
+
+/// A TCP load balancer before `port`. Gives its own port, and a call after which the connections
+/// so far stay open and carry nothing, as when their backend has died.
+fn balancer(port: u16) -> (u16, impl Fn()) {
+    let listener = TcpListener::bind("127.0.0.1:0").expect("a port is free");
+    let own = listener.local_addr().expect("it has an address").port();
+    let deaths = Arc::new(AtomicUsize::new(0));
+    let seen = Arc::clone(&deaths);
+    thread::spawn(move || -> io::Result<()> {
+        loop {
+            let (front, back) = (
+                listener.accept()?.0,
+                TcpStream::connect(("127.0.0.1", port))?,
+            );
+            for (mut from, mut to) in [(front.try_clone()?, back.try_clone()?), (back, front)] {
+                let (deaths, at_start) = (Arc::clone(&seen), seen.load(Ordering::SeqCst));
+                thread::spawn(move || -> io::Result<()> {
+                    let mut bytes = [0; 4096];
+                    while let count @ 1.. = from.read(&mut bytes)? {
+                        if deaths.load(Ordering::SeqCst) == at_start {
+                            to.write_all(&bytes[..count])?;
+                        }
+                    }
+                    Ok(())
+                });
+            }
+        }
+    });
+    (own, move || _ = deaths.fetch_add(1, Ordering::SeqCst))
+}
+
+#[test]
+fn leaves_a_connection_that_has_gone_silent() {
+    // The only server of the stack that offers HTTP/2, as the proxies before many Keystones do.
+    let server = Webhook::start(&Fake::start(|_| Answer::Silence).url(), &["--allow-all"]);
+    let (port, kill_backend) = balancer(server.port);
+    let tls = TlsOptions {
+        ca_file: Some(Authority::shared().file().into()),
+        ..TlsOptions::default()
+    };
+    let url = format!("https://127.0.0.1:{port}");
+    let client = client_with(&url, tls, Duration::from_secs(2)).unwrap();
+    // Pooled connections live as long as their runtime.
+    let runtime = runtime();
+    let answers = || {
+        let outcome = runtime.block_on(client.validate(&"a-token".into()));
+        matches!(outcome, Err(Error::NotKeystone { .. }))
+    };
+    wait_until("the server answers", answers);
+    kill_backend();
+    wait_until("it answers on a new connection", answers);
 }
 
 #[test]

@@ -29,11 +29,14 @@ fn client(url: &str) -> Client {
 
 /// The stack blocks, so each call gets a runtime instead of each test running inside one.
 fn wait<T>(call: impl Future<Output = T>) -> T {
+    runtime().block_on(call)
+}
+
+fn runtime() -> tokio::runtime::Runtime {
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .expect("a runtime starts")
-        .block_on(call)
 }
 
 fn log_in(url: &str, account: &Account, scope: &Scope) -> Result<Token, Error> {
