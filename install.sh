@@ -243,6 +243,15 @@ uninstall_all() {
         "pass the --prefix that you installed with"
     # The record goes last, so that a failed run can be repeated.
     grep -vxF "$RECORD" "$prefix/$RECORD" | while read -r file; do
+        # Whoever went back to the incumbent by hand keeps it.
+        case $file in
+            bin/client-keystone-auth | bin/k8s-keystone-auth)
+                case $(readlink "$prefix/$file") in
+                    kubectl-keystone | keystone-webhook) ;;
+                    *) ! exists "$prefix/$file" || continue ;;
+                esac
+                ;;
+        esac
         rm -f "$prefix/$file"
         if exists "$prefix/$file$REPLACED"; then mv "$prefix/$file$REPLACED" "$prefix/$file"; fi
     done

@@ -189,6 +189,19 @@ fn the_incumbents_names_are_linked_and_its_binary_comes_back() {
 }
 
 #[test]
+fn uninstalling_spares_an_incumbent_that_was_put_back_by_hand() {
+    let user = User::new();
+    user.install(&["--archive", archive(), "--incumbent-names"])
+        .success();
+    let restored = format!("{}/bin/k8s-keystone-auth", user.prefix);
+    fs::remove_file(&restored).unwrap();
+    fs::write(&restored, "the incumbent").unwrap();
+    user.install(&["--uninstall"]).success();
+    assert_eq!(fs::read_to_string(restored).unwrap(), "the incumbent");
+    assert_eq!(user.files().lines().count(), 1);
+}
+
+#[test]
 fn a_failed_install_leaves_the_old_one_whole() {
     let user = User::new();
     user.install(&["--archive", archive(), "--plugin-only"])
