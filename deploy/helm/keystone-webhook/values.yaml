@@ -51,6 +51,9 @@ listen:
 # More flags, such as --cache-ttl=1m, and variables, such as HTTPS_PROXY.
 extraArgs: []
 extraEnv: []
+# For the files that those flags name, such as --jws-public-keys.
+extraVolumes: []
+extraVolumeMounts: []
 
 service:
   # The API server does not use the cluster's DNS, so give a Deployment a fixed address.

@@ -160,6 +160,9 @@ fn the_deployment_meets_the_restricted_standard_and_trusts_keystones_ca() {
         ),
     )
     .success();
+    let sync = json!({ "role-mappings": [{ "keystone-role": "member", "username": "mapped" }] });
+    let line = format!("create configmap mounted -n=kube-system --from-literal=sync={sync}");
+    kubectl(cluster, &line).success();
     cluster.apply(SERVICE_MONITORS);
     kubectl(
         cluster,
@@ -171,15 +174,16 @@ fn the_deployment_meets_the_restricted_standard_and_trusts_keystones_ca() {
         "keystone": { "url": keystone.url(), "ca": Authority::shared().pem() },
         "allow": { "domains": ["default"] },
         "tls": { "secretName": "pair" },
-        "extraArgs": ["--user-agent=a: \"b\" #c"],
+        "extraArgs": ["--user-agent=a: \"b\" #c", "--sync-config-file=/etc/mounted/sync"],
+        "extraVolumes": [{ "name": "mounted", "configMap": { "name": "mounted" } }],
+        "extraVolumeMounts": [{ "name": "mounted", "mountPath": "/etc/mounted" }],
         "serviceMonitor": { "enabled": true, "labels": { "team": "a" }, "tlsConfig": { "serverName": "localhost" } },
     });
     let spec = install("replicated", &values, cluster);
     assert_eq!(spec["automountServiceAccountToken"], false);
-    assert_eq!(
-        pod::list(&spec["containers"][0]["args"]).last().unwrap(),
-        &values["extraArgs"][0]
-    );
+    let container = &spec["containers"][0];
+    assert!(pod::list(&container["args"]).ends_with(pod::list(&values["extraArgs"])));
+    assert_eq!(container["lifecycle"]["preStop"]["sleep"]["seconds"], 5);
     kubectl(
         cluster,
         "get -n=kube-system service,pdb,servicemonitor replicated-keystone-webhook",
@@ -200,7 +204,7 @@ fn the_deployment_meets_the_restricted_standard_and_trusts_keystones_ca() {
 
     let webhook = pod::run(&spec, free_port(), cluster, &node(), &[]);
     let token = keystone.admin().token(&keystone.admin().account("replica"));
-    assert_eq!(webhook.review(&token)["authenticated"], true);
+    assert_eq!(webhook.review(&token)["user"]["username"], "mapped");
 }
 
 #[test]

@@ -63,6 +63,12 @@ spec:
       readinessProbe:
         {{- include "webhook.probe" (dict "root" . "path" "/readyz") | nindent 8 }}
         periodSeconds: 5
+      {{- if and (not $onNodes) (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version) }}
+      # The Service sends connections for a moment longer, and the API server retries no refused one.
+      lifecycle:
+        preStop:
+          sleep: {seconds: 5}
+      {{- end }}
       resources: {{ toJson .Values.resources }}
       securityContext:
         allowPrivilegeEscalation: false
@@ -78,6 +84,9 @@ spec:
         {{- end }}
         {{- if or .Values.keystone.ca $tls.clientCa }}
         - {name: ca, mountPath: /etc/keystone-webhook/ca, readOnly: true}
+        {{- end }}
+        {{- range .Values.extraVolumeMounts }}
+        - {{ toJson . }}
         {{- end }}
   volumes:
     {{- if $tls.secretName }}
@@ -95,5 +104,8 @@ spec:
     {{- if or .Values.keystone.ca $tls.clientCa }}
     - name: ca
       configMap: {name: {{ include "webhook.name" . }}-ca}
+    {{- end }}
+    {{- range .Values.extraVolumes }}
+    - {{ toJson . }}
     {{- end }}
 {{- end }}
