@@ -10,6 +10,7 @@ mod pod;
 use std::sync::LazyLock;
 
 use keystone_stack::{Account, Cluster, Home, Keystone, Webhook, repository};
+use regex::Regex;
 
 /// The path of a file of the checkout.
 fn source(path: &str) -> String {
@@ -18,6 +19,18 @@ fn source(path: &str) -> String {
 
 fn read_source(path: &str) -> String {
     std::fs::read_to_string(source(path)).expect("the file is in the checkout")
+}
+
+/// The code blocks of a page that are marked with this language.
+fn blocks(page: &str, language: &str) -> Vec<String> {
+    let fenced =
+        Regex::new(&format!("(?ms)^```{language}\n(.*?)^```")).expect("the pattern is valid");
+    let found: Vec<_> = fenced
+        .captures_iter(&read_source(page))
+        .map(|block| block[1].to_owned())
+        .collect();
+    assert!(!found.is_empty(), "{page} has no {language} block");
+    found
 }
 
 /// A cluster that accepts the tokens of the shared Keystone.

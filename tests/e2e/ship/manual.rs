@@ -10,19 +10,7 @@ use keystone_stack::{
 use regex::Regex;
 
 use crate::node::{filled_in, node};
-use crate::{assert_logs_in, read_source, source};
-
-/// The code blocks of a page that are marked with this language.
-fn blocks(page: &str, language: &str) -> Vec<String> {
-    let fenced =
-        Regex::new(&format!("(?ms)^```{language}\n(.*?)^```")).expect("the pattern is valid");
-    let found: Vec<_> = fenced
-        .captures_iter(&read_source(page))
-        .map(|block| block[1].to_owned())
-        .collect();
-    assert!(!found.is_empty(), "{page} has no {language} block");
-    found
-}
+use crate::{assert_logs_in, blocks, read_source, source};
 
 /// Without what differs from run to run: ids, times and spacing.
 fn stable(text: &str) -> String {

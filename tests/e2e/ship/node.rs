@@ -7,10 +7,10 @@ use keystone_stack::{
     Account, Authority, Cluster, Home, Keystone, Run, Scratch, Webhook, free_port, tool,
     webhook_binary,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::pod::{self, image, list, text};
-use crate::{assert_logs_in, cluster, read_source, source};
+use crate::{assert_logs_in, blocks, cluster, read_source, source};
 
 /// The root folder of a node as kubeadm leaves it.
 pub fn node() -> Scratch {
@@ -37,6 +37,37 @@ pub fn filled_in(example: &str, account: &Account, port: u16) -> String {
         .replace("8443", &port.to_string())
 }
 
+/// The pod spec that a dry run of the manual's kubeadm command writes, with the manual's settings.
+fn api_server_by_kubeadm(node: &Scratch) -> Value {
+    let page = "docs/deploy.md";
+    let [init, cluster_wide] = &blocks(page, "yaml")[..] else {
+        panic!("{page} has other YAML than kubeadm's two documents");
+    };
+    let init = init.replace("/etc/kubernetes/patches", &source("deploy/kubeadm-patches"));
+    // Without these, kubeadm would look for a route, a container runtime and the newest version.
+    let this_node = "localAPIEndpoint: {advertiseAddress: 192.0.2.1}\n\
+                     nodeRegistration: {name: node, criSocket: 'unix:///absent'}";
+    node.write(
+        "kubeadm.yaml",
+        format!("{init}{this_node}\n---\n{cluster_wide}kubernetesVersion: v1.34.3\n"),
+    );
+    let commands = blocks(page, "sh");
+    let arguments = commands
+        .iter()
+        .find_map(|line| line.strip_prefix("kubeadm "));
+    Run::of(
+        Command::new(tool("kube-apiserver").with_file_name("kubeadm"))
+            .env("KUBEADM_INIT_DRYRUN_DIR", node.root())
+            .current_dir(node.root())
+            .args(arguments.expect("the page runs kubeadm").split_whitespace())
+            .arg("--dry-run"),
+    )
+    .success();
+    let manifest = node.path("kube-apiserver.yaml");
+    let accepted = cluster().kubectl(&["create", "--dry-run=server", "-o=json", "-f", &manifest]);
+    accepted.success().json()["spec"].take()
+}
+
 #[test]
 fn the_static_pod_serves_an_api_server_that_is_set_up_as_shipped() {
     let (node, port) = (node(), free_port());
@@ -50,38 +81,23 @@ fn the_static_pod_serves_an_api_server_that_is_set_up_as_shipped() {
         );
         node.write(
             &format!("etc/kubernetes/keystone/{file}"),
-            on_node(&content),
+            // The certificate lacks this name, as kubeadm's lacks 127.0.0.1.
+            on_node(&content).replace("//127.0.0.1", "//localhost"),
         );
     }
 
-    let container = json!({ "name": "kube-apiserver", "command": ["kube-apiserver"], "volumeMounts": [{ "name": "pki" }] });
-    let spec = json!({ "containers": [container], "volumes": [{ "name": "pki" }] });
-    let unpatched =
-        json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": "a" }, "spec": spec });
-    let unpatched = node.write("kube-apiserver.json", unpatched.to_string());
-    let patch = source("deploy/kubeadm-patches/kube-apiserver+json.yaml");
-    let patched = cluster().kubectl(&[
-        "patch",
-        "--local",
-        "--type=json",
-        "-o=json",
-        "-f",
-        &unpatched,
-        "--patch-file",
-        &patch,
-    ]);
-    let patched = patched.success().json()["spec"].take();
-    assert_eq!(
-        patched["containers"][0]["volumeMounts"][1]["name"],
-        patched["volumes"][1]["name"]
+    let api_server = api_server_by_kubeadm(&node)["containers"][0].take();
+    assert!(
+        list(&api_server["volumeMounts"])
+            .iter()
+            .any(|mount| mount["mountPath"] == "/etc/kubernetes/keystone")
     );
-    let mut flags: Vec<_> = list(&patched["containers"][0]["command"])[1..]
+    // The other flags are for an etcd and a node that are not here.
+    let flags: Vec<_> = list(&api_server["command"])
         .iter()
         .map(|flag| on_node(text(flag)))
+        .filter(|flag| flag.starts_with("--auth"))
         .collect();
-    flags.push(on_node(
-        "--authorization-config=/etc/kubernetes/keystone/authorization.yaml",
-    ));
     let cluster = Cluster::start(&flags);
 
     let manifest = node.write(
