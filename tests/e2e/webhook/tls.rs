@@ -8,7 +8,7 @@ use keystone_stack::{
     Authority, Pair, Run, Scratch, Webhook, free_port, http_client, http_client_builder,
     token_review, tool, unique, wait_until,
 };
-use rcgen::{CertificateParams, KeyPair};
+use rcgen::{CertificateParams, DistinguishedName, KeyPair};
 
 use crate::support::{assert_logged, command, start_fake};
 
@@ -102,6 +102,16 @@ fn accepts_rsa_and_ec_keys_in_each_format_however_saved() {
             assert_eq!(start_with(cert, key, &[]).metric(EXPIRY), YEAR_2040);
         }
     }
+}
+
+#[test]
+fn accepts_a_certificate_with_an_empty_subject_as_cert_manager_issues_them() {
+    let mut params = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+    params.distinguished_name = DistinguishedName::new();
+    params.not_after = rcgen::date_time_ymd(2040, 1, 1);
+    let pair = Authority::shared().issue_with(params, &KeyPair::generate().unwrap());
+    let webhook = start_with(&pair.cert, &pair.key, &[]);
+    assert_eq!(webhook.metric(EXPIRY), YEAR_2040);
 }
 
 #[test]

@@ -11,7 +11,6 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::sign::{CertifiedKey, SigningKey, SingleCertAndKey};
 use rustls::{RootCertStore, ServerConfig};
-use simple_asn1::ASN1Block;
 
 const KEY_KINDS: &str = "RSA of 2048 to 8192 bits, P-256, P-384, P-521 or Ed25519";
 
@@ -103,23 +102,28 @@ fn client_verifier(
     )
 }
 
-/// The end of a certificate's validity: the second of the only pair of times among its fields.
+/// The end of a certificate's validity. The names stay unread: a strict parser refuses some that
+/// are in use, such as the empty subject that cert-manager issues.
 fn expiry(certificate: &[u8]) -> Option<i64> {
-    fn members(block: &ASN1Block) -> &[ASN1Block] {
-        match block {
-            ASN1Block::Sequence(_, members) => members,
-            _ => &[],
-        }
-    }
-    let blocks = simple_asn1::from_der(certificate).ok()?;
-    let signed_part = members(blocks.first()?).first()?;
-    members(signed_part)
-        .iter()
-        .find_map(|field| match members(field) {
-            [
-                _,
-                ASN1Block::UTCTime(_, end) | ASN1Block::GeneralizedTime(_, end),
-            ] => Some(end.assume_utc().unix_timestamp()),
-            _ => None,
+    /// The encoding of each member of a sequence.
+    fn members(sequence: &[u8]) -> Option<Vec<Vec<u8>>> {
+        yasna::parse_der(sequence, |reader| {
+            reader.collect_sequence_of(|member| member.read_der())
         })
+        .ok()
+    }
+    fn time(encoded: &[u8]) -> Option<i64> {
+        yasna::parse_der(encoded, |reader| reader.read_utctime())
+            .map(|time| time.datetime().unix_timestamp())
+            .or_else(|_| {
+                yasna::parse_der(encoded, |reader| reader.read_generalized_time())
+                    .map(|time| time.datetime().unix_timestamp())
+            })
+            .ok()
+    }
+    let signed_fields = members(members(certificate)?.first()?)?;
+    // The validity is the only field that holds times, and its end comes second.
+    signed_fields
+        .iter()
+        .find_map(|field| time(members(field)?.get(1)?))
 }
