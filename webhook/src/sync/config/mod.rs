@@ -84,8 +84,7 @@ fn role_mapping(node: &Node, findings: &mut Findings) -> Result<Option<RoleMappi
     let [role, username, groups, projects] = fields(node, "a role mapping", keys, findings)?;
     // To ignore a misspelt `projects` would apply the mapping in every project.
     let mut written = node.map().unwrap_or_default().iter().map(|(key, _)| key);
-    let misspelt =
-        written.find(|key| key.name != "projects" && key.name.to_lowercase().contains("project"));
+    let misspelt = written.find(|key| key.name != "projects" && resembles_projects(&key.name));
     if let Some(key) = misspelt {
         let problem = format!("{:?} is no key of a role mapping; write projects", key.name);
         return Err(yaml::Error {
@@ -113,6 +112,12 @@ fn role_mapping(node: &Node, findings: &mut Findings) -> Result<Option<RoleMappi
         groups: groups.texts()?,
         projects,
     }))
+}
+
+fn resembles_projects(key: &str) -> bool {
+    let key = key.to_lowercase();
+    let is_near = key.len() < 16 && strsim::osa_distance(&key, "projects") <= 2;
+    is_near || key.contains("project") || key.contains("tenant")
 }
 
 fn fields<'n, const N: usize>(

@@ -83,6 +83,20 @@ fn errors_name_line_and_cause() {
 }
 
 #[test]
+fn a_misspelt_projects_never_opens_a_mapping_to_every_project() {
+    let errors = |key| {
+        let text = format!("role-mappings: [{{keystone-role: a, {key}: [b]}}]");
+        findings(&text).errors.count()
+    };
+    for key in ["Projects", "porjects", "projcet", "project-ids", "tenants"] {
+        assert_eq!(errors(key), 1, "{key}");
+    }
+    for key in ["projects", "comment", "group"] {
+        assert_eq!(errors(key), 0, "{key}");
+    }
+}
+
+#[test]
 fn warns_of_what_has_no_effect() {
     for (text, warning) in [
         ("role_mappings: []", "s:1: unknown key \"role_mappings\""),
