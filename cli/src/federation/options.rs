@@ -29,16 +29,10 @@ impl Options<'_> {
     }
 
     pub fn url(self, key: Key) -> Result<Option<Url>> {
-        self.parsed(
-            key,
-            "it must be an https:// or http:// URL without a password",
-            |text| {
-                let is_web = |url: &Url| matches!(url.scheme(), "https" | "http");
-                Url::parse(text)
-                    .ok()
-                    .filter(|url| is_web(url) && url.password().is_none())
-            },
-        )
+        self.parsed(key, "it must be an https:// or http:// URL", |text| {
+            let is_web = |url: &Url| matches!(url.scheme(), "https" | "http");
+            Url::parse(text).ok().filter(is_web)
+        })
     }
 
     pub fn scopes(self) -> Vec<Scope> {

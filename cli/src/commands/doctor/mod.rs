@@ -12,7 +12,6 @@ use crate::context::{ContextFlags, Invocation};
 use crate::environment::Environment;
 use crate::error::Result;
 use crate::session::Session;
-use crate::settings::Value;
 use report::{Check, OrBroken};
 
 pub fn run(flags: &ContextFlags, options: Options, environment: Environment) -> Result<()> {
@@ -49,7 +48,7 @@ fn show_settings(invocation: &Invocation, session: &Session) -> Result<()> {
         cloud.unwrap_or_default()
     ))?;
     for (key, value) in login.settings.iter() {
-        let shown = if key.is_secret() || may_hold_password(value) {
+        let shown = if key.is_secret() {
             "********"
         } else {
             value.text()
@@ -71,10 +70,6 @@ fn show_settings(invocation: &Invocation, session: &Session) -> Result<()> {
         .withheld
         .iter()
         .try_for_each(|withheld| Check::Settings.warn(withheld))
-}
-
-fn may_hold_password(value: &Value) -> bool {
-    url::Url::parse(value.text()).is_ok_and(|url| url.password().is_some())
 }
 
 fn check_cache(session: &Session, place: &Place) -> Result<()> {

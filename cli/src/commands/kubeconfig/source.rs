@@ -56,10 +56,6 @@ impl Source {
             .as_ref()
             .map(|folder| environment.absolute(folder));
         let args = [login.args(), CacheFlags { folder, ..cache }.args()].concat();
-        if let Some(arg) = args.iter().find(|arg| has_password_in_url(arg)) {
-            let flag = arg.split('=').next().unwrap_or_default();
-            return Err(Error::usage(format!("the URL for {flag} holds a password")));
-        }
         Ok(Self {
             login,
             stanza: Stanza { command, args, env },
@@ -88,13 +84,6 @@ fn is_worth_keeping((name, value): &(String, String)) -> bool {
         || name == "BROWSER"
         || name.starts_with("SSL_CERT_")
         || name.starts_with("KUBECTL_KEYSTONE_")
-}
-
-fn has_password_in_url(arg: &str) -> bool {
-    let url = arg
-        .split_once('=')
-        .and_then(|(_, value)| url::Url::parse(value).ok());
-    url.is_some_and(|url| url.password().is_some())
 }
 
 /// The bare name where kubectl will find it, since that survives a move and suits other machines.
