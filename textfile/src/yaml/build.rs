@@ -90,7 +90,7 @@ impl<'a> Builder<'a> {
             let Some(result) = self.parser.next() else {
                 return Err(self.error("the file ends too early"));
             };
-            let (event, span) = result.map_err(|error| syntax_error(&error))?;
+            let (event, span) = result?;
             self.line = span.start.line();
             if !matches!(event, Event::Comment { .. } | Event::Anchor { .. }) {
                 return Ok(event);
@@ -257,17 +257,19 @@ fn too_deep() -> String {
     format!("nested deeper than the limit of {MAX_DEPTH} levels")
 }
 
-fn syntax_error(error: &ScanError) -> Error {
-    let problem = match error.kind() {
-        // The parser's message shows the character, which may start a password.
-        ErrorKind::UnexpectedCharacter { .. } => {
-            "invalid YAML: a character that is not allowed here; quote the value".to_owned()
+impl From<ScanError> for Error {
+    fn from(error: ScanError) -> Self {
+        let problem = match error.kind() {
+            // The parser's message shows the character, which may start a password.
+            ErrorKind::UnexpectedCharacter { .. } => {
+                "invalid YAML: a character that is not allowed here; quote the value".to_owned()
+            }
+            ErrorKind::RecursionLimitExceeded => too_deep(),
+            _ => format!("invalid YAML: {}", error.info()),
+        };
+        Self {
+            line: error.marker().line(),
+            problem,
         }
-        ErrorKind::RecursionLimitExceeded => too_deep(),
-        _ => format!("invalid YAML: {}", error.info()),
-    };
-    Error {
-        line: error.marker().line(),
-        problem,
     }
 }

@@ -3,34 +3,23 @@
 use std::collections::HashMap;
 
 use serde_saphyr::granit_parser::{Event, Parser, Placement, ScalarStyle, Tag};
+use textfile::yaml::{Error, MAX_DEPTH};
 
 use super::{Document, Node, Scalar, Value, is_ambiguous};
 
-const MAX_DEPTH: usize = 64;
 /// How much a document may weigh once its aliases are expanded: see [`Node::weight`].
 const MAX_WEIGHT: usize = 64 << 20;
 
-/// Why a text is no document. It never quotes the text, which may hold secrets.
-#[derive(Debug, thiserror::Error)]
-#[error("line {line}: {reason}")]
-pub struct SyntaxError {
-    line: usize,
-    reason: String,
-}
-
 impl Document {
-    pub fn parse(text: &str) -> Result<Self, SyntaxError> {
+    pub fn parse(text: &str) -> Result<Self, Error> {
         let mut builder = Builder::default();
         // A line break in YAML 1.1, though not to this parser.
         let yaml = text.replace('\u{85}', "\n");
         for next in Parser::new_from_str(&yaml) {
-            let (event, span) = next.map_err(|error| SyntaxError {
-                line: error.marker().line(),
-                reason: error.info(),
-            })?;
-            builder.take(event).map_err(|reason| SyntaxError {
+            let (event, span) = next?;
+            builder.take(event).map_err(|problem| Error {
                 line: span.start.line(),
-                reason,
+                problem,
             })?;
         }
         Ok(Self {

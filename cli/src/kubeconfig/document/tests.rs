@@ -79,7 +79,9 @@ fn names_the_line_but_not_its_text() {
     ] {
         let message = refusal(&format!("a: 1\ntoken: {broken}"));
         assert!(
-            message.starts_with("line 2: ") && !message.contains("unter2"),
+            message.starts_with("line 2: ")
+                && !message.contains("unter2")
+                && !message.contains('@'),
             "{message}"
         );
     }
