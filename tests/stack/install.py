@@ -20,7 +20,7 @@ REQUIREMENTS = HERE / "requirements.txt"
 MIN_PYTHON = (3, 11)
 STEP_DEADLINE_S = 1800
 
-FROM_PYTHON_STACK = {"python", "gunicorn", "openstack", "oidc-provider-mock"}
+FROM_PYTHON_STACK = {"python", "gunicorn", "openstack"}
 FROM_PYPI = {"ruff": "ruff==0.17.8", "mypy": "mypy==2.5.0"}
 FROM_CONDA_FORGE = {
     "actionlint": "actionlint==1.7.12",
@@ -28,7 +28,6 @@ FROM_CONDA_FORGE = {
     "cargo-machete": "cargo-machete==0.9.1",
     "etcd": "etcd==3.4.16",
     "helm": "kubernetes-helm==4.2.0",
-    "hyperfine": "hyperfine==1.20.0",
     "kube-apiserver": "kubernetes-server==1.34.3",
     "kubectl": "kubernetes-client==1.34.3",
     "shellcheck": "shellcheck==0.11.0",
@@ -38,7 +37,6 @@ FROM_CONDA_FORGE = {
 FROM_DEBIAN = {
     "dbus-daemon": "dbus",
     "gnome-keyring-daemon": "gnome-keyring",
-    "h2load": "nghttp2-client",
     "secret-tool": "libsecret-tools",
     "systemd-analyze": "systemd",
 }
