@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Parser;
-use keystone_stack::{Home, Keyring, Keystone, release_bin_dir, tool};
+use keystone_stack::{Authority, Home, Keyring, Keystone, KeystoneOptions, release_bin_dir, tool};
 
 use contender::Contender;
 
@@ -23,6 +23,9 @@ struct Args {
     /// In each round, the openstack command runs once and every other 20 times
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
+    /// Have Keystone serve HTTPS
+    #[arg(long)]
+    tls: bool,
 }
 
 fn main() {
@@ -32,7 +35,11 @@ fn main() {
     let incumbent_path = args
         .incumbent
         .map(|path| path.canonicalize().expect("--incumbent must be a file"));
-    let (keystone, keyring) = (Keystone::shared(), Keyring::start());
+    let keystone = Keystone::start(KeystoneOptions {
+        tls: args.tls,
+        ..KeystoneOptions::default()
+    });
+    let keyring = Keyring::start();
     let account = keystone.admin().account("bench");
     let user = || {
         let (mut home, tap) = (
@@ -41,6 +48,9 @@ fn main() {
         );
         home.set_all(account.openrc(&tap.url))
             .set("KUBERNETES_EXEC_INFO", EXEC_INFO);
+        if args.tls {
+            home.set("OS_CACERT", Authority::shared().file());
+        }
         (home, tap)
     };
 
@@ -48,7 +58,8 @@ fn main() {
     let mut file_hit = Contender::new("File-cache hit", user(), &ours, &[]);
 
     let (home, tap) = user();
-    let clouds = serde_json::json!({ "clouds": { "bench": { "auth": {
+    let cacert = home.variables().get("OS_CACERT");
+    let clouds = serde_json::json!({ "clouds": { "bench": { "cacert": cacert, "auth": {
         "auth_url": tap.url,
         "username": account.user.name,
         "project_id": account.project.id,
