@@ -129,6 +129,8 @@ stage_unpacked() {
 cargo_install() {
     has cargo || fail 1 "building needs Rust, and cargo is not on PATH" \
         "install Rust, or pass --archive with a release archive"
+    # See .cargo/config.toml.
+    export AWS_LC_SYS_NO_JITTER_ENTROPY=1
     # cargo warns of a root that is not on PATH, and this one is temporary.
     PATH=$work/cargo/bin:$PATH cargo install --locked --root "$work/cargo" "$@" ||
         fail 1 "the build failed"
