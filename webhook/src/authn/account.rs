@@ -22,6 +22,8 @@ pub struct Account {
     pub delegated: bool,
     pub validated: Instant,
     pub names: KubernetesNames,
+    /// [`Self::identity`] as JSON, for the reviews that no role mapping changes.
+    pub identity_json: String,
 }
 
 /// The account's names by the rules of `names`, which are fixed at the start.
@@ -71,7 +73,7 @@ impl Account {
         let mut seen = HashSet::new();
         groups.retain(|group| seen.insert(group.clone()));
         groups.shrink_to_fit();
-        Self {
+        let mut account = Self {
             user_id: token.user.id.clone(),
             user_domain: token.user.domain.clone(),
             project_id: project.id.clone(),
@@ -84,7 +86,11 @@ impl Account {
                 project: naming.project(&project.domain.id, &project.name),
                 groups,
             },
-        }
+            identity_json: String::new(),
+        };
+        account.identity_json = account.identity().json();
+        account.identity_json.shrink_to_fit();
+        account
     }
 
     /// An estimate of the memory that it takes.
@@ -97,6 +103,7 @@ impl Account {
             &self.project_name,
             &self.names.user,
             &self.names.project,
+            &self.identity_json,
         ];
         let strings = single
             .into_iter()

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Account;
 
-/// A TokenReview's `status.user`. It borrows from the cached account, since each review builds one.
+/// A TokenReview's `status.user`. It borrows from the cached account.
 #[derive(Serialize)]
 pub struct Identity<'a> {
     pub username: Cow<'a, str>,
@@ -27,6 +27,12 @@ struct Extra<'a> {
     user_domain_id: [&'a str; 1],
     #[serde(rename = "alpha.kubernetes.io/identity/user/domain/name")]
     user_domain_name: [&'a str; 1],
+}
+
+impl Identity<'_> {
+    pub fn json(&self) -> String {
+        serde_json::to_string(self).expect("strings and lists always serialise")
+    }
 }
 
 impl Account {

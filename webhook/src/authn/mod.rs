@@ -107,14 +107,16 @@ impl Authenticator {
         let key = Key::of(text);
         let lookup = self.0.cache.look_up(&key).await;
         self.0.cache.count(&lookup);
-        match lookup {
-            Lookup::Fresh(verdict) => verdict,
-            Lookup::Stale => self.ask_keystone(key, token, Standing::Known).await,
-            Lookup::Unknown => match self.0.screen(text).await {
-                Ok(()) => self.ask_keystone(key, token, Standing::Unknown).await,
-                Err(screened) => self.0.screen_out(screened),
+        // Boxed, so that a cached review does not pay for moving these large futures.
+        let standing = match lookup {
+            Lookup::Fresh(verdict) => return verdict,
+            Lookup::Stale => Standing::Known,
+            Lookup::Unknown => match Box::pin(self.0.screen(text)).await {
+                Ok(()) => Standing::Unknown,
+                Err(screened) => return self.0.screen_out(screened),
             },
-        }
+        };
+        Box::pin(self.ask_keystone(key, token, standing)).await
     }
 
     pub async fn refresh_metrics(&self) {

@@ -11,7 +11,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
 use self::access::AccessReview;
-use self::token::{TokenReview, TokenStatus};
+use self::token::TokenReview;
 use self::wire::{Head, Malformed};
 use crate::authn::{Account, Authenticator, Verdict};
 use crate::metrics::{self, Counters};
@@ -88,8 +88,8 @@ impl Reviewer {
         let started = Instant::now();
         let (outcome, reply) = match self.authenticator.authenticate(&review.token).await {
             Verdict::Accepted(account) => self.accept(review, &account),
-            Verdict::Refused => (&self.refused, review.reply(&TokenStatus::refused())),
-            Verdict::Undecided(why) => (&self.failed, review.reply(&TokenStatus::error(&why))),
+            Verdict::Refused => (&self.refused, review.refuse()),
+            Verdict::Undecided(why) => (&self.failed, review.fail(&why)),
         };
         outcome.inc();
         self.token_latency.observe(started.elapsed().as_secs_f64());
@@ -97,19 +97,20 @@ impl Reviewer {
     }
 
     fn accept(&self, review: &TokenReview, account: &Account) -> (&Counter, Vec<u8>) {
-        let config;
-        let mut identity = account.identity();
         if let Some(syncer) = &self.syncer {
-            config = syncer.config();
-            let Some(config) = &config else {
-                let status = TokenStatus::error("the sync config has not loaded yet");
-                return (&self.failed, review.reply(&status));
+            let Some(config) = syncer.config() else {
+                return (
+                    &self.failed,
+                    review.fail("the sync config has not loaded yet"),
+                );
             };
-            syncer.admit(config, &account.into()).add_to(&mut identity);
+            let mapped = syncer.admit(&config, &account.into());
+            if !mapped.is_empty() {
+                let mut identity = account.identity();
+                mapped.add_to(&mut identity);
+                return (&self.authenticated, review.accept(&identity.json()));
+            }
         }
-        (
-            &self.authenticated,
-            review.reply(&TokenStatus::authenticated(identity)),
-        )
+        (&self.authenticated, review.accept(&account.identity_json))
     }
 }

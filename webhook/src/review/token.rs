@@ -1,10 +1,10 @@
 //! TokenReview, whose versions v1 and v1beta1 have the same fields.
 
 use secrecy::SecretString;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde_json::json;
 
 use super::wire::{self, Head, Malformed};
-use crate::authn::Identity;
 
 pub const KIND: &str = "TokenReview";
 const VERSIONS: [&str; 2] = ["authentication.k8s.io/v1", "authentication.k8s.io/v1beta1"];
@@ -26,44 +26,26 @@ impl TokenReview {
         })
     }
 
-    pub fn reply(&self, status: &TokenStatus) -> Vec<u8> {
-        wire::reply(self.version, KIND, status)
-    }
-}
-
-/// It has no `audiences`: echoing those would make a token good for any service that asks.
-#[derive(Serialize)]
-pub struct TokenStatus<'a> {
-    authenticated: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    user: Option<Identity<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<&'a str>,
-}
-
-impl<'a> TokenStatus<'a> {
-    pub fn authenticated(user: Identity<'a>) -> Self {
-        Self {
-            authenticated: true,
-            user: Some(user),
-            error: None,
-        }
+    /// It names no `audiences`: echoing those would make a token good for any service that asks.
+    pub fn accept(&self, identity_json: &str) -> Vec<u8> {
+        let version = self.version;
+        let status = r#"","kind":"TokenReview","status":{"authenticated":true,"user":"#;
+        [r#"{"apiVersion":""#, version, status, identity_json, "}}"]
+            .concat()
+            .into_bytes()
     }
 
     /// The API server remembers this answer for minutes.
-    pub fn refused() -> Self {
-        Self {
-            authenticated: false,
-            user: None,
-            error: None,
-        }
+    pub fn refuse(&self) -> Vec<u8> {
+        wire::reply(self.version, KIND, &json!({ "authenticated": false }))
     }
 
     /// The API server neither remembers nor retries this one.
-    pub fn error(why: &'a str) -> Self {
-        Self {
-            error: Some(why),
-            ..Self::refused()
-        }
+    pub fn fail(&self, why: &str) -> Vec<u8> {
+        wire::reply(
+            self.version,
+            KIND,
+            &json!({ "authenticated": false, "error": why }),
+        )
     }
 }

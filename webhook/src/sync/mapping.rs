@@ -21,6 +21,10 @@ pub struct Mapped<'a> {
 }
 
 impl<'a> Mapped<'a> {
+    pub fn is_empty(&self) -> bool {
+        self.username.is_none() && self.groups.is_empty()
+    }
+
     pub fn add_to(self, identity: &mut Identity<'a>) {
         if let Some(username) = self.username {
             identity.username = username.into();
