@@ -3,12 +3,9 @@
 use std::path::Path;
 use std::process::Stdio;
 
-use keystone_stack::{Fake, Load, Process, Webhook, fake_keystone, free_port, token_review};
+use keystone_stack::{Fake, Process, Webhook, fake_keystone, free_port, token_review};
 
-const SLICE: Load = Load {
-    connections: crate::CONNECTIONS,
-    seconds: 1,
-};
+use crate::SLICE;
 
 pub fn watch_memory(binary: &Path, tokens: u64) {
     eprintln!("Sending {tokens} distinct tokens");

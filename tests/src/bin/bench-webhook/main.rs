@@ -9,6 +9,10 @@ use clap::Parser;
 use keystone_stack::{Load, release_bin_dir};
 
 const CONNECTIONS: u32 = 16;
+const SLICE: Load = Load {
+    connections: CONNECTIONS,
+    seconds: 1,
+};
 
 /// Benchmarks keystone-webhook with wrk, against a real Keystone
 #[derive(Parser)]
@@ -16,7 +20,7 @@ struct Args {
     /// Also measure this k8s-keystone-auth binary
     #[arg(long, value_name = "FILE")]
     incumbent: Option<PathBuf>,
-    /// Length of each run of wrk; the default takes in one renewal of every verdict
+    /// Length of the long runs of wrk; the default takes in one renewal of every verdict
     #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..))]
     seconds: u64,
     /// The webhook's --cache-ttl, in seconds

@@ -11,7 +11,9 @@ use serde_json::Value;
 
 const TOKENS: usize = 50;
 /// Other tokens, each reviewed once.
-const FIRST_REVIEWS: usize = 21;
+const FIRST_REVIEWS: usize = 101;
+/// Together they fit in the default TTL.
+const PAIRS: usize = 11;
 
 struct Subject {
     name: &'static str,
@@ -52,11 +54,11 @@ pub fn compare(ours: &Path, incumbent: Option<&Path>, load: Load, ttl_seconds: u
     for review in &reviews {
         own.review(review);
     }
-    let cached = own.run(|| load.post(&own.webhook.url("/webhook"), &reviews));
+    let (health, cached) = own.health_and_cached_reviews(&reviews);
+    let renewing = own.run(|| load.post(&own.webhook.url("/webhook"), &reviews));
     let ttls = started.elapsed().as_secs() / ttl_seconds + 1;
     let calls_per_token =
         (own.tap.calls().len() - earlier_calls) as f64 / TOKENS as f64 / ttls as f64;
-    let health = own.run(|| load.get(&own.webhook.url("/healthz")));
     for outcome in ["refused", "error"] {
         let count = own
             .webhook
@@ -74,7 +76,8 @@ pub fn compare(ours: &Path, incumbent: Option<&Path>, load: Load, ttl_seconds: u
     println!("| Load | A second | p50 ms | p99 ms | CPU µs each | Failed | Keystone calls |");
     println!("|---|---|---|---|---|---|---|");
     health.print("keystone-webhook /healthz");
-    cached.print("keystone-webhook reviews");
+    cached.print("keystone-webhook reviews, all cached");
+    renewing.print("keystone-webhook reviews");
     theirs
         .iter()
         .for_each(|row| row.print("k8s-keystone-auth reviews"));
@@ -90,15 +93,14 @@ pub fn compare(ours: &Path, incumbent: Option<&Path>, load: Load, ttl_seconds: u
         );
     }
 
-    let rate = cached.measured.rate();
     println!(
-        "\nReviews run at {:.0}% of the rate of /healthz.",
-        100.0 * rate / health.measured.rate()
+        "\nCached reviews run at {:.0}% of the rate of /healthz.",
+        100.0 * cached.measured.rate() / health.measured.rate()
     );
     if let Some(theirs) = theirs {
         println!(
-            "That is {:.0} times the incumbent's rate.",
-            rate / theirs.measured.rate()
+            "Reviews run at {:.0} times the incumbent's rate.",
+            renewing.measured.rate() / theirs.measured.rate()
         );
     }
     println!("Keystone got {calls_per_token:.1} calls per token per TTL.");
@@ -150,6 +152,21 @@ impl Subject {
             self.webhook.log()
         );
         taken
+    }
+
+    /// The pair of short runs with the median ratio. The machine's speed drifts over longer ones.
+    fn health_and_cached_reviews(&self, reviews: &[Value]) -> (Row, Row) {
+        let pair = |_| {
+            let health = self.run(|| crate::SLICE.get(&self.webhook.url("/healthz")));
+            (
+                health,
+                self.run(|| crate::SLICE.post(&self.webhook.url("/webhook"), reviews)),
+            )
+        };
+        let ratio = |(health, cached): &(Row, Row)| cached.measured.rate() / health.measured.rate();
+        let mut pairs: Vec<_> = (0..PAIRS).map(pair).collect();
+        pairs.sort_by(|a, b| ratio(a).total_cmp(&ratio(b)));
+        pairs.swap_remove(PAIRS / 2)
     }
 
     fn run(&self, load: impl FnOnce() -> Measured) -> Row {
