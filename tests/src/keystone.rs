@@ -25,6 +25,17 @@ pub struct KeystoneOptions {
     pub env: Vec<(String, String)>,
 }
 
+impl KeystoneOptions {
+    /// With Keystone's own cache on, as in production. Off, it would flatter whoever asks it less.
+    pub fn for_benchmarks() -> Self {
+        let config = "[cache]\nenabled = true\nbackend = oslo_cache.dict".to_owned();
+        Self {
+            config,
+            ..Self::default()
+        }
+    }
+}
+
 pub struct Keystone {
     /// Its configuration, database and keys (`fernet/`).
     pub files: Scratch,

@@ -37,7 +37,7 @@ fn main() {
         .map(|path| path.canonicalize().expect("--incumbent must be a file"));
     let keystone = Keystone::start(KeystoneOptions {
         tls: args.tls,
-        ..KeystoneOptions::default()
+        ..KeystoneOptions::for_benchmarks()
     });
     let keyring = Keyring::start();
     let account = keystone.admin().account("bench");

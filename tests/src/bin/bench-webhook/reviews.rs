@@ -4,7 +4,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use keystone_stack::{
-    Keystone, Load, Measured, Tap, Webhook, free_port, http_client_builder, token_review,
+    Keystone, KeystoneOptions, Load, Measured, Tap, Webhook, free_port, http_client_builder,
+    token_review,
 };
 use reqwest::blocking::Client;
 use serde_json::Value;
@@ -32,8 +33,7 @@ struct Row {
 
 pub fn compare(ours: &Path, incumbent: Option<&Path>, load: Load, ttl_seconds: u64) {
     eprintln!("Starting Keystone and issuing tokens");
-    // With its cache on, as in production; without, it would make the incumbent look slower.
-    let keystone = &Keystone::with_config("[cache]\nenabled = true\nbackend = oslo_cache.dict");
+    let keystone = &Keystone::start(KeystoneOptions::for_benchmarks());
     let mut reviews = live_reviews(keystone, TOKENS + FIRST_REVIEWS);
     let flags = ["--allow-all", &format!("--cache-ttl={ttl_seconds}s")];
     let mut subjects = vec![Subject::start("keystone-webhook", ours, &flags, keystone)];
