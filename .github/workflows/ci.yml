@@ -15,8 +15,6 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          # A test installs from this repository, and cargo cannot fetch from a shallow one.
-          fetch-depth: 0
           persist-credentials: false
       - name: Use the minimum Rust version
         run: |
