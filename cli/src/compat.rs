@@ -8,7 +8,7 @@ use crate::environment::Environment;
 use crate::error::Result;
 use crate::prompt::Prompt;
 use crate::settings::key::{CREDENTIAL, PROJECT, PROJECT_DOMAIN, USER, USER_DOMAIN};
-use crate::settings::{AuthType, Flags, Key, Layer, Origin, Value};
+use crate::settings::{AuthType, Flags, Key, Layer, Origin, Value, login_timeout};
 
 const PROGRAM: &str = "client-keystone-auth";
 
@@ -115,8 +115,9 @@ pub fn ask_for_names(flags: &mut Flags, environment: &Environment, prompt: Promp
     if names_other_way || !prompt.is_interactive() {
         return Ok(());
     }
+    let limit = login_timeout(&known)?;
     let mut ask = |what, keys: &[Key]| -> Result<()> {
-        let value = Value::new(&prompt.text(what)?, Origin::Prompt);
+        let value = Value::new(&prompt.text(what, limit)?, Origin::Prompt);
         keys.iter()
             .for_each(|&key| flags.values.set(key, value.clone()));
         Ok(())

@@ -81,7 +81,10 @@ impl ContextFlags {
     /// The context's stanza, where it is ours and no settings flag asks for another login.
     pub fn invocation(&self, options: Options, environment: Environment) -> Result<Invocation> {
         // A secret is added only to a context that is named, lest it go to an unexpected cloud.
-        let may_add = |key: Key| key == Key::Timeout || (key.is_secret() && self.context.is_some());
+        let may_add = |key: Key| {
+            matches!(key, Key::Timeout | Key::LoginTimeout)
+                || (key.is_secret() && self.context.is_some())
+        };
         if options.settings.has_any_but(may_add) {
             return match self.context {
                 Some(_) => Err(

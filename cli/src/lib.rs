@@ -8,6 +8,7 @@ pub mod cache;
 pub mod commands;
 mod compat;
 pub mod context;
+mod deadline;
 pub mod environment;
 pub mod error;
 mod exec;

@@ -1,11 +1,13 @@
 //! Questions to the person at the terminal.
 
 use std::io::{self, BufRead, IsTerminal, Read, Write};
+use std::time::Duration;
 
 use secrecy::SecretString;
 
+use crate::deadline::within;
 use crate::error::{Error, Kind, Result};
-use crate::output::printable;
+use crate::output::{printable, span};
 
 const MAX_ANSWER_BYTES: u64 = 4096;
 
@@ -29,31 +31,34 @@ impl Prompt {
     }
 
     /// Asks without echo. `what` follows "the", as in `password for alice`.
-    pub fn secret(self, what: &str) -> Result<SecretString> {
-        self.ask(what, read_hidden).map(SecretString::from)
+    pub fn secret(self, what: &str, limit: Duration) -> Result<SecretString> {
+        self.ask(what, limit, read_hidden).map(SecretString::from)
     }
 
-    pub fn text(self, what: &str) -> Result<String> {
-        self.ask(what, |question| {
-            show(question);
-            let mut line = String::new();
-            io::stdin()
-                .lock()
-                .take(MAX_ANSWER_BYTES)
-                .read_line(&mut line)?;
-            Ok(line.trim().to_owned())
-        })
+    pub fn text(self, what: &str, limit: Duration) -> Result<String> {
+        self.ask(what, limit, read_visible)
     }
 
-    fn ask(self, what: &str, read: impl FnOnce(&str) -> io::Result<String>) -> Result<String> {
+    fn ask(
+        self,
+        what: &str,
+        limit: Duration,
+        read: fn(&str, Duration) -> io::Result<String>,
+    ) -> Result<String> {
         if !self.interactive {
             let message = format!("there is no terminal to ask for the {what}");
             return Err(Error::new(Kind::NeedsPerson, message));
         }
-        match read(&format!("Enter the {}: ", printable(what))) {
+        match read(&format!("Enter the {}: ", printable(what)), limit) {
             // An empty password would count as a failed login.
             Ok(answer) if answer.is_empty() => Err(Error::failed(format!("got no {what}"))),
             Ok(answer) => Ok(answer),
+            // Held back like an outage, or kubectl's five tries would each wait as long.
+            Err(cause) if cause.kind() == io::ErrorKind::TimedOut => {
+                let message = format!("nobody typed the {what} within {}", span(limit));
+                Err(Error::new(Kind::Outage, message)
+                    .with_hint("allow longer with --os-login-timeout"))
+            }
             Err(cause) => {
                 let message = format!("cannot read the {what}: {cause}");
                 Err(Error::new(Kind::NeedsPerson, message))
@@ -66,16 +71,29 @@ fn show(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
-#[cfg(not(unix))]
-fn read_hidden(question: &str) -> io::Result<String> {
+fn read_visible(question: &str, limit: Duration) -> io::Result<String> {
     show(question);
-    rpassword::read_password()
+    let read = || {
+        let mut line = String::new();
+        io::stdin()
+            .lock()
+            .take(MAX_ANSWER_BYTES)
+            .read_line(&mut line)?;
+        Ok(line.trim().to_owned())
+    };
+    within(limit, read).inspect_err(|_| show("\n"))?
+}
+
+#[cfg(not(unix))]
+fn read_hidden(question: &str, limit: Duration) -> io::Result<String> {
+    show(question);
+    within(limit, rpassword::read_password).inspect_err(|_| show("\n"))?
 }
 
 /// Left to itself, `rpassword` would end only this process on Ctrl-C, and kubectl would start
 /// it again for the next prompt. So it only edits the line here.
 #[cfg(unix)]
-fn read_hidden(question: &str) -> io::Result<String> {
+fn read_hidden(question: &str, limit: Duration) -> io::Result<String> {
     use std::fs::File;
 
     use rustix::process::{Signal, kill_current_process_group};
@@ -109,10 +127,13 @@ fn read_hidden(question: &str) -> io::Result<String> {
     hidden.special_codes[SpecialCodeIndex::VTIME] = 0;
     tcsetattr(&terminal, OptionalActions::Now, &hidden)?;
     show(question);
-    let editor = rpassword::ConfigBuilder::new()
-        .input_reader(keys)
-        .output_discard();
-    let answer = rpassword::read_password_with_config(editor.build());
+    let read = || {
+        let editor = rpassword::ConfigBuilder::new()
+            .input_reader(keys)
+            .output_discard();
+        rpassword::read_password_with_config(editor.build())
+    };
+    let answer = within(limit, read).flatten();
     tcsetattr(&terminal, OptionalActions::Now, &usual)?;
     show("\n");
     if answer

@@ -1,12 +1,11 @@
 //! Tokens in the OS keyring, without ever a prompt to unlock it or an endless wait.
 
 use std::cell::OnceCell;
-use std::sync::mpsc;
-use std::thread;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 
+use crate::deadline::within;
 use crate::environment::Environment;
 
 const SERVICE: &str = "kubectl-keystone";
@@ -57,7 +56,6 @@ impl Keyring {
         })
     }
 
-    /// No keyring call can be cancelled, so a late one is left behind on its thread.
     fn bounded<T: Send + 'static>(
         &self,
         call: impl FnOnce() -> Result<T, Fault> + Send + 'static,
@@ -65,14 +63,9 @@ impl Keyring {
         if let Some(fault) = self.fault.get() {
             return Err(fault.clone());
         }
-        let (sender, receiver) = mpsc::channel();
-        thread::Builder::new()
-            .spawn(move || sender.send(call()).is_ok())
+        within(DEADLINE, call)
             .map_err(describe)
-            .and_then(|_| {
-                let late = |_| format!("it did not answer within {DEADLINE:?}");
-                receiver.recv_timeout(DEADLINE).map_err(late)?
-            })
+            .flatten()
             .map_err(|fault| self.fault.get_or_init(|| fault).clone())
     }
 }

@@ -122,7 +122,7 @@ impl<'a> Grants<'a> {
 
     /// A code is good only once, so a kubeconfig needs the browser to fetch a new one each time.
     pub async fn code_by_browser(&self) -> Result<Tokens> {
-        let (redirect, limit) = (self.options.redirect_uri()?, self.options.login_timeout()?);
+        let (redirect, limit) = (self.options.redirect_uri()?, self.options.0.login_timeout);
         let (challenge, verifier) = self
             .options
             .pkce()?
@@ -144,7 +144,7 @@ impl<'a> Grants<'a> {
     }
 
     pub async fn device(&self) -> Result<Tokens> {
-        let (limit, pkce) = (self.options.login_timeout()?, self.options.pkce()?);
+        let (limit, pkce) = (self.options.0.login_timeout, self.options.pkce()?);
         // Some providers want the id in the form even beside a secret. Without a secret, the
         // crate puts it there.
         let client_id = self

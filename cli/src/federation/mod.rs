@@ -120,10 +120,7 @@ fn websso(attempt: &Attempt) -> Result<Token> {
         login.required(Key::IdentityProvider)?,
         login.required(Key::Protocol)?,
     );
-    let (callback, limit) = (
-        Options(login).websso_callback()?,
-        Options(login).login_timeout()?,
-    );
+    let (callback, limit) = (Options(login).websso_callback()?, login.login_timeout);
     ensure_noticed(attempt, browser::is_available())?;
     let page = login
         .endpoint

@@ -1,18 +1,14 @@
 //! The federation settings, checked and with their defaults.
 
 use std::net::Ipv6Addr;
-use std::time::Duration;
 
 use oauth2::{PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope};
 use url::{Host, Url};
 
 use crate::error::Result;
-use crate::settings::{Key, Login, Value, parse_duration};
+use crate::settings::{Key, Login, Value};
 
 const DEFAULT_SCOPES: &str = "openid profile";
-/// Enough for a first login with a second factor.
-const DEFAULT_LOGIN_TIMEOUT: Duration = Duration::from_secs(300);
-const MAX_LOGIN_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone, Copy)]
 pub struct Options<'a>(pub &'a Login);
@@ -41,17 +37,6 @@ impl Options<'_> {
             .split_whitespace()
             .map(|scope| Scope::new(scope.to_owned()))
             .collect()
-    }
-
-    pub fn login_timeout(self) -> Result<Duration> {
-        let limit = self.parsed(
-            Key::LoginTimeout,
-            "it must be a number of seconds above 0",
-            |text| parse_duration(text).ok().filter(|limit| !limit.is_zero()),
-        )?;
-        Ok(limit
-            .unwrap_or(DEFAULT_LOGIN_TIMEOUT)
-            .min(MAX_LOGIN_TIMEOUT))
     }
 
     pub fn pkce(self) -> Result<Option<(PkceCodeChallenge, PkceCodeVerifier)>> {

@@ -66,7 +66,7 @@ impl<'a> Attempt<'a> {
             )));
         }
         why.inspect(|why| output::note(why));
-        prompt.secret(&what)
+        prompt.secret(&what, login.login_timeout)
     }
 
     /// The error for a login that only a person at a terminal can finish.

@@ -139,7 +139,6 @@ impl AuthType {
             IdpOtpKey => self == Self::OidcPassword,
             Code | RedirectUri => self == Self::OidcAuthCode,
             RedirectHost | RedirectPort => self == Self::WebSso,
-            LoginTimeout => in_browser,
             Oauth2Endpoint | Oauth2ClientId | Oauth2ClientSecret => {
                 self == Self::Oauth2ClientCredential
             }

@@ -83,7 +83,7 @@ keys! {
     CodeChallengeMethod "os-code-challenge-method" Detail "METHOD" "PKCE method: S256 or plain"
     RedirectHost "os-redirect-host" Detail "HOST" "WebSSO: where the browser returns [default: localhost]"
     RedirectPort "os-redirect-port" Detail "PORT" "WebSSO: the port there [default: 9990]"
-    LoginTimeout "os-login-timeout" Detail "SECONDS" "How long to wait for the browser"
+    LoginTimeout "os-login-timeout" Detail "SECONDS" "How long to wait at a prompt or for the browser [default: 300]"
     Oauth2Endpoint "os-oauth2-endpoint" Identity "URL" "Keystone's OAuth 2.0 token endpoint"
     Oauth2ClientId "os-oauth2-client-id" Identity "ID" "OAuth 2.0 client id"
     Oauth2ClientSecret "os-oauth2-client-secret" Secret "SECRET" "OAuth 2.0 client secret"

@@ -13,6 +13,8 @@ use crate::environment::Environment;
 use crate::error::{Error, Result};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
+/// Enough for a first login with a second factor, and as long as Keystone's receipts last.
+const DEFAULT_LOGIN_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone, Debug)]
@@ -22,7 +24,10 @@ pub struct Login {
     /// With none, Keystone picks the user's default project.
     pub scope: Option<Scope>,
     pub tls: TlsOptions,
+    /// For one request.
     pub timeout: Duration,
+    /// For a person, at a prompt or in a browser.
+    pub login_timeout: Duration,
     /// Every value that the method uses, secrets too, with its origin.
     pub settings: Layer,
     /// The secrets that the first request needs. A lacking one is asked for.
@@ -70,6 +75,7 @@ impl Login {
             scope: scope(&settings)?,
             tls: tls(&mut settings, environment)?,
             timeout: timeout(settings.get(Key::Timeout))?,
+            login_timeout: login_timeout(&settings)?,
             needed_secrets: auth_type.secrets(&settings)?,
             settings,
             withheld,
@@ -256,13 +262,22 @@ fn tls(settings: &mut Layer, environment: &Environment) -> Result<TlsOptions> {
 }
 
 pub fn timeout(value: Option<&Value>) -> Result<Duration> {
+    time_limit(Key::Timeout, value, DEFAULT_TIMEOUT)
+}
+
+pub fn login_timeout(settings: &Layer) -> Result<Duration> {
+    let value = settings.get(Key::LoginTimeout);
+    time_limit(Key::LoginTimeout, value, DEFAULT_LOGIN_TIMEOUT)
+}
+
+fn time_limit(key: Key, value: Option<&Value>, default: Duration) -> Result<Duration> {
     let Some(value) = value else {
-        return Ok(DEFAULT_TIMEOUT);
+        return Ok(default);
     };
     match parse_duration(value.text()) {
-        Ok(Duration::ZERO) => Err(value.invalid(Key::Timeout, "it must be more than 0")),
+        Ok(Duration::ZERO) => Err(value.invalid(key, "it must be more than 0")),
         Ok(timeout) => Ok(timeout.min(MAX_TIMEOUT)),
-        Err(problem) => Err(value.invalid(Key::Timeout, problem)),
+        Err(problem) => Err(value.invalid(key, problem)),
     }
 }
 

@@ -22,7 +22,7 @@ pub use cloud::Cloud;
 pub use flags::Flags;
 pub use key::{Key, Topic};
 pub use layer::{Layer, Origin, Value};
-pub use login::{Login, parse_duration, timeout};
+pub use login::{Login, login_timeout, parse_duration, timeout};
 pub use search::{Location, Search};
 pub use secrets::Withheld;
 

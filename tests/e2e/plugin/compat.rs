@@ -78,4 +78,7 @@ fn asks_for_missing_names_under_its_name() {
         .expect("password of")
         .type_secret(&user.account.password);
     assert!(terminal.finish(0).contains("ExecCredential"));
+
+    let screen = Terminal::run(&user.home, &format!("OS_LOGIN_TIMEOUT=1 {link}")).finish(1);
+    assert!(screen.contains("nobody typed the Keystone URL within 1s"));
 }

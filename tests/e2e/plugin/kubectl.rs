@@ -61,6 +61,17 @@ fn ctrl_c_at_a_prompt_ends_kubectl_too() {
 }
 
 #[test]
+fn an_unanswered_prompt_ends_and_kubectl_does_not_repeat_it() {
+    let user = with_stanza(User::without_password(), &["--os-login-timeout=1"]);
+    let mut terminal = Terminal::run(&user.home, "kubectl get pods");
+    let screen = terminal.finish(1);
+    assert!(screen.contains("nobody typed the password"), "{screen}");
+    assert_eq!(screen.matches("Enter the").count(), 1, "{screen}");
+    assert!(terminal.echoes());
+    assert_eq!(user.tap.calls().len(), 0);
+}
+
+#[test]
 fn a_context_keeps_its_identity_and_its_hint_mends_it_whichever_openrc_is_sourced() {
     let mut user = User::new();
     let auth = json!({
