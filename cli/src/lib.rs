@@ -51,3 +51,12 @@ fn run(Cli { command, options }: Cli, environment: Environment) -> error::Result
         Some(Command::Man(args)) => commands::man::run(&args),
     }
 }
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{Cluster, Run, Scratch, bin_dir, tool};
 
@@ -93,6 +93,13 @@ impl Home {
     #[track_caller]
     pub fn kubectl(&self, arguments: &[&str]) -> Run {
         Run::of(self.command("kubectl").args(arguments))
+    }
+
+    /// The `userInfo` that the cluster gives the user of the current context.
+    #[track_caller]
+    pub fn whoami(&self) -> Value {
+        let review = self.kubectl(&["auth", "whoami", "--output=json"]).success();
+        review.json()["status"]["userInfo"].take()
     }
 
     /// Writes `~/.kube/config` with an exec stanza of this version, `v1` or `v1beta1`.

@@ -3,7 +3,6 @@ use std::fs::{self, File};
 
 use chrono::TimeDelta;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use tempfile::TempDir;
 
 use super::*;
@@ -251,7 +250,7 @@ fn files_are_private_and_no_link_or_shared_folder_is_used() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5000), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn a_wrong_clock_changes_a_life_by_seconds_at_most(

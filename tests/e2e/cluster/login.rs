@@ -1,7 +1,7 @@
 use keystone_stack::{Keystone, unique, wait_until};
 use serde_json::json;
 
-use crate::{Guarded, whoami};
+use crate::Guarded;
 
 #[test]
 fn accepts_each_exec_and_review_version_by_password_and_application_credential() {
@@ -18,7 +18,7 @@ fn accepts_each_exec_and_review_version_by_password_and_application_credential()
             for openrc in [account.openrc(&url), credential.openrc(&url)] {
                 let home = guarded.user(openrc);
                 home.use_cluster(&guarded.cluster, exec_version, &[]);
-                let user = whoami(&home);
+                let user = home.whoami();
                 assert_eq!(
                     (&user["username"], &user["uid"]),
                     (&json!(account.user.name), &json!(account.user.id))
@@ -59,7 +59,7 @@ fn accepts_devstacks_variables() {
         ("OS_PROJECT_DOMAIN_ID", "default".to_owned()),
     ]);
     assert_eq!(
-        whoami(&home)["extra"]["alpha.kubernetes.io/identity/project/id"],
+        home.whoami()["extra"]["alpha.kubernetes.io/identity/project/id"],
         json!([account.project.id])
     );
 }
@@ -69,7 +69,7 @@ fn a_second_command_makes_no_request_to_keystone() {
     let keystone = Keystone::shared();
     let tap = keystone.tap();
     let home = Guarded::shared().user(keystone.admin().account("twice").openrc(&tap.url));
-    assert_eq!(whoami(&home), whoami(&home));
+    assert_eq!(home.whoami(), home.whoami());
     assert_eq!(tap.calls().len(), 1);
 }
 

@@ -7,7 +7,6 @@ mod rbac;
 use std::sync::LazyLock;
 
 use keystone_stack::{Cluster, Home, Keystone, Webhook};
-use serde_json::Value;
 
 /// An API server that asks a webhook of its own.
 struct Guarded {
@@ -36,12 +35,4 @@ impl Guarded {
         home.set_all(openrc).use_cluster(&self.cluster, "v1", &[]);
         home
     }
-}
-
-#[track_caller]
-fn whoami(home: &Home) -> Value {
-    home.kubectl(&["auth", "whoami", "-o", "json"])
-        .success()
-        .json()["status"]["userInfo"]
-        .take()
 }

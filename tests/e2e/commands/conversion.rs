@@ -3,7 +3,7 @@
 use keystone_stack::{Home, Keystone};
 use serde_json::{Value, json};
 
-use crate::{current_user, exec, identity, sourced, use_user, view};
+use crate::{current_user, exec, sourced, use_user, view};
 
 fn user_named(home: &Home, name: &str) -> Value {
     let config = view(home, &[]);
@@ -25,7 +25,7 @@ fn converts_a_shell_snippet_that_echoes_a_token_as_magnum_writes() {
     );
     let before = user_named(&home, "stack");
     let run = home.plugin(&["kubeconfig"]).success();
-    assert_eq!(identity(&home)["username"], account.user.name);
+    assert_eq!(home.whoami()["username"], account.user.name);
     assert_eq!(user_named(&home, "stack"), before);
 
     let (_, undo) = run.stderr.split_once("To go back: kubectl ").unwrap();
@@ -74,7 +74,7 @@ fn converts_horizons_stanza_and_keeps_the_only_copy_of_its_secret() {
         json!(args)
     );
     home.set("OS_APPLICATION_CREDENTIAL_SECRET", &credential.secret);
-    assert_eq!(identity(&home)["username"], account.user.name);
+    assert_eq!(home.whoami()["username"], account.user.name);
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn converts_the_flags_and_variables_of_client_keystone_auth() {
         json!([{ "name": "NO_PROXY", "value": "127.0.0.1" }])
     );
     home.set("OS_PASSWORD", &account.password);
-    assert_eq!(identity(&home)["username"], account.user.name);
+    assert_eq!(home.whoami()["username"], account.user.name);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use keystone_stack::{Answer, Cluster, Fake, Federation, Home, Run, Terminal, Webhook};
 use serde_json::json;
 
-use crate::{browser, identity};
+use crate::browser;
 
 pub fn user_of(auth_type: &str) -> Home {
     let federation = Federation::shared();
@@ -59,7 +59,7 @@ fn accepts_a_password_all_the_way_to_the_cluster() {
         report.contains("client_secret = ********") && report.contains("knows you as"),
         "{report}"
     );
-    let user = identity(&home);
+    let user = home.whoami();
     assert!(
         user["username"].as_str().unwrap().ends_with("/fred"),
         "{user}"

@@ -5,7 +5,7 @@ use std::path::Path;
 use keystone_stack::{Authority, Home, Keystone, Run, plugin_binary, tool};
 use serde_json::json;
 
-use crate::{add_cluster, cluster, current_user, identity, sourced, view};
+use crate::{add_cluster, cluster, current_user, sourced, view};
 
 #[test]
 fn pins_a_sourced_openrc_so_that_another_changes_nothing() {
@@ -36,17 +36,17 @@ fn pins_a_sourced_openrc_so_that_another_changes_nothing() {
             "provideClusterInfo": false,
         } } })
     );
-    assert_eq!(identity(&home)["username"], account.user.name);
+    assert_eq!(home.whoami()["username"], account.user.name);
 
     let keystone = Keystone::shared();
     let (other, tap) = (keystone.admin().account("other"), keystone.tap());
     home.set_all(other.openrc(&tap.url));
-    assert_eq!(identity(&home)["username"], account.user.name);
+    assert_eq!(home.whoami()["username"], account.user.name);
     assert!(tap.calls().is_empty());
 
     // Run again, the command means the openrc that is sourced now.
     home.plugin(&["kubeconfig"]).success();
-    assert_eq!(identity(&home)["username"], other.user.name);
+    assert_eq!(home.whoami()["username"], other.user.name);
     assert_eq!(view(&home, &[])["users"].as_array().unwrap().len(), 1);
 }
 
@@ -101,7 +101,7 @@ fn a_second_run_changes_nothing_and_a_flag_adjusts_the_stanza() {
     home.plugin(&["kubeconfig", "--os-project-name", &project.name])
         .success();
     home.unset("OS_USERNAME");
-    let groups = identity(&home)["groups"].take();
+    let groups = home.whoami()["groups"].take();
     assert!(
         groups.as_array().unwrap().contains(&json!(project.id)),
         "{groups}"
@@ -122,7 +122,7 @@ fn a_dry_run_writes_nothing_and_prints_only_the_new_entries() {
     assert_eq!(home.files.read(".kube/config"), before);
     assert!(!format!("{run:?}").contains("s3cret"), "{run:?}");
     home.files.write(".kube/config", run.stdout);
-    assert_eq!(identity(&home)["username"], account.user.name);
+    assert_eq!(home.whoami()["username"], account.user.name);
 }
 
 #[test]
@@ -166,7 +166,7 @@ fn names_the_program_by_its_path_where_kubectl_would_not_find_it() {
         tool("kubectl").parent().unwrap().display().to_string(),
     );
     Run::of(home.command(plugin_binary()).arg("kubeconfig")).success();
-    assert_eq!(identity(&home)["username"], account.user.name);
+    assert_eq!(home.whoami()["username"], account.user.name);
 }
 
 #[test]

@@ -57,13 +57,6 @@ fn exec(command: &str, args: &[String]) -> Value {
     json!({ "exec": { "apiVersion": version, "command": command, "args": args } })
 }
 
-/// Who the cluster takes the user of the current context for.
-#[track_caller]
-fn identity(home: &Home) -> Value {
-    let review = home.kubectl(&["auth", "whoami", "--output=json"]).success();
-    review.json()["status"]["userInfo"].take()
-}
-
 /// The merged kubeconfig as kubectl reads it.
 #[track_caller]
 fn view(home: &Home, more: &[&str]) -> Value {

@@ -8,7 +8,7 @@ use keystone_stack::{
 };
 use serde_json::json;
 
-use crate::{User, hinted_command, text};
+use crate::{User, hinted_command};
 
 /// Neither remembers a verdict, so a revocation shows at once.
 static CLUSTER: LazyLock<(Cluster, Webhook)> = LazyLock::new(|| {
@@ -26,15 +26,7 @@ fn with_stanza(user: User, arguments: &[&str]) -> User {
 
 #[track_caller]
 fn assert_known_to_cluster(user: &User) {
-    let review = user
-        .home
-        .kubectl(&["auth", "whoami", "-o", "json"])
-        .success()
-        .json();
-    assert_eq!(
-        text(&review["status"]["userInfo"]["uid"]),
-        user.account.user.id
-    );
+    assert_eq!(user.home.whoami()["uid"], user.account.user.id);
 }
 
 #[test]

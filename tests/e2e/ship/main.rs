@@ -47,13 +47,5 @@ fn cluster() -> &'static Cluster {
 fn assert_logs_in(home: &mut Home, cluster: &Cluster, account: &Account) {
     home.set_all(account.openrc(&Keystone::shared().url()))
         .use_cluster(cluster, "v1", &[]);
-    let run = home
-        .kubectl(&[
-            "auth",
-            "whoami",
-            "-o",
-            "jsonpath={.status.userInfo.username}",
-        ])
-        .success();
-    assert_eq!(run.stdout, account.user.name);
+    assert_eq!(home.whoami()["username"], account.user.name);
 }

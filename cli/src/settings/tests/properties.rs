@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::cache::EntryKey;
@@ -61,7 +60,7 @@ fn resolve_all(
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(5000), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 200, ..crate::seeded() })]
 
     #[test]
     fn a_secret_goes_only_to_the_url_of_its_source(flags in source("flag"), shell in source("shell"), file in source("file")) {
