@@ -24,8 +24,6 @@ pub enum Scope {
     Domain(DomainRef),
     System,
     Trust(String),
-    /// No scope, even for a user who has a default project.
-    Unscoped,
 }
 
 /// One authentication method. A multi-factor login sends several.
@@ -67,7 +65,6 @@ impl Scope {
             Self::Domain(domain) => json!({ "domain": domain }),
             Self::System => json!({ "system": { "all": true } }),
             Self::Trust(id) => json!({ "OS-TRUST:trust": { "id": id } }),
-            Self::Unscoped => json!("unscoped"),
         }
     }
 }

@@ -213,7 +213,7 @@ fn has_scope(token: &TokenInfo, wanted: &Scope) -> bool {
             .is_some_and(|domain| is(domain, wanted)),
         (Scope::System, _) => token.system.is_some(),
         (Scope::Trust(id), _) => token.trust.as_ref().is_some_and(|trust| trust.id == *id),
-        (Scope::Project(_) | Scope::Unscoped, _) => false,
+        (Scope::Project(_), None) => false,
     }
 }
 

@@ -143,7 +143,6 @@ impl Login {
             Scope::Domain(wanted) => domain(wanted),
             Scope::System => "the system scope".to_owned(),
             Scope::Trust(id) => format!("trust {id}"),
-            Scope::Unscoped => return None,
         })
     }
 }

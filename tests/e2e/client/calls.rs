@@ -20,12 +20,7 @@ fn accepts_each_form_of_auth_url() {
         "/identity/v3",
         "/identity/v2.0/",
     ] {
-        let token = log_in(
-            &format!("{}{path}", keystone.origin()),
-            &account,
-            &Scope::Unscoped,
-        )
-        .unwrap();
+        let token = log_in(&format!("{}{path}", keystone.origin()), &account, None).unwrap();
         assert_eq!(token.info.user.id, account.user.id);
     }
 }
@@ -47,7 +42,7 @@ fn logs_in_to_each_scope_with_one_request() {
         );
     }
     let trust = admin.trust(&trustor, &account, false);
-    let info = |scope| log_in(&tap.url, &account, &scope).unwrap().info;
+    let info = |scope| log_in(&tap.url, &account, Some(&scope)).unwrap().info;
 
     let by_name = Ref::Name {
         name: account.project.name.clone(),
@@ -68,7 +63,8 @@ fn logs_in_to_each_scope_with_one_request() {
     let trusted = info(Scope::Trust(trust));
     assert!(trusted.is_delegated());
     assert_eq!(trusted.project.unwrap().id, trustor.project.id);
-    assert!(info(Scope::Unscoped).project.is_none());
+    let unscoped = log_in(&tap.url, &account, None).unwrap();
+    assert!(unscoped.info.project.is_none());
     assert_eq!(tap.calls().len(), 5);
 }
 
@@ -131,7 +127,7 @@ fn a_token_is_rescoped_validated_listed_and_revoked() {
     let group = admin.group(&unique("group"), &account.domain);
     admin.add_to_group(&account.user, &group);
 
-    let unscoped = log_in(&url, &account, &Scope::Unscoped).unwrap();
+    let unscoped = log_in(&url, &account, None).unwrap();
     let scope = Scope::Project(Ref::Id(account.project.id.clone()));
     let token = wait(client(&url).login(&[Credential::Token(unscoped.id)], Some(&scope), None))
         .unwrap()
@@ -178,8 +174,7 @@ fn a_password_alone_gets_a_receipt_from_an_mfa_account() {
         &format!("/users/{}", account.user.id),
         json!({ "user": { "options": options } }),
     );
-    let Err(Error::MoreFactors(receipt)) = log_in(&keystone.url(), &account, &Scope::Unscoped)
-    else {
+    let Err(Error::MoreFactors(receipt)) = log_in(&keystone.url(), &account, None) else {
         panic!("no receipt");
     };
     assert_eq!(receipt.passed, ["password"]);
@@ -190,15 +185,10 @@ fn a_password_alone_gets_a_receipt_from_an_mfa_account() {
 fn tells_a_wrong_password_from_a_wrong_path() {
     let keystone = Keystone::shared();
     let mut account = keystone.admin().account("wrong");
-    let error = log_in(
-        &format!("{}/elsewhere", keystone.origin()),
-        &account,
-        &Scope::Unscoped,
-    )
-    .unwrap_err();
+    let error = log_in(&format!("{}/elsewhere", keystone.origin()), &account, None).unwrap_err();
     assert!(matches!(error, Error::NotKeystone { .. }), "{error}");
     account.password = "not-it".to_owned();
-    let error = log_in(&keystone.url(), &account, &Scope::Unscoped).unwrap_err();
+    let error = log_in(&keystone.url(), &account, None).unwrap_err();
     assert!(
         matches!(error, Error::Refused { status: 401, .. }),
         "{error}"

@@ -39,10 +39,10 @@ fn runtime() -> tokio::runtime::Runtime {
         .expect("a runtime starts")
 }
 
-fn log_in(url: &str, account: &Account, scope: &Scope) -> Result<Token, Error> {
+fn log_in(url: &str, account: &Account, scope: Option<&Scope>) -> Result<Token, Error> {
     let password = Credential::Password {
         user: Ref::Id(account.user.id.clone()),
         password: account.password.clone().into(),
     };
-    wait(client(url).login(&[password], Some(scope), None))
+    wait(client(url).login(&[password], scope, None))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde_saphyr::granit_parser::{Event, Parser, Placement, ScalarStyle, Tag};
+use granit_parser::{Event, Parser, Placement, ScalarStyle, Tag};
 use textfile::yaml::{Error, MAX_DEPTH};
 
 use super::{Document, Node, Scalar, Value, is_ambiguous};
