@@ -8,7 +8,7 @@ use keystone_stack::{
 use serde_json::{Value, json};
 
 use crate::node::node;
-use crate::{assert_logs_in, cluster, pod, source};
+use crate::{assert_logs_in, cluster, kubectl, pod, source};
 
 /// Runs helm with the chart, and these values on top of the required ones.
 fn helm(arguments: &[&str], values: &Value) -> Run {
@@ -51,10 +51,6 @@ fn install(release: &str, values: &Value, cluster: &Cluster) -> Value {
         &selector,
     ]);
     workloads.success().json()["items"][0]["spec"]["template"]["spec"].take()
-}
-
-fn kubectl(cluster: &Cluster, line: &str) -> Run {
-    cluster.kubectl(&line.split(' ').collect::<Vec<_>>())
 }
 
 #[test]
