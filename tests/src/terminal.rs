@@ -36,8 +36,8 @@ impl Terminal {
         let (keyboard, device) = open_pair().expect("a pseudo-terminal can be opened");
         let copy = || device.try_clone().expect("the terminal can be shared");
         let mut command = home.command("setsid");
-        // Tests that run in the background of a script inherit an ignored SIGINT.
-        command.args(["--ctty", "--wait", "env", "--default-signal=INT"]);
+        // Tests that run in the background of a script inherit an ignored SIGINT, and SIGHUP too.
+        command.args(["--ctty", "--wait", "env", "--default-signal"]);
         command.args(["sh", "-c", shell_line]);
         let process = Process::spawn(command.stdin(copy()).stdout(copy()).stderr(copy()));
         Self {

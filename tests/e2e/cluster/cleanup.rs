@@ -8,7 +8,9 @@ use keystone_stack::{Run, Running, bin_dir, wait_until};
 use rustix::process::Signal;
 
 fn demo() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_demo"));
+    let mut command = Command::new("env");
+    // Tests that run in the background of a script inherit an ignored SIGINT.
+    command.args(["--default-signal", env!("CARGO_BIN_EXE_demo")]);
     command.env("KEYSTONE_STACK_BIN_DIR", bin_dir());
     command
 }
