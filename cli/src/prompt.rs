@@ -53,11 +53,10 @@ impl Prompt {
             // An empty password would count as a failed login.
             Ok(answer) if answer.is_empty() => Err(Error::failed(format!("got no {what}"))),
             Ok(answer) => Ok(answer),
-            // Held back like an outage, or kubectl's five tries would each wait as long.
+            // A login holds an outage back, so that kubectl's five tries do not each wait as long.
             Err(cause) if cause.kind() == io::ErrorKind::TimedOut => {
                 let message = format!("nobody typed the {what} within {}", span(limit));
-                Err(Error::new(Kind::Outage, message)
-                    .with_hint("allow longer with --os-login-timeout"))
+                Err(Error::new(Kind::Outage, message))
             }
             Err(cause) => {
                 let message = format!("cannot read the {what}: {cause}");
@@ -84,10 +83,11 @@ fn read_visible(question: &str, limit: Duration) -> io::Result<String> {
     within(limit, read).inspect_err(|_| show("\n"))?
 }
 
+/// With no deadline: `rpassword` switches the echo back on only when it returns.
 #[cfg(not(unix))]
-fn read_hidden(question: &str, limit: Duration) -> io::Result<String> {
+fn read_hidden(question: &str, _: Duration) -> io::Result<String> {
     show(question);
-    within(limit, rpassword::read_password).inspect_err(|_| show("\n"))?
+    rpassword::read_password()
 }
 
 /// Left to itself, `rpassword` would end only this process on Ctrl-C, and kubectl would start
@@ -103,23 +103,27 @@ fn read_hidden(question: &str, limit: Duration) -> io::Result<String> {
     /// Not `Interrupted`, after which a reader would try again.
     const CANCELLED: io::ErrorKind = io::ErrorKind::ConnectionAborted;
 
-    struct Keys(File);
+    /// Each key has the whole limit, lest the rest of a password be typed into the shell.
+    struct Keys(File, Duration);
 
     impl Read for Keys {
-        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-            match self.0.read(buffer)? {
+        fn read(&mut self, mut buffer: &mut [u8]) -> io::Result<usize> {
+            let mut terminal = self.0.try_clone()?;
+            let next_key = move || {
+                let mut key = [0];
+                terminal.read(&mut key).map(|length| (length, key))
+            };
+            match within(self.1, next_key)?? {
                 // Half a password would count as a failed login.
-                0 => Err(io::Error::other("the terminal has gone")),
-                length if buffer[..length].contains(&CTRL_C) => {
-                    Err(io::Error::new(CANCELLED, "interrupted"))
-                }
-                length => Ok(length),
+                (0, _) => Err(io::Error::other("the terminal has gone")),
+                (_, [CTRL_C]) => Err(io::Error::new(CANCELLED, "interrupted")),
+                (_, key) => buffer.write(&key),
             }
         }
     }
 
     let terminal = File::open("/dev/tty")?;
-    let keys = Keys(terminal.try_clone()?).take(MAX_ANSWER_BYTES);
+    let keys = Keys(terminal.try_clone()?, limit).take(MAX_ANSWER_BYTES);
     let usual = tcgetattr(&terminal)?;
     let mut hidden = usual.clone();
     hidden.local_modes -= LocalModes::ECHO | LocalModes::ICANON | LocalModes::ISIG;
@@ -127,13 +131,10 @@ fn read_hidden(question: &str, limit: Duration) -> io::Result<String> {
     hidden.special_codes[SpecialCodeIndex::VTIME] = 0;
     tcsetattr(&terminal, OptionalActions::Now, &hidden)?;
     show(question);
-    let read = || {
-        let editor = rpassword::ConfigBuilder::new()
-            .input_reader(keys)
-            .output_discard();
-        rpassword::read_password_with_config(editor.build())
-    };
-    let answer = within(limit, read).flatten();
+    let editor = rpassword::ConfigBuilder::new()
+        .input_reader(keys)
+        .output_discard();
+    let answer = rpassword::read_password_with_config(editor.build());
     tcsetattr(&terminal, OptionalActions::Now, &usual)?;
     show("\n");
     if answer

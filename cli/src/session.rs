@@ -67,7 +67,7 @@ impl Session {
     }
 }
 
-/// How long to wait for another login: by default two minutes, enough for a person at a prompt.
+/// How long to wait for another login: by default two minutes, enough for a person who is there.
 pub fn lock_patience(timeout: Duration) -> Duration {
     timeout * 8
 }

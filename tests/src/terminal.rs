@@ -70,8 +70,12 @@ impl Terminal {
     }
 
     pub fn type_line(&mut self, line: &str) -> &mut Self {
+        self.type_keys(&format!("{line}\n"))
+    }
+
+    pub fn type_keys(&mut self, keys: &str) -> &mut Self {
         self.keyboard
-            .write_all(format!("{line}\n").as_bytes())
+            .write_all(keys.as_bytes())
             .expect("the terminal takes input");
         self
     }

@@ -66,7 +66,14 @@ impl<'a> Attempt<'a> {
             )));
         }
         why.inspect(|why| output::note(why));
-        prompt.secret(&what, login.login_timeout)
+        let answer = prompt.secret(&what, login.login_timeout);
+        answer.map_err(|error| match error.kind {
+            Kind::Outage => error.with_hint(format!(
+                "to be asked again, run: {}",
+                self.session.command_line("login")
+            )),
+            _ => error,
+        })
     }
 
     /// The error for a login that only a person at a terminal can finish.

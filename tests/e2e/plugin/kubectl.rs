@@ -58,6 +58,7 @@ fn an_unanswered_prompt_ends_and_kubectl_does_not_repeat_it() {
     let mut terminal = Terminal::run(&user.home, "kubectl get pods");
     let screen = terminal.finish(1);
     assert!(screen.contains("nobody typed the password"), "{screen}");
+    assert!(screen.contains("run: kubectl keystone login"), "{screen}");
     assert_eq!(screen.matches("Enter the").count(), 1, "{screen}");
     assert!(terminal.echoes());
     assert_eq!(user.tap.calls().len(), 0);

@@ -1,3 +1,6 @@
+use std::thread;
+use std::time::Duration;
+
 use keystone_stack::{Running, Terminal, wait_until};
 
 use crate::{User, credential, exec_info};
@@ -62,6 +65,19 @@ fn an_empty_or_interrupted_answer_is_not_sent() {
         .finish(130);
     assert!(terminal.echoes());
     assert_eq!(user.tap.calls().len(), 0);
+}
+
+#[test]
+fn a_prompt_does_not_end_while_someone_types() {
+    let user = User::without_password();
+    let mut terminal = Terminal::run(&user.home, "kubectl-keystone login --os-login-timeout=4");
+    terminal.expect("password of");
+    // A typo and its correction, which together take longer than the limit.
+    for keys in ["ü", "x", "\x7f", "\x7f"].repeat(3) {
+        thread::sleep(Duration::from_millis(400));
+        terminal.type_keys(keys);
+    }
+    terminal.type_secret(&user.account.password).finish(0);
 }
 
 #[test]
