@@ -178,6 +178,11 @@ impl Cluster {
         self.kubectl_with(&["--kubeconfig", &self.admin_kubeconfig()], arguments)
     }
 
+    /// The same with a line of arguments, none of which holds a blank.
+    pub fn kubectl_line(&self, line: &str) -> Run {
+        self.kubectl(&line.split(' ').collect::<Vec<_>>())
+    }
+
     /// Runs kubectl with this bearer token.
     pub fn kubectl_as(&self, token: &str, arguments: &[&str]) -> Run {
         let path = self.files.write(
@@ -201,6 +206,16 @@ impl Cluster {
             &path,
         ])
         .success();
+    }
+
+    /// Creates or replaces a ConfigMap of one key in `kube-system`.
+    #[track_caller]
+    pub fn put_config_map(&self, name: &str, key: &str, text: &str) {
+        let metadata = json!({ "name": name, "namespace": "kube-system" });
+        let data = json!({ key: text });
+        let config_map =
+            json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data });
+        self.apply(&config_map.to_string());
     }
 
     fn kubectl_with(&self, identity: &[&str], arguments: &[&str]) -> Run {

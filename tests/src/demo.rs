@@ -28,9 +28,7 @@ impl Demo {
             "create role read-config --verb=get,list,watch --resource=configmaps",
             "create rolebinding developers --role=read-config --group=developers",
         ] {
-            cluster
-                .kubectl(&command.split(' ').collect::<Vec<_>>())
-                .success();
+            cluster.kubectl_line(command).success();
         }
         Self {
             keystone,

@@ -4,7 +4,7 @@ use keystone_stack::{Cluster, Keystone, unique, wait_until};
 
 use crate::support::{
     access_review, allows, authenticator, authorizer, delete_config_map, documented, granting,
-    log_in_and_sync, put_config_map, service_account, shared_cluster, syncs, utf16, wait_for_state,
+    log_in_and_sync, service_account, shared_cluster, syncs, utf16, wait_for_state,
 };
 
 #[test]
@@ -37,8 +37,8 @@ fn the_documented_role_is_enough_for_both_config_maps() {
         let sync = format!(
             "role-mappings: [{{keystone-role: member, groups: [{group}]}}]\ndata-types-to-sync: [projects]"
         );
-        put_config_map(cluster, "keystone-policy", "policies", &granting(resource));
-        put_config_map(cluster, "keystone-sync", "syncConfig", &sync);
+        cluster.put_config_map("keystone-policy", "policies", &granting(resource));
+        cluster.put_config_map("keystone-sync", "syncConfig", &sync);
         wait_until("both apply", || {
             allows(&webhook, resource) && in_group(group)
         });
@@ -49,7 +49,7 @@ fn the_documented_role_is_enough_for_both_config_maps() {
         0.0
     );
 
-    put_config_map(cluster, "keystone-sync", "syncConfig", "role-mappings: {");
+    cluster.put_config_map("keystone-sync", "syncConfig", "role-mappings: {");
     wait_for_state(&webhook, "sync", "broken");
     assert!(in_group("operators"));
 
@@ -62,12 +62,7 @@ fn the_documented_role_is_enough_for_both_config_maps() {
 #[test]
 fn a_config_map_that_is_broken_at_the_start_allows_nothing_until_it_is_mended() {
     let (cluster, name) = (shared_cluster(), unique("policy"));
-    put_config_map(
-        cluster,
-        &name,
-        "policies",
-        &granting("pods").replace("]\n", ",7]"),
-    );
+    cluster.put_config_map(&name, "policies", &granting("pods").replace("]\n", ",7]"));
     let webhook = authorizer(&[
         "--policy-configmap-name",
         &name,
@@ -84,10 +79,10 @@ fn a_config_map_that_is_broken_at_the_start_allows_nothing_until_it_is_mended() 
         webhook.log()
     );
 
-    put_config_map(cluster, &name, "policies", &granting("pods"));
+    cluster.put_config_map(&name, "policies", &granting("pods"));
     wait_until("it is mended", || allows(&webhook, "pods"));
 
-    put_config_map(cluster, &name, "policy.json", &granting("jobs"));
+    cluster.put_config_map(&name, "policy.json", &granting("jobs"));
     wait_until("the log says so", || {
         webhook.log().contains("has no key policies")
     });
@@ -156,13 +151,8 @@ fn starts_before_the_api_server_and_outlives_its_restart() {
         ),
     ];
     cluster.start_api_server(&flags);
-    put_config_map(&cluster, "policy", "policies", &granting("pods"));
-    put_config_map(
-        &cluster,
-        "sync",
-        "syncConfig",
-        "data-types-to-sync: [projects]",
-    );
+    cluster.put_config_map("policy", "policies", &granting("pods"));
+    cluster.put_config_map("sync", "syncConfig", "data-types-to-sync: [projects]");
     wait_for_state(&webhook, "policy", "current");
     wait_for_state(&webhook, "sync", "current");
 
@@ -174,7 +164,7 @@ fn starts_before_the_api_server_and_outlives_its_restart() {
     log_in_and_sync(&webhook, &token, "retried");
 
     cluster.start_api_server(&flags);
-    put_config_map(&cluster, "policy", "policies", &granting("jobs"));
+    cluster.put_config_map("policy", "policies", &granting("jobs"));
     wait_until("the edit applies", || allows(&webhook, "jobs"));
     wait_until("sync catches up with no further login", || {
         cluster

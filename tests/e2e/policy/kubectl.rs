@@ -3,7 +3,7 @@
 use keystone_stack::{Cluster, Keystone, Named, unique, wait_until};
 use serde_json::json;
 
-use crate::support::{authenticator, delete_config_map, put_config_map, wait_for_state};
+use crate::support::{authenticator, delete_config_map, wait_for_state};
 
 /// Admins and developers in format 2; viewers in format 1, which can withhold `pods/exec`.
 fn policy(project: &Named, viewers_may_read: &[&str]) -> String {
@@ -72,14 +72,12 @@ fn a_policy_in_a_config_map_governs_kubectl() {
     };
 
     start_api_server("v1beta1");
-    put_config_map(
-        &cluster,
+    cluster.put_config_map(
         "policy",
         "policies",
         &policy(&project, &["pods", "pods/log"]),
     );
-    put_config_map(
-        &cluster,
+    cluster.put_config_map(
         "sync",
         "syncConfig",
         "role-mappings: [{keystone-role: k8s_viewer, groups: [auditors]}]",
@@ -107,18 +105,13 @@ fn a_policy_in_a_config_map_governs_kubectl() {
     );
     forbidden(&viewer, "get configmaps");
 
-    put_config_map(
-        &cluster,
-        "policy",
-        "policies",
-        &policy(&project, &["configmaps"]),
-    );
+    cluster.put_config_map("policy", "policies", &policy(&project, &["configmaps"]));
     wait_until("the edit applies", || {
         run(&viewer, "get configmaps").code == Some(0)
     });
     forbidden(&viewer, "get pods");
 
-    put_config_map(&cluster, "policy", "policies", "[{\"users\": ");
+    cluster.put_config_map("policy", "policies", "[{\"users\": ");
     wait_for_state(&webhook, "policy", "broken");
     run(&viewer, "get configmaps").success();
 

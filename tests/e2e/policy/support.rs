@@ -92,11 +92,6 @@ pub fn log_in_and_sync(webhook: &Webhook, token: &str, result: &str) {
     });
 }
 
-pub fn put_config_map(cluster: &Cluster, name: &str, key: &str, text: &str) {
-    let metadata = json!({"name": name, "namespace": "kube-system"});
-    cluster.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {key: text}}).to_string());
-}
-
 pub fn delete_config_map(cluster: &Cluster, name: &str) {
     cluster
         .kubectl(&["delete", "configmap", name, "-n", "kube-system"])

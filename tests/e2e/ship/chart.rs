@@ -8,7 +8,7 @@ use keystone_stack::{
 use serde_json::{Value, json};
 
 use crate::node::node;
-use crate::{assert_logs_in, cluster, kubectl, pod, source};
+use crate::{assert_logs_in, cluster, pod, source};
 
 /// Runs helm with the chart, and these values on top of the required ones.
 fn helm(arguments: &[&str], values: &Value) -> Run {
@@ -75,7 +75,7 @@ fn the_daemon_set_authorizes_and_syncs_with_its_own_service_account() {
         &format!("create configmap sync -n=kube-system --from-literal=syncConfig={sync}"),
         "create clusterrole member --verb=list --resource=pods",
     ] {
-        kubectl(&cluster, line).success();
+        cluster.kubectl_line(line).success();
     }
     let values = json!({
         "allow": { "projects": [account.project.id] },
@@ -94,7 +94,7 @@ fn the_daemon_set_authorizes_and_syncs_with_its_own_service_account() {
         "create token -n=kube-system {}",
         pod::text(&spec["serviceAccountName"])
     );
-    let token = kubectl(&cluster, &line).success().stdout;
+    let token = cluster.kubectl_line(&line).success().stdout;
     let kubeconfig = cluster.files.write(
         "pod.kubeconfig",
         cluster.kubeconfig(json!({ "token": token })).to_string(),
@@ -148,23 +148,19 @@ fn the_deployment_meets_the_restricted_standard_and_trusts_keystones_ca() {
         tls: true,
         ..KeystoneOptions::default()
     });
-    kubectl(
-        cluster,
-        &format!(
+    cluster
+        .kubectl_line(&format!(
             "create secret tls pair -n=kube-system --cert={} --key={}",
             pair.cert, pair.key
-        ),
-    )
-    .success();
+        ))
+        .success();
     let sync = json!({ "role-mappings": [{ "keystone-role": "member", "username": "mapped" }] });
     let line = format!("create configmap mounted -n=kube-system --from-literal=sync={sync}");
-    kubectl(cluster, &line).success();
+    cluster.kubectl_line(&line).success();
     cluster.apply(SERVICE_MONITORS);
-    kubectl(
-        cluster,
-        "wait --for=condition=Established crd/servicemonitors.monitoring.coreos.com",
-    )
-    .success();
+    cluster
+        .kubectl_line("wait --for=condition=Established crd/servicemonitors.monitoring.coreos.com")
+        .success();
     let values = json!({
         "kind": "Deployment",
         "keystone": { "url": keystone.url(), "ca": Authority::shared().pem() },
@@ -180,18 +176,16 @@ fn the_deployment_meets_the_restricted_standard_and_trusts_keystones_ca() {
     let container = &spec["containers"][0];
     assert!(pod::list(&container["args"]).ends_with(pod::list(&values["extraArgs"])));
     assert_eq!(container["lifecycle"]["preStop"]["sleep"]["seconds"], 5);
-    kubectl(
-        cluster,
-        "get -n=kube-system service,pdb,servicemonitor replicated-keystone-webhook",
-    )
-    .success();
+    cluster
+        .kubectl_line("get -n=kube-system service,pdb,servicemonitor replicated-keystone-webhook")
+        .success();
 
-    kubectl(cluster, "create namespace restricted").success();
-    kubectl(
-        cluster,
-        "label namespace restricted pod-security.kubernetes.io/enforce=restricted",
-    )
-    .success();
+    cluster
+        .kubectl_line("create namespace restricted")
+        .success();
+    cluster
+        .kubectl_line("label namespace restricted pod-security.kubernetes.io/enforce=restricted")
+        .success();
     let metadata = json!({ "name": "webhook", "namespace": "restricted" });
     cluster.apply(
         &json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec })

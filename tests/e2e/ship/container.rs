@@ -5,7 +5,7 @@ use std::process::Command;
 use keystone_stack::{Authority, Keystone, Webhook, free_port, wait_until};
 use serde_json::json;
 
-use crate::{cluster, kubectl, pod};
+use crate::{cluster, pod};
 
 const SERVICE_ACCOUNT: &str = "var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -13,21 +13,16 @@ const SERVICE_ACCOUNT: &str = "var/run/secrets/kubernetes.io/serviceaccount";
 #[ignore = "needs the static binaries and user namespaces; .ci/release runs it"]
 fn the_incumbents_command_follows_a_config_map_with_the_pods_service_account() {
     let (cluster, keystone, port) = (cluster(), Keystone::shared(), free_port());
-    let config_map = |username: &str| {
-        let sync =
-            json!({ "role-mappings": [{ "keystone-role": "member", "username": username }] });
-        let metadata = json!({ "name": "contained", "namespace": "kube-system" });
-        let data = json!({ "syncConfig": sync.to_string() });
-        json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data })
-    };
     for line in [
         "create serviceaccount contained -n=kube-system",
         "create clusterrole contained --verb=get,list,watch --resource=configmaps",
         "create clusterrolebinding contained --clusterrole=contained --serviceaccount=kube-system:contained",
     ] {
-        kubectl(cluster, line).success();
+        cluster.kubectl_line(line).success();
     }
-    let token = kubectl(cluster, "create token contained -n=kube-system").success();
+    let token = cluster
+        .kubectl_line("create token contained -n=kube-system")
+        .success();
 
     // What a kubelet adds to the image.
     let (root, pair) = (pod::image(), Authority::shared().issue("kube-apiserver"));
@@ -65,7 +60,9 @@ fn the_incumbents_command_follows_a_config_map_with_the_pods_service_account() {
         .admin()
         .token(&keystone.admin().account("contained"));
     for username in ["first", "edited"] {
-        cluster.apply(&config_map(username).to_string());
+        let sync =
+            json!({ "role-mappings": [{ "keystone-role": "member", "username": username }] });
+        cluster.put_config_map("contained", "syncConfig", &sync.to_string());
         wait_until("the mapping applies", || {
             webhook.review(&user_token)["user"]["username"] == username
         });

@@ -10,7 +10,7 @@ mod pod;
 
 use std::sync::LazyLock;
 
-use keystone_stack::{Account, Cluster, Home, Keystone, Run, Webhook, repository};
+use keystone_stack::{Account, Cluster, Home, Keystone, Webhook, repository};
 use regex::Regex;
 
 /// The path of a file of the checkout.
@@ -41,10 +41,6 @@ fn cluster() -> &'static Cluster {
         (Cluster::start(&webhook.authentication_flags("v1")), webhook)
     });
     &STACK.0
-}
-
-fn kubectl(cluster: &Cluster, line: &str) -> Run {
-    cluster.kubectl(&line.split(' ').collect::<Vec<_>>())
 }
 
 /// Logs in through kubectl with the plugin that is on this user's `PATH`.
