@@ -37,7 +37,7 @@ pub struct TokenInfo {
     pub domain: Option<Domain>,
     pub system: Option<IgnoredAny>,
     #[serde(rename = "OS-TRUST:trust")]
-    pub trust: Option<Id>,
+    pub trust: Option<Trust>,
     pub application_credential: Option<ApplicationCredential>,
     #[serde(rename = "OS-OAUTH1")]
     pub oauth1: Option<IgnoredAny>,
@@ -46,9 +46,22 @@ pub struct TokenInfo {
 }
 
 impl TokenInfo {
-    /// Whether the token may carry fewer roles than its user holds.
+    /// Whether it comes from a trust, an application credential or OAuth. A confined token does.
     pub fn is_delegated(&self) -> bool {
         self.trust.is_some() || self.application_credential.is_some() || self.oauth1.is_some()
+    }
+
+    /// Whether it is of a trust from its user to the same user, without impersonation. Such a token
+    /// stands for that user in one project, and cannot be rescoped.
+    pub fn is_confined(&self) -> bool {
+        let is_own = |trust: &Trust| {
+            !trust.impersonation
+                && trust.trustor_user.id == self.user.id
+                && trust.trustee_user.id == self.user.id
+        };
+        self.trust.as_ref().is_some_and(is_own)
+            && self.application_credential.is_none()
+            && self.oauth1.is_none()
     }
 
     /// The roles' names. Each Keystone process has its own order, which would split caches.
@@ -102,7 +115,18 @@ pub struct Project {
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Role {
+    #[serde(default)]
+    pub id: String,
     pub name: String,
+}
+
+/// The trust that a token is of. With `impersonation`, the token's user is the trustor.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Trust {
+    pub id: String,
+    pub impersonation: bool,
+    pub trustor_user: Id,
+    pub trustee_user: Id,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -124,6 +148,8 @@ pub struct Group {
     pub id: String,
     pub name: String,
     pub domain_id: String,
+    /// Present if the membership comes from a federation mapping.
+    pub membership_expires_at: Option<IgnoredAny>,
 }
 
 #[derive(Debug, Clone, Deserialize)]

@@ -1,45 +1,72 @@
-//! The audit line of a validation that does not accept its token, and of each use of the grace.
-//! Keystone's audit id stands for the token.
+//! The audit lines of tokens. Keystone's audit id stands for the token.
 
-use keystone_shared::TokenInfo;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::verdict::{Rejection, Undecided};
 use crate::identity::{Account, Refusal};
 use crate::logging::target;
 
-macro_rules! line {
-    ($level:ident, $outcome:literal, $token:expr, $reason:expr, $detail:expr) => {{
-        let token: Option<&TokenInfo> = $token;
-        let user = token.map(|token| &token.user);
-        let project = token.and_then(|token| token.project.as_ref());
-        tracing::$level!(
-            target: target::AUDIT,
-            outcome = $outcome,
-            reason = $reason,
-            user = user.map(|user| &user.name),
-            user_id = user.map(|user| &user.id),
-            user_domain_id = user.map(|user| &user.domain.id),
-            project = project.map(|project| &project.name),
-            project_id = project.map(|project| &project.id),
-            audit_id = token.and_then(|token| token.audit_ids.first()),
-            application_credential_id = token.and_then(|token| Some(&token.application_credential.as_ref()?.id)),
-            trust_id = token.and_then(|token| Some(&token.trust.as_ref()?.id)),
-            detail = $detail.to_string(),
-            "validation"
-        )
-    }};
+/// How a validation or a review ended.
+#[derive(Clone, Copy)]
+pub enum Outcome<'a> {
+    /// As this user, before any role mapping.
+    Authenticated(&'a str),
+    Refused(&'a Refusal),
+    /// What failed, and why.
+    Error(&'static str, &'a dyn std::error::Error),
 }
 
-/// `token` is what Keystone said of the token, if it got that far.
-pub fn record(token: Option<&TokenInfo>, rejection: &Rejection) {
-    match rejection {
-        Rejection::Refused(refusal) => record_refusal(token, refusal),
-        Rejection::Failed(error) => line!(warn, "error", token, error.call.label(), error),
+impl<'a> From<&'a Rejection> for Outcome<'a> {
+    fn from(rejection: &'a Rejection) -> Self {
+        match rejection {
+            Rejection::Refused(refusal) => Self::Refused(refusal),
+            Rejection::Failed(error) => Self::Error(error.call.label(), error),
+        }
     }
 }
 
-pub fn record_refusal(token: Option<&TokenInfo>, refusal: &Refusal) {
-    line!(info, "refused", token, refusal.label(), refusal);
+/// `account` is what is known of the token, if anything. A cached one gets another line only when
+/// its outcome changes.
+pub fn record(account: Option<&Account>, outcome: Outcome) {
+    let (code, label, username, reason, detail): (_, _, _, _, Option<&dyn std::error::Error>) =
+        match outcome {
+            Outcome::Authenticated(name) => (1, "authenticated", Some(name), None, None),
+            Outcome::Refused(why) => (2, "refused", None, Some(why.label()), Some(why)),
+            Outcome::Error(what, why) => (3, "error", None, Some(what), Some(why)),
+        };
+    // Reading first spares a cached review the write.
+    let last = account.map(|account| &account.audited_outcome);
+    if last.is_some_and(|last| last.load(Relaxed) == code || last.swap(code, Relaxed) == code) {
+        return;
+    }
+    let scoped = account.filter(|it| !it.project_id.is_empty());
+    macro_rules! line {
+        ($level:ident) => {
+            tracing::$level!(
+                target: target::AUDIT,
+                outcome = label,
+                reason,
+                username,
+                user = account.map(|it| &it.user_name),
+                user_id = account.map(|it| &it.user_id),
+                user_domain_id = account.map(|it| &it.user_domain_id),
+                project = scoped.map(|it| &it.project_name),
+                project_id = scoped.map(|it| &it.project_id),
+                audit_id = account.and_then(|it| it.audit_id.as_ref()),
+                cluster_token = account.and_then(|it| it.is_from_issuer.then_some(true)),
+                delegated = account.map(|it| it.delegated),
+                application_credential_id = account.and_then(|it| it.application_credential_id.as_ref()),
+                trust_id = account.and_then(|it| it.trust_id.as_ref()),
+                trustor_id = account.and_then(|it| it.trustor_id.as_ref()),
+                detail = detail.map(ToString::to_string),
+                "validation"
+            )
+        };
+    }
+    match outcome {
+        Outcome::Error(..) => line!(warn),
+        _ => line!(info),
+    }
 }
 
 pub fn record_grace(account: &Account, outage: &Undecided) {
@@ -47,7 +74,7 @@ pub fn record_grace(account: &Account, outage: &Undecided) {
         target: target::AUDIT,
         user_id = account.user_id,
         project_id = account.project_id,
-        audit_id = account.credential.audit_id,
+        audit_id = account.audit_id,
         detail = outage.to_string(),
         "outage grace"
     );

@@ -3,7 +3,7 @@
 //! A token that names our issuer is for `cluster_token` alone. Any other with no cached verdict
 //! must pass `screen` and `jws`, which need no network, before `keystone` is asked about it.
 
-mod audit;
+pub mod audit;
 pub mod cluster_token;
 mod jws;
 pub mod keystone;
@@ -24,10 +24,12 @@ pub use self::screen::MAX_TOKEN_BYTES;
 use self::screen::Screened;
 use self::screening_log::ScreeningLog;
 pub use self::verdict::Verdict;
-use crate::identity::Refusal;
+use crate::identity::{Naming, Refusal};
 
 /// Gives a verdict on any token.
 pub struct Authenticator {
+    /// How the accounts that it accepts are to be named.
+    pub naming: Naming,
     keystone: Option<Arc<Keystone>>,
     jws_keys: Option<JwsKeys>,
     cluster_tokens: Option<Verifier>,
@@ -40,9 +42,11 @@ impl Authenticator {
         keystone: Option<Keystone>,
         jws_keys: Option<JwsKeys>,
         cluster_tokens: Option<Verifier>,
+        naming: Naming,
         registry: &mut Registry,
     ) -> Self {
         Self {
+            naming,
             keystone: keystone.map(Arc::new),
             jws_keys,
             cluster_tokens,

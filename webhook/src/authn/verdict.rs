@@ -6,6 +6,15 @@ use keystone_shared::Error;
 
 use crate::identity::{Account, Refusal};
 
+/// Keystone's usual message, and the two that it has with `insecure_debug`.
+const VOID_TRUST: [&str; 3] = [
+    "You are not authorized to perform the requested action.",
+    "Trustee has no delegated roles.",
+    "Trustor is disabled.",
+];
+/// A 403 by Keystone's policy names the rule.
+const VALIDATION_RULE: &str = "identity:validate_token";
+
 /// The answer about one token.
 #[derive(Clone)]
 pub enum Verdict {
@@ -93,13 +102,6 @@ impl CallError {
     fn remark(&self) -> &'static str {
         match &self.cause {
             _ if self.is_unconfirmed => " (a refusal is unconfirmed)",
-            // Keystone names the rule of its policy.
-            Error::Refused {
-                status: 403,
-                message,
-            } if message.contains("identity:validate_token") => {
-                " (its policy does not let this token validate itself; by default that is so only for an impersonating trust)"
-            }
             Error::Refused { status: 403, .. } if matches!(self.call, Call::ListGroups) => {
                 " (on a cloud that forbids this, pass --keystone-groups=false)"
             }
@@ -112,6 +114,23 @@ impl CallError {
         self.cause.is_rejection() && !self.is_unconfirmed
     }
 
+    /// Why a validation shows that the token is no good, if it does. Only Keystone's own words
+    /// make a 403 count, since a gateway may send JSON of the same shape.
+    pub fn refusal(&self, was_accepted: bool) -> Option<Refusal> {
+        match &self.cause {
+            _ if self.is_refusal() => Some(Refusal::Invalid),
+            cause if is_void_trust(cause) => Some(Refusal::VoidTrust),
+            // A token that once validated itself has met a change in Keystone's policy instead.
+            Error::Refused {
+                status: 403,
+                message,
+            } if message.contains(VALIDATION_RULE) => {
+                (!was_accepted).then_some(Refusal::Impersonation)
+            }
+            _ => None,
+        }
+    }
+
     /// HTTP 429 is none: it is Keystone's answer to our own load.
     pub fn is_outage(&self) -> bool {
         self.cause.is_outage() && !matches!(self.cause, Error::Unavailable { status: 429, .. })
@@ -120,6 +139,12 @@ impl CallError {
     pub fn is_timeout(&self) -> bool {
         matches!(self.cause, Error::Timeout { .. })
     }
+}
+
+/// Whether it is Keystone's answer to the token of a trust whose trustor lost a role or is disabled.
+pub fn is_void_trust(error: &Error) -> bool {
+    matches!(error, Error::Refused { status: 403, message }
+        if VOID_TRUST.iter().any(|words| message.starts_with(words)))
 }
 
 /// The two calls of a validation.

@@ -26,20 +26,23 @@ impl Program {
         }
     }
 
-    /// Under the incumbent's name, gives each flag that was left out that program's behaviour.
+    /// Under the incumbent's name, gives each flag that was left out that program's behaviour, as
+    /// far as that is safe.
     pub fn fill_defaults(self, options: &mut IdentityOptions) {
         if self == Self::Own {
             return;
         }
-        options.omits_credential = true;
+        options.is_stand_in = true;
         let mut assumed = Vec::new();
         if !options.admission.is_given() {
             options.admission.allow_all = true;
             assumed.push("--allow-all (every user of the cloud is admitted)");
         }
         if options.home_domain.is_empty() {
-            options.home_domain.push("*".into());
-            assumed.push("--home-domain '*' (namesakes in two domains are one Kubernetes user)");
+            assumed.push(
+                "--home-domain default (names from other domains get a prefix, except in a project \
+                 whose id is in the policy or in admission.projects)",
+            );
         }
         if options.role_groups.is_none() {
             options.role_groups = Some(false);
@@ -90,7 +93,7 @@ mod tests {
     fn the_incumbents_name_brings_its_defaults() {
         let identity = parse("./bin/k8s-keystone-auth");
         assert!(identity.admission.allow_all);
-        assert_eq!(identity.home_domain, ["*"]);
+        assert!(identity.naming().has_home_projects);
         assert_eq!(identity.role_groups, Some(false));
         assert!(
             !parse("/k8s-keystone-auth/keystone-webhook")
@@ -104,7 +107,7 @@ mod tests {
         let line = "k8s-keystone-auth --allow-domain d --home-domain d --role-groups true";
         let identity = parse(line);
         assert!(!identity.admission.allow_all);
-        assert_eq!(identity.home_domain, ["d"]);
+        assert!(!identity.naming().has_home_projects);
         assert_eq!(identity.role_groups, Some(true));
     }
 }

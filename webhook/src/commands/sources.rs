@@ -11,7 +11,7 @@ use super::options::{ClusterTokenOptions, IdentityOptions, KeystoneOptions};
 use crate::authn::cluster_token::{Discovery, IssuerKeys, Verifier};
 use crate::authn::keystone::{Config, Http, Keystone};
 use crate::authn::{Authenticator, JwsKeys};
-use crate::identity::Rules;
+use crate::identity::Admission;
 use crate::probe;
 use crate::readiness::Readiness;
 use crate::usage::UsageError;
@@ -42,7 +42,7 @@ impl Sources {
                 Http::new(options.client_config()?).context("cannot set up the Keystone client")?,
             );
         }
-        let rules = identity.rules()?;
+        let admission = identity.admission.admission()?;
         let mut sources = Self {
             keystone: http.as_ref().map(|http| http.unpooled.clone()),
             issuer: None,
@@ -52,13 +52,13 @@ impl Sources {
                 sources.add_issuer(
                     discovery,
                     &options.audience,
-                    &rules,
+                    &admission,
                     config.lists_groups,
                     registry,
                 )
             })
             .transpose()?;
-        let keystone = http.map(|http| Keystone::new(config, http, rules, registry));
+        let keystone = http.map(|http| Keystone::new(config, http, admission, registry));
         let jws_keys = options
             .jws_public_keys
             .clone()
@@ -66,7 +66,7 @@ impl Sources {
             .transpose()
             .context("--jws-public-keys")?;
         Ok((
-            Authenticator::new(keystone, jws_keys, verifier, registry),
+            Authenticator::new(keystone, jws_keys, verifier, identity.naming(), registry),
             sources,
         ))
     }
@@ -75,7 +75,7 @@ impl Sources {
         &mut self,
         discovery: Discovery,
         audiences: &[String],
-        rules: &Rules,
+        admission: &Admission,
         lists_groups: bool,
         registry: &mut Registry,
     ) -> Result<Verifier, UsageError> {
@@ -93,7 +93,7 @@ impl Sources {
             discovery.issuer.clone(),
             audiences,
             Arc::clone(&keys),
-            rules.clone(),
+            admission.clone(),
             lists_groups,
         );
         self.issuer = Some((discovery, keys));

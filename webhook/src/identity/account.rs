@@ -1,181 +1,190 @@
-//! What is kept of Keystone's answers about one token.
+//! The one record of a token: what Keystone said of it, in Keystone's own names.
+//!
+//! A cluster token carries the record as its claims, so a webhook admits and names the user by its
+//! own rules, whichever kind of token it gets.
 
 use std::collections::HashSet;
-use std::slice;
 use std::sync::atomic::AtomicU8;
-use std::time::Instant;
 
-use keystone_shared::{Domain, Group, Project, TokenInfo};
-
-use super::credential::CredentialIds;
-use super::extra::Extra;
-use super::keystone_claims::KeystoneClaims;
-use super::names::{self, Naming};
-use super::user_info::UserInfo;
+use chrono::serde::ts_milliseconds;
+use chrono::{DateTime, Utc};
+use keystone_shared::{Group, TokenInfo};
+use serde::{Deserialize, Serialize};
 
 /// What the allocator spends on a string beyond its text, with the pointer to it.
-const STRING_BYTES: usize = 40;
+const STRING_BYTES: usize = 32;
 
-/// A user in a project. Role mappings can change at any time, so they are not part of it.
+/// A user in a project. A confined token has the record of the token that it was made from.
+///
+/// No claim may start with `openstack_`, which marks a token as one to pass to Keystone.
+#[derive(Default, Serialize, Deserialize)]
 pub struct Account {
-    pub user_id: String,
-    /// As Keystone has it.
-    pub user_name: String,
-    pub user_domain: Domain,
-    pub project_id: String,
-    /// As Keystone has it.
-    pub project_name: String,
-    pub roles: Vec<String>,
-    /// From an application credential or a trust, so the user may hold more than `roles`.
+    #[serde(rename = "sub")]
+    pub user_id: Box<str>,
+    pub user_name: Box<str>,
+    pub user_domain_id: Box<str>,
+    pub user_domain_name: Box<str>,
+    /// Empty for a token with no project, which is never admitted.
+    pub project_id: Box<str>,
+    pub project_name: Box<str>,
+    pub project_domain_id: Box<str>,
+    pub roles: Box<[Box<str>]>,
+    /// How the user logged in.
+    #[serde(rename = "amr")]
+    methods: Box<[Box<str>]>,
+    /// Keystone's id for the token. It is no secret.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub audit_id: Option<Box<str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub application_credential_id: Option<Box<str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trust_id: Option<Box<str>>,
+    /// Who gave that trust. An older issuer leaves it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trustor_id: Option<Box<str>>,
+    #[serde(rename = "keystone_groups")]
+    pub groups: Box<[GroupName]>,
+    /// Ids. Only a federated user has the list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub federated_groups: Option<Box<[Box<str>]>>,
+    /// From an application credential, a trust or OAuth, so the user may hold more than `roles`.
     pub delegated: bool,
-    /// Keystone does not keep the names of such users unique.
-    pub federated: bool,
-    /// The answers came in a cluster token.
+    #[serde(rename = "validated_at_ms", with = "ts_milliseconds")]
+    pub validated_at: DateTime<Utc>,
+    /// Of the Keystone token, if that is the one in hand.
+    #[serde(skip)]
+    pub expires_at: DateTime<Utc>,
+    /// The record came in a cluster token.
+    #[serde(skip)]
     pub is_from_issuer: bool,
-    pub credential: CredentialIds,
-    /// Whether `credential` goes into the extras.
-    shows_credential: bool,
-    /// When Keystone gave these answers.
-    pub validated: Instant,
-    pub names: KubernetesNames,
-    /// Only an issuer keeps them.
-    pub claims: Option<Box<KeystoneClaims>>,
     /// Stands for the outcome in its last audit line. It is 0 before the first.
+    #[serde(skip)]
     pub audited_outcome: AtomicU8,
 }
 
-/// An account's names in Kubernetes, before any role mapping.
-pub struct KubernetesNames {
-    pub user: String,
-    pub project: String,
-    pub groups: Vec<String>,
-    /// How many of those, from the first, are in Keystone's listing.
-    listed_groups: usize,
+#[derive(Serialize, Deserialize)]
+pub struct GroupName {
+    pub name: Box<str>,
+    pub domain_id: Box<str>,
 }
 
 impl Account {
-    /// `username` is the Kubernetes name of the token's user, and `project` the token's scope.
-    /// A group whose name `naming` rejects is left out.
-    pub fn new(
-        token: &TokenInfo,
-        project: &Project,
-        username: String,
-        groups: &[Group],
-        naming: &Naming,
-        validated: Instant,
-    ) -> Self {
-        let roles = token.sorted_roles();
-        let listed = listed_names(groups, naming);
-        let listed_groups = listed.iter().collect::<HashSet<_>>().len();
-        let federated = token
-            .user
-            .federation
-            .iter()
-            .flat_map(|federation| &federation.groups);
-        let ids = federated.map(|group| &group.id).chain([&project.id]);
-        let mut groups: Vec<String> = listed
-            .into_iter()
-            .chain(ids.filter(|id| names::is_usable(id)).cloned())
-            .chain(
-                roles
-                    .iter()
-                    .filter_map(|role| naming.role_group(&project.id, role)),
-            )
-            .collect();
-        let mut seen = HashSet::new();
-        groups.retain(|group| seen.insert(group.clone()));
-        groups.shrink_to_fit();
-        Self {
-            user_id: token.user.id.clone(),
-            user_name: token.user.name.clone(),
-            user_domain: token.user.domain.clone(),
-            project_id: project.id.clone(),
-            project_name: project.name.clone(),
-            roles,
-            delegated: token.is_delegated(),
-            federated: token.user.federation.is_some(),
-            is_from_issuer: false,
-            credential: CredentialIds::of(token),
-            shows_credential: naming.credential_extras,
-            validated,
-            names: KubernetesNames {
-                user: username,
-                project: naming.project(&project.domain.id, &project.name),
-                groups,
-                listed_groups,
-            },
-            claims: None,
-            audited_outcome: AtomicU8::new(0),
+    /// It lacks the groups that Keystone lists, until [`Self::join`].
+    pub fn of(token: &TokenInfo, validated_at: DateTime<Utc>) -> Self {
+        let (user, is_confined) = (&token.user, token.is_confined());
+        let trust = token.trust.as_ref().filter(|_| !is_confined);
+        let credential = token.application_credential.as_ref();
+        // A step from one token to the next says nothing of how the user logged in.
+        let methods = token.methods.iter().filter(|method| *method != "token");
+        let mapped = user.federation.as_ref().map(|it| it.groups.iter());
+        let mut account = Self {
+            user_id: text(&user.id),
+            user_name: text(&user.name),
+            user_domain_id: text(&user.domain.id),
+            user_domain_name: text(&user.domain.name),
+            roles: sorted(token.roles.iter().map(|role| &role.name)),
+            methods: sorted(methods),
+            audit_id: token.audit_ids.first().map(text),
+            application_credential_id: credential.map(|credential| text(&credential.id)),
+            trust_id: trust.map(|trust| text(&trust.id)),
+            trustor_id: trust.map(|trust| text(&trust.trustor_user.id)),
+            federated_groups: mapped.map(|groups| sorted(groups.map(|group| &group.id))),
+            delegated: token.is_delegated() && !is_confined,
+            validated_at,
+            expires_at: token.expires_at,
+            ..Self::default()
+        };
+        if let Some(project) = &token.project {
+            account.project_id = text(&project.id);
+            account.project_name = text(&project.name);
+            account.project_domain_id = text(&project.domain.id);
+        }
+        account
+    }
+
+    /// Adds the groups that Keystone lists for the user of `token`.
+    pub fn join(&mut self, groups: &[Group], token: &TokenInfo) {
+        if self.is_read_only() {
+            return;
+        }
+        let name = |group: &Group| GroupName {
+            name: text(&group.name),
+            domain_id: text(&group.domain_id),
+        };
+        self.groups = groups.iter().map(name).collect();
+        // A trust's Fernet token has no room for the mapped groups. The listing marks them.
+        if token.is_confined() && self.federated_groups.is_none() {
+            let mapped = groups
+                .iter()
+                .filter(|it| it.membership_expires_at.is_some());
+            let ids = sorted(mapped.map(|group| &group.id));
+            self.federated_groups = (!ids.is_empty()).then_some(ids);
         }
     }
 
-    /// Whether a newer answer about the same token has this user, project and roles.
-    pub fn is_still(&self, token: &TokenInfo) -> bool {
-        let (user, project) = (&token.user, token.project.as_ref());
-        (&user.id, &user.name, &user.domain.name)
-            == (&self.user_id, &self.user_name, &self.user_domain.name)
-            && project.is_some_and(|it| it.id == self.project_id && it.name == self.project_name)
-            && token.sorted_roles() == self.roles
+    /// Whether it was delegated only to read, and so must not get what is bound to its user.
+    pub fn is_read_only(&self) -> bool {
+        // Keystone's own policies ignore the case of a role.
+        self.delegated
+            && self
+                .roles
+                .iter()
+                .all(|it| it.eq_ignore_ascii_case("reader"))
+    }
+
+    /// Whether a newer record of the same token has this user, project and roles.
+    pub fn is_still(&self, newer: &Self) -> bool {
+        self.user_id == newer.user_id
+            && self.user_name == newer.user_name
+            && self.user_domain_name == newer.user_domain_name
+            && self.project_id == newer.project_id
+            && self.project_name == newer.project_name
+            && self.roles == newer.roles
     }
 
     /// Whether a newer listing lacks one of its groups.
-    pub fn has_left_a_group(&self, groups: &[Group], naming: &Naming) -> bool {
-        let current: HashSet<_> = listed_names(groups, naming).into_iter().collect();
-        let mut listed = self.names.groups.iter().take(self.names.listed_groups);
-        listed.any(|group| !current.contains(group))
-    }
-
-    /// The user as the API server sees it, before any role mapping.
-    pub fn user_info(&self) -> UserInfo<'_> {
-        let shown = self.shows_credential.then_some(&self.credential);
-        let audit_id = shown.and_then(|ids| ids.audit_id.as_ref());
-        UserInfo {
-            username: &self.names.user,
-            uid: &self.user_id,
-            groups: self.names.groups.iter().map(String::as_str).collect(),
-            extra: Extra {
-                roles: self.roles.as_slice().into(),
-                project_ids: slice::from_ref(&self.project_id).into(),
-                project_names: slice::from_ref(&self.names.project).into(),
-                user_domain_ids: slice::from_ref(&self.user_domain.id),
-                user_domain_names: slice::from_ref(&self.user_domain.name),
-                credential_id: audit_id.map(|id| [format!("KeystoneAuditID={id}")]),
-                application_credential_ids: shown
-                    .map_or(&[], |ids| ids.application_credential_id.as_slice()),
-                trust_ids: shown.map_or(&[], |ids| ids.trust_id.as_slice()),
-            },
-        }
+    pub fn has_left_a_group(&self, groups: &[Group]) -> bool {
+        let current: HashSet<_> = groups
+            .iter()
+            .map(|it| (&*it.domain_id, &*it.name))
+            .collect();
+        let is_current = |it: &GroupName| current.contains(&(&*it.domain_id, &*it.name));
+        !self.groups.iter().all(is_current)
     }
 
     /// An estimate of the memory that it takes.
     pub fn bytes(&self) -> usize {
-        let single = [
+        let names = [
             &self.user_id,
             &self.user_name,
-            &self.user_domain.id,
-            &self.user_domain.name,
+            &self.user_domain_id,
+            &self.user_domain_name,
             &self.project_id,
             &self.project_name,
-            &self.names.user,
-            &self.names.project,
+            &self.project_domain_id,
         ];
-        let strings = single
-            .into_iter()
-            .chain(self.credential.all())
+        let strings = (names.into_iter())
+            .chain(&self.audit_id)
+            .chain(&self.application_credential_id)
+            .chain(&self.trust_id)
+            .chain(&self.trustor_id)
             .chain(&self.roles)
-            .chain(&self.names.groups)
-            .chain(self.claims.iter().flat_map(|claims| claims.strings()));
-        size_of::<Self>()
-            + self.claims.as_deref().map_or(0, size_of_val)
-            + strings
-                .map(|text| text.capacity() + STRING_BYTES)
-                .sum::<usize>()
+            .chain(&self.methods)
+            .chain(self.federated_groups.iter().flatten())
+            .chain(self.groups.iter().flat_map(|it| [&it.name, &it.domain_id]));
+        size_of::<Self>() + strings.map(|text| text.len() + STRING_BYTES).sum::<usize>()
     }
 }
 
-fn listed_names(groups: &[Group], naming: &Naming) -> Vec<String> {
-    let name = |group: &Group| naming.group(&group.domain_id, &group.name);
-    groups.iter().filter_map(name).collect()
+fn text(text: impl AsRef<str>) -> Box<str> {
+    text.as_ref().into()
+}
+
+/// Each Keystone process has its own order, which would split the API server's caches.
+fn sorted<'a>(texts: impl Iterator<Item = &'a String>) -> Box<[Box<str>]> {
+    let mut texts: Box<[_]> = texts.map(text).collect();
+    texts.sort_unstable();
+    texts
 }
 
 #[cfg(test)]
@@ -185,91 +194,97 @@ impl Account {
         Self {
             user_id: "u1".into(),
             user_name: "alice".into(),
-            user_domain: Domain {
-                id: "default".into(),
-                name: "Default".into(),
-            },
+            user_domain_id: "default".into(),
+            user_domain_name: "Default".into(),
             project_id: "p1".into(),
             project_name: "demo".into(),
-            roles: roles.iter().map(|role| role.to_string()).collect(),
-            delegated: false,
-            federated: false,
-            is_from_issuer: false,
-            credential: CredentialIds::default(),
-            shows_credential: true,
-            validated: Instant::now(),
-            names: KubernetesNames {
-                user: "alice".into(),
-                project: "demo".into(),
-                groups: Vec::new(),
-                listed_groups: 0,
-            },
-            claims: None,
-            audited_outcome: AtomicU8::new(0),
+            project_domain_id: "default".into(),
+            roles: roles.iter().map(text).collect(),
+            ..Self::default()
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{from_value, json};
+    use proptest::collection::vec;
+    use proptest::option;
+    use proptest::prelude::*;
+    use serde_json::{Value, from_value, json};
 
     use super::*;
-    use crate::identity::names::{DEFAULT_DOMAIN_ID, HomeDomains};
+    use crate::identity::{Live, Naming};
 
-    /// A federated user of another domain than her project's, with groups good and bad.
-    fn alice() -> Account {
-        let token: TokenInfo = from_value(json!({
-            "user": {
-                "id": "u",
-                "name": "alice",
-                "domain": { "id": "d", "name": "Partner" },
-                "OS-FEDERATION": { "groups": [{ "id": "g" }, { "id": "g" }, { "id": "system:x" }] },
-            },
-            "project": { "id": "p", "name": "demo", "domain": { "id": "e", "name": "Other" } },
-            "roles": [{ "name": "member" }],
-            "expires_at": "2030-01-01T00:00:00Z",
-        }))
-        .unwrap();
-        let groups: Vec<Group> = from_value(json!([
-            { "id": "1", "name": "ops", "domain_id": "default" },
-            { "id": "2", "name": "ops", "domain_id": "d" },
-            { "id": "3", "name": "system:masters", "domain_id": "default" },
-        ]))
-        .unwrap();
-        let naming = Naming {
-            home: HomeDomains::Only(vec![DEFAULT_DOMAIN_ID.into()]),
-            role_groups: true,
-            credential_extras: true,
-        };
-        let project = token.project.as_ref().unwrap();
-        Account::new(
-            &token,
-            project,
-            "d/alice".into(),
-            &groups,
-            &naming,
-            Instant::now(),
-        )
+    const NAME: &str = "reader|(system:)?[a-c/ é\"]{0,3}";
+    const DOMAIN: &str = "default|d1";
+
+    fn account(answer: &Value, groups: &Value) -> Account {
+        let token: TokenInfo = from_value(answer.clone()).unwrap();
+        let mut account = Account::of(&token, DateTime::UNIX_EPOCH);
+        account.join(&from_value::<Vec<Group>>(groups.clone()).unwrap(), &token);
+        account
     }
 
-    #[test]
-    fn each_name_is_qualified_by_its_own_domain() {
-        let account = alice();
-        assert_eq!(
-            account.names.groups,
-            ["ops", "d/ops", "g", "p", "keystone:p:member"]
-        );
-        assert_eq!(account.names.project, "e/demo");
-        assert_eq!(account.project_name, "demo");
+    fn trust(trustor: &str, impersonation: bool) -> Value {
+        json!({"id": "t1", "impersonation": impersonation, "trustor_user": {"id": trustor}, "trustee_user": {"id": "u1"}})
     }
 
-    #[test]
-    fn the_extras_that_are_written_can_be_read_back() {
-        let user: serde_json::Value = serde_json::from_str(&alice().user_info().json()).unwrap();
-        let extra: Extra = from_value(user["extra"].clone()).unwrap();
-        assert_eq!(*extra.roles, ["member"]);
-        assert_eq!(*extra.project_ids, ["p"]);
-        assert_eq!(*extra.project_names, ["e/demo"]);
+    prop_compose! {
+        /// A validation and a listing.
+        fn answers()(
+            (user, project) in ((NAME, DOMAIN), (NAME, DOMAIN)),
+            roles in vec(NAME, 1..3),
+            groups in vec((NAME, DOMAIN), 0..4),
+            mapped in option::of(vec("[a-c]{2}", 1..3)),
+        ) -> (Value, Value) {
+            let named = |id, (name, domain): &(String, String)| json!({"id": id, "name": name, "domain": {"id": domain, "name": "D"}});
+            let mut answer = json!({
+                "user": named("u1", &user), "project": named("p1", &project), "audit_ids": ["a1", "a0"],
+                "roles": Value::from_iter(roles.iter().map(|name| json!({"name": name}))),
+                "methods": ["password"], "expires_at": "2030-01-01T00:00:00Z",
+            });
+            let listed = groups.iter().map(|(name, domain)| json!({"id": "g", "name": name, "domain_id": domain, "membership_expires_at": null}));
+            let kept = mapped.iter().flatten().map(|id| json!({"id": id, "name": id, "domain_id": "d1", "membership_expires_at": "2030"}));
+            let listing = Value::from_iter(listed.chain(kept));
+            if let Some(ids) = mapped {
+                answer["user"]["OS-FEDERATION"] = json!({"groups": Value::from_iter(ids.iter().rev().map(|id| json!({"id": id})))});
+            }
+            (answer, listing)
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn the_claims_give_the_identity_that_keystones_answers_give(
+            (mut answer, groups) in answers(),
+            made_from in "OS-TRUST:trust|application_credential|OS-OAUTH1|nothing",
+        ) {
+            answer[made_from] = trust("u2", false);
+            let account = account(&answer, &groups);
+            let claims = serde_json::to_string(&account).unwrap();
+            let read: Account = serde_json::from_str(&claims).unwrap();
+            let user = |account| Naming::default().user_info(account, Live::default()).json();
+            prop_assert_eq!(user(&read), user(&account));
+            prop_assert_eq!(&read.trustor_id, &account.trustor_id);
+            prop_assert!(!claims.contains("openstack_"));
+        }
+
+        #[test]
+        fn only_a_trust_to_oneself_without_impersonation_has_the_ordinary_record(
+            (mut answer, groups) in answers(),
+            (trustor, impersonation) in ("u1|u2", any::<bool>()),
+            is_fernet: bool,
+        ) {
+            let ordinary = json!(account(&answer, &groups));
+            answer["OS-TRUST:trust"] = trust(&trustor, impersonation);
+            answer["methods"] = json!(["token", "password"]);
+            if is_fernet {
+                answer["user"]["OS-FEDERATION"] = Value::Null;
+            }
+            let is_confined = trustor == "u1" && !impersonation;
+            prop_assert_eq!(json!(account(&answer, &groups)) == ordinary, is_confined);
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! What a cluster token says.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use base64::Engine;
@@ -9,7 +10,7 @@ use keystone_shared::cluster_token::IssuerUrl;
 use serde::Serialize;
 
 use super::denial::Denial;
-use crate::identity::{Account, KeystoneClaims};
+use crate::identity::{Account, Live, Naming};
 
 #[derive(Serialize)]
 pub struct Claims<'a> {
@@ -18,10 +19,10 @@ pub struct Claims<'a> {
     iat: i64,
     exp: i64,
     pub jti: String,
-    username: &'a str,
-    groups: &'a [String],
+    pub username: Cow<'a, str>,
+    groups: Vec<Cow<'a, str>>,
     #[serde(flatten)]
-    keystone: &'a KeystoneClaims,
+    account: &'a Account,
 }
 
 impl<'a> Claims<'a> {
@@ -30,21 +31,22 @@ impl<'a> Claims<'a> {
         issuer: &'a IssuerUrl,
         audience: &'a str,
         account: &'a Account,
+        naming: &Naming,
         now: DateTime<Utc>,
         ttl: Duration,
     ) -> Result<Self, Denial> {
-        let keystone = account.claims.as_deref().ok_or(Denial::Unavailable)?;
+        let user = naming.user_info(account, Live::default());
         let mut id = [0; 16];
         aws_lc_rs::rand::fill(&mut id).map_err(|_| Denial::Unavailable)?;
         let claims = Self {
             iss: issuer.as_str(),
             aud: audience,
             iat: now.timestamp(),
-            exp: (now + ttl).min(keystone.expires_at).timestamp(),
+            exp: (now + ttl).min(account.expires_at).timestamp(),
             jti: URL_SAFE_NO_PAD.encode(id),
-            username: &account.names.user,
-            groups: &account.names.groups,
-            keystone,
+            username: user.username,
+            groups: user.groups,
+            account,
         };
         (claims.seconds_left(now) > 0)
             .then_some(claims)
@@ -60,9 +62,7 @@ impl<'a> Claims<'a> {
 #[cfg(test)]
 mod tests {
     use chrono::TimeDelta;
-    use keystone_shared::TokenInfo;
     use proptest::prelude::*;
-    use serde_json::json;
 
     use super::*;
 
@@ -74,12 +74,10 @@ mod tests {
             now_ms in 1_800_000_000_000..1_800_000_009_000i64, left_ms in -2000..20_000i64, ttl in 5..15u64,
         ) {
             let now = DateTime::from_timestamp_millis(now_ms).unwrap();
-            let (end, named) = (now + TimeDelta::milliseconds(left_ms), json!({"id": "1", "name": "n", "domain": {"id": "d", "name": "D"}}));
-            let token: TokenInfo = serde_json::from_value(json!({"user": named, "project": named, "expires_at": end})).unwrap();
-            let mut account = Account::example(&[]);
-            account.claims = Some(KeystoneClaims::of(&token, token.project.as_ref().unwrap(), &[], now).into());
+            let (end, mut account) = (now + TimeDelta::milliseconds(left_ms), Account::example(&[]));
+            account.expires_at = end;
 
-            match Claims::new(&"https://i.test".parse().unwrap(), "a", &account, now, Duration::from_secs(ttl)) {
+            match Claims::new(&"https://i.test".parse().unwrap(), "a", &account, &Naming::default(), now, Duration::from_secs(ttl)) {
                 Ok(claims) => {
                     prop_assert!(claims.exp * 1000 <= end.timestamp_millis());
                     prop_assert!(claims.exp - claims.iat <= ttl as i64);

@@ -16,6 +16,9 @@ pub enum Denial {
     OtherGrant,
     #[error("the subject token is not a live token of this cloud's Keystone")]
     DeadToken,
+    /// Like a dead token, it calls for a new login.
+    #[error("{}", Refusal::VoidTrust)]
+    VoidTrust,
     /// The token is live, so a new login would not help.
     #[error(transparent)]
     NotAdmitted(Arc<Refusal>),
@@ -27,6 +30,7 @@ impl Denial {
     pub fn of_refusal(refusal: Arc<Refusal>) -> Self {
         match *refusal {
             Refusal::Invalid => Self::DeadToken,
+            Refusal::VoidTrust => Self::VoidTrust,
             _ => Self::NotAdmitted(refusal),
         }
     }
@@ -36,7 +40,7 @@ impl Denial {
         let code = match self {
             Self::Malformed(_) | Self::NotAdmitted(_) => "invalid_request",
             Self::OtherGrant => "unsupported_grant_type",
-            Self::DeadToken => INVALID_GRANT,
+            Self::DeadToken | Self::VoidTrust => INVALID_GRANT,
             Self::Unavailable => "temporarily_unavailable",
         };
         let is_barred = |c: char| !matches!(c, ' '..='~') || matches!(c, '"' | '\\');

@@ -44,7 +44,7 @@ pub struct Issuer {
 }
 
 impl Issuer {
-    /// The accounts of `authenticator` must have their claims. A token lives for at most `ttl`.
+    /// A token lives for at most `ttl`.
     pub fn new(
         url: IssuerUrl,
         ttl: Duration,
@@ -116,7 +116,8 @@ impl Issuer {
 
     fn issue(&self, account: &Account, audience: &str) -> Result<String, Denial> {
         let (now, keyring) = (Utc::now(), self.keyring.load());
-        let claims = Claims::new(&self.url, audience, account, now, self.ttl)?;
+        let naming = &self.authenticator.naming;
+        let claims = Claims::new(&self.url, audience, account, naming, now, self.ttl)?;
         let key = keyring.signer(now);
         let token = key.sign(&claims).map_err(|error| {
             tracing::error!(target: target::ISSUER, %error, key_id = key.id, "cannot sign a token");
@@ -128,12 +129,13 @@ impl Issuer {
             audience,
             jti = claims.jti,
             key_id = key.id,
-            username = account.names.user,
+            username = &*claims.username,
             user_id = account.user_id,
             project_id = account.project_id,
-            audit_id = account.credential.audit_id,
-            application_credential_id = account.credential.application_credential_id,
-            trust_id = account.credential.trust_id,
+            audit_id = account.audit_id,
+            application_credential_id = account.application_credential_id,
+            trust_id = account.trust_id,
+            trustor_id = account.trustor_id,
             "exchange"
         );
         let reply = json!({

@@ -50,10 +50,15 @@ impl Authorizer {
         }
     }
 
+    /// Nothing if no policy is given, and else the one in force, once one has loaded.
+    pub fn policy(&self) -> Option<Option<Arc<Policy>>> {
+        self.policy.as_ref().map(|policy| policy.current())
+    }
+
     /// Whether the policy lets `subject` make `request`.
     pub fn decide(&self, subject: &Subject, request: &Request) -> Decision {
         let started = Instant::now();
-        let decision = match self.policy.as_ref().map(|policy| policy.current()) {
+        let decision = match self.policy() {
             // Service accounts and nodes have extras too, and must not match a rule for everyone.
             _ if subject.project_ids.is_empty() => Decision::NotOurs,
             None => Decision::NotOurs,

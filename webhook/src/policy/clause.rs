@@ -8,7 +8,7 @@ use std::fmt;
 use super::grant::Grant;
 use super::request::Subject;
 use super::selector::NameSet;
-use crate::identity::names::is_shaped_like_id;
+use crate::identity::names::{READ_ONLY_PREFIX, is_shaped_like_id};
 
 /// One grant, and the conditions for it.
 #[derive(Debug)]
@@ -76,9 +76,12 @@ impl Attribute {
     /// What the subject offers to a condition on this attribute.
     ///
     /// Whoever manages a domain may name a user or project after another's id, so a name of that
-    /// shape is not offered.
+    /// shape is not offered. Nor is the id in a read-only token, which would make it its user again.
     pub fn values<'a>(self, subject: &'a Subject) -> impl Iterator<Item = &'a str> {
         let (name, id, names, others): (_, _, &[String], &[String]) = match self {
+            Self::User if subject.user_name.starts_with(READ_ONLY_PREFIX) => {
+                (Some(subject.user_name), None, &[], &[])
+            }
             Self::User => (Some(subject.user_name), Some(subject.user_id), &[], &[]),
             Self::Group => (None, None, &[], subject.groups),
             Self::Project => (None, None, subject.project_names, subject.project_ids),

@@ -1,9 +1,10 @@
 //! A policy that is ready to decide: its clauses and their index.
 
-use super::clause::{Clause, Origin};
+use super::clause::{Attribute, Clause, Origin};
 use super::index::Index;
 use super::parse;
 use super::request::{Request, Subject};
+use super::selector::NameSet;
 use crate::document::{Document, Findings};
 
 /// A compiled policy. The default one allows nothing.
@@ -13,9 +14,16 @@ pub struct Policy {
     /// In the order of their rules.
     pub(super) clauses: Vec<Clause>,
     index: Index,
+    /// The values of the conditions that a project's id can meet.
+    projects: NameSet,
 }
 
 impl Policy {
+    /// Whether a rule is for the project with this id, or for the project's group.
+    pub fn names_project(&self, id: &str) -> bool {
+        self.projects.contains(id)
+    }
+
     /// The first rule that allows the request.
     pub(super) fn decide(&self, subject: &Subject, request: &Request) -> Option<Origin> {
         let first = self.index.first(subject, |position| {
@@ -33,8 +41,13 @@ impl Document for Policy {
 
     fn parse(text: &str, findings: &mut Findings) -> Self {
         let (rules, clauses) = parse::rules(text, findings);
+        let conditions = clauses.iter().flat_map(|clause| &clause.conditions);
+        let projects = conditions
+            .filter(|it| matches!(it.attribute, Attribute::Project | Attribute::Group))
+            .flat_map(|it| it.any_of.iter());
         Self {
             rules,
+            projects: projects.collect(),
             index: Index::of(&clauses),
             clauses,
         }

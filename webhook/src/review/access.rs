@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::wire::{self, Head, Malformed};
-use crate::identity::Extra;
+use crate::identity::ReturnedExtra;
 use crate::policy::{Decision, Request, ResourceRequest, Subject};
 
 /// The `kind` on the wire.
@@ -16,7 +16,7 @@ pub struct AccessReview {
     user: String,
     uid: String,
     groups: Vec<String>,
-    extra: Extra<'static>,
+    extra: ReturnedExtra,
     attributes: Attributes,
 }
 
@@ -32,7 +32,7 @@ struct Spec {
     uid: Option<String>,
     #[serde(alias = "group")]
     groups: Option<Vec<String>>,
-    extra: Option<Extra<'static>>,
+    extra: Option<ReturnedExtra>,
     resource_attributes: Option<ResourceAttributes>,
     non_resource_attributes: Option<PathAttributes>,
 }
@@ -89,9 +89,9 @@ impl AccessReview {
             user_name: &self.user,
             user_id: &self.uid,
             groups: &self.groups,
-            roles: &self.extra.roles,
-            project_names: &self.extra.project_names,
-            project_ids: &self.extra.project_ids,
+            roles: self.extra.roles.as_deref().unwrap_or_default(),
+            project_names: self.extra.project_names.as_deref().unwrap_or_default(),
+            project_ids: self.extra.project_ids.as_deref().unwrap_or_default(),
         }
     }
 

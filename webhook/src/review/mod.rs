@@ -1,7 +1,6 @@
 //! The API server's reviews: [`Review::parse`] reads one, and [`Reviewer::answer`] replies to it.
 
 mod access;
-mod audit;
 mod token;
 mod wire;
 
@@ -15,11 +14,12 @@ use tokio::time::Instant;
 use self::access::AccessReview;
 use self::token::TokenReview;
 use self::wire::{Head, Malformed};
+use crate::authn::audit::{self, Outcome};
 use crate::authn::{Authenticator, Verdict};
-use crate::identity::Account;
+use crate::identity::{Account, Live, Naming, Refusal, UserInfo};
 use crate::metrics::{self, Counters};
-use crate::policy::Authorizer;
-use crate::sync::{Barred, Syncer};
+use crate::policy::{Authorizer, Policy};
+use crate::sync::{SyncConfig, Syncer};
 
 /// A request to `/webhook`.
 pub enum Review {
@@ -44,6 +44,8 @@ pub struct Reviewer {
     pub authenticator: Arc<Authenticator>,
     authorizer: Authorizer,
     syncer: Option<Syncer>,
+    /// Stands in where no sync config is given.
+    no_config: SyncConfig,
     authenticated: Counter,
     refused: Counter,
     failed: Counter,
@@ -69,6 +71,7 @@ impl Reviewer {
             authenticator: Arc::new(authenticator),
             authorizer,
             syncer,
+            no_config: SyncConfig::default(),
             authenticated: outcomes.with(["authenticated"]),
             refused: outcomes.with(["refused"]),
             failed: outcomes.with(["error"]),
@@ -100,17 +103,61 @@ impl Reviewer {
     }
 
     fn accept(&self, review: &TokenReview, account: &Account) -> (&Counter, Vec<u8>) {
-        let user = match &self.syncer {
-            Some(syncer) => syncer.log_in(account),
-            None => Ok(account.user_info().json()),
+        let not_loaded = |label, why: NotLoaded| {
+            audit::record(Some(account), Outcome::Error(label, &why));
+            (&self.failed, review.fail(&why.to_string()))
         };
-        audit::record(account, user.as_ref().err().copied());
-        match user {
-            Ok(json) => (&self.authenticated, review.accept(&json)),
-            Err(Barred::Excluded(_)) => (&self.refused, review.refuse()),
-            Err(why @ Barred::NotLoaded) => (&self.failed, review.fail(&why.to_string())),
+        let synced = self.syncer.as_ref().map(Syncer::config);
+        let config = match &synced {
+            Some(Some(config)) => config,
+            Some(None) => return not_loaded("sync_config", NotLoaded("sync config")),
+            None => &self.no_config,
+        };
+        let (naming, mut policy) = (&self.authenticator.naming, None);
+        if naming.depends_on_project(account)
+            && !config.admission.names_project(&account.project_id)
+        {
+            policy = match self.authorizer.policy() {
+                Some(None) => return not_loaded("policy", NotLoaded("policy")),
+                given => given.flatten(),
+            };
+        }
+        match user_info(account, naming, policy.as_deref(), config) {
+            Ok(user) => {
+                audit::record(Some(account), Outcome::Authenticated(&user.own_name));
+                if let Some(syncer) = &self.syncer {
+                    syncer.note(config, account, &user);
+                }
+                (&self.authenticated, review.accept(&user.json()))
+            }
+            Err(refusal) => {
+                audit::record(Some(account), Outcome::Refused(&refusal));
+                (&self.refused, review.refuse())
+            }
         }
     }
+}
+
+/// The API server would remember a wrong name, or a user whom the config keeps out, for minutes.
+#[derive(Debug, thiserror::Error)]
+#[error("the {0} has not loaded yet")]
+struct NotLoaded(&'static str);
+
+/// Who an accepted account is under this policy and sync config, which have the last word.
+pub fn user_info<'a>(
+    account: &'a Account,
+    naming: &Naming,
+    policy: Option<&Policy>,
+    config: &'a SyncConfig,
+) -> Result<UserInfo<'a>, Refusal> {
+    config.admission.check(account)?;
+    let live = Live {
+        is_project_named: config.admission.names_project(&account.project_id)
+            || policy.is_some_and(|policy| policy.names_project(&account.project_id)),
+        binds_role_groups: config.keeps_bindings,
+        mappings: &config.role_mappings,
+    };
+    Ok(naming.user_info(account, live))
 }
 
 #[cfg(test)]

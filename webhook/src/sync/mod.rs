@@ -1,6 +1,6 @@
 //! Keeps a namespace for each project and a role binding for each role, as the sync config asks.
 //!
-//! [`Syncer::log_in`] hands a background worker a plan of what the cluster should hold. So a review
+//! [`Syncer::note`] hands a background worker a plan of what the cluster should hold. So a review
 //! neither waits for the cluster nor fails with it.
 
 mod config;
@@ -13,6 +13,7 @@ mod worker;
 mod writer;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use prometheus_client::registry::Registry;
 
@@ -20,18 +21,8 @@ pub use self::config::SyncConfig;
 use self::plan::Plan;
 use self::worker::Worker;
 use crate::cluster::{ClientError, Cluster};
-use crate::identity::{Account, Excluded};
+use crate::identity::{Account, UserInfo};
 use crate::watch::Watched;
-
-/// Why an account that Keystone and the flags accept does not get in.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-pub enum Barred {
-    #[error(transparent)]
-    Excluded(#[from] Excluded),
-    /// Its admission and role mappings may apply, so nobody gets in before then.
-    #[error("the sync config has not loaded yet")]
-    NotLoaded,
-}
 
 /// The sync config that is in force, and the worker that carries it out.
 pub struct Syncer {
@@ -58,13 +49,19 @@ impl Syncer {
         Ok(Self { config, worker })
     }
 
-    /// The JSON of the account's user under the config in force. It queues the account for sync.
-    pub fn log_in(&self, account: &Account) -> Result<String, Barred> {
-        let config = self.config.current().ok_or(Barred::NotLoaded)?;
-        let mapped = config.admit(account)?;
-        if let Some(plan) = Plan::new(&config, account, mapped.username) {
-            self.worker.offer(plan, account.validated);
+    /// The config in force. Its admission and role mappings may apply, so nobody gets in without it.
+    pub fn config(&self) -> Option<Arc<SyncConfig>> {
+        self.config.current()
+    }
+
+    /// Queues an account that `config` admits.
+    pub fn note(&self, config: &SyncConfig, account: &Account, user: &UserInfo) {
+        let name =
+            Some(&*user.own_name).filter(|own| **own == user.username && !account.is_read_only());
+        if let Some(plan) = Plan::new(config, account, name) {
+            let (now, age) = (Instant::now(), chrono::Utc::now() - account.validated_at);
+            let validated = now.checked_sub(age.to_std().unwrap_or_default());
+            self.worker.offer(plan, validated.unwrap_or(now));
         }
-        Ok(mapped.apply(account.user_info()).json())
     }
 }

@@ -41,30 +41,31 @@ pub enum Change {
 
 impl Plan {
     /// `None` if the config asks for no writes, or skips the project.
-    pub fn new(config: &SyncConfig, account: &Account, mapped_name: Option<&str>) -> Option<Self> {
+    pub fn new(config: &SyncConfig, account: &Account, user_name: Option<&str>) -> Option<Self> {
         if !config.writes_to_cluster()
-            || config.skipped_project_ids.contains(&account.project_id)
-            || config.skipped_project_names.contains(&account.project_name)
+            || config.skipped_project_ids.contains(&*account.project_id)
+            || config
+                .skipped_project_names
+                .contains(&*account.project_name)
         {
             return None;
         }
-        let mut roles = account.roles.clone();
+        let mut roles: Vec<_> = account.roles.iter().map(|role| role.to_string()).collect();
         roles.sort_unstable();
         roles.dedup();
         // A delegated token does not say whether its user is federated.
-        let is_unique = !account.federated && !account.delegated;
-        let keeps_name = mapped_name.is_none_or(|name| name == account.names.user);
+        let is_unique = account.federated_groups.is_none() && !account.delegated;
         Some(Self {
             namespace: config.namespace_format.name(
                 &account.project_id,
                 &account.project_name,
-                &account.user_domain.id,
+                &account.user_domain_id,
             ),
             creates_namespace: config.creates_namespaces,
             keeps_bindings: config.keeps_bindings,
-            user_id: account.user_id.clone(),
-            user_name: keeps_name.then(|| account.names.user.clone()),
-            unique_in: is_unique.then(|| account.user_domain.id.clone()),
+            user_id: account.user_id.to_string(),
+            user_name: user_name.map(String::from),
+            unique_in: is_unique.then(|| account.user_domain_id.to_string()),
             roles,
             delegated: account.delegated,
         })
@@ -183,7 +184,7 @@ pub fn managed(name: String) -> ObjectMeta {
 impl Plan {
     pub fn example(roles: &[&str]) -> Self {
         let config = SyncConfig::from_yaml("data-types-to-sync: [role_assignments]");
-        Self::new(&config, &Account::example(roles), None).unwrap()
+        Self::new(&config, &Account::example(roles), Some("alice")).unwrap()
     }
 }
 
@@ -295,7 +296,7 @@ mod tests {
     #[test]
     fn blacklists_and_the_namespace_use_the_raw_project_name() {
         let mut account = Account::example(&[]);
-        account.names.project = "partner/demo".into();
+        account.project_domain_id = "partner".into();
         let namespace = |setting: &str| {
             let config =
                 SyncConfig::from_yaml(&format!("data-types-to-sync: [projects]\n{setting}"));

@@ -6,9 +6,7 @@ mod keys;
 mod tests;
 
 use std::sync::Arc;
-use std::time::Instant;
 
-use chrono::{DateTime, Utc};
 use jsonwebtoken::dangerous::insecure_decode_claims;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, Validation};
@@ -17,27 +15,27 @@ use serde::Deserialize;
 
 pub use self::discovery::Discovery;
 pub use self::keys::IssuerKeys;
-use super::audit;
+use super::audit::{self, Outcome};
 use super::screen::Screened;
 use super::verdict::Verdict;
-use crate::identity::{Account, KeystoneClaims, Rules};
+use crate::identity::{Account, Admission};
 
 /// Checks the tokens of one issuer.
 pub struct Verifier {
     issuer: IssuerUrl,
     validation: Validation,
     keys: Arc<IssuerKeys>,
-    rules: Rules,
+    admission: Admission,
     lists_groups: bool,
 }
 
 impl Verifier {
-    /// A token needs one of the `audiences`. Its user is then admitted and named by `rules`.
+    /// A token needs one of the `audiences`. Its user must then pass `admission`.
     pub fn new(
         issuer: IssuerUrl,
         audiences: &[String],
         keys: Arc<IssuerKeys>,
-        rules: Rules,
+        admission: Admission,
         lists_groups: bool,
     ) -> Self {
         let mut validation = Validation::new(Algorithm::ES256);
@@ -51,7 +49,7 @@ impl Verifier {
             issuer,
             validation,
             keys,
-            rules,
+            admission,
             lists_groups,
         }
     }
@@ -77,7 +75,7 @@ impl Verifier {
             Ok(key) => key.ok_or(Screened::IssuerKey)?,
             Err(why) => return Ok(Verdict::Undecided(why)),
         };
-        let decoded = jsonwebtoken::decode::<KeystoneClaims>(token, &key, &self.validation);
+        let decoded = jsonwebtoken::decode::<Account>(token, &key, &self.validation);
         let decoded = decoded.map_err(|error| match error.kind() {
             ErrorKind::ExpiredSignature => Screened::Expired,
             ErrorKind::InvalidAudience => Screened::Audience,
@@ -87,36 +85,17 @@ impl Verifier {
         Ok(self.admit(decoded.claims))
     }
 
-    fn admit(&self, claims: KeystoneClaims) -> Verdict {
-        let validated = instant_of(claims.validated_at);
-        let (token, mut groups) = claims.into_answers();
-        groups.retain(|_| self.lists_groups);
-        match self.rules.admit(&token) {
-            Ok((project, username)) => {
-                let naming = &self.rules.naming;
-                let mut account =
-                    Account::new(&token, project, username, &groups, naming, validated);
-                account.is_from_issuer = true;
-                Verdict::Accepted(account.into())
-            }
+    fn admit(&self, mut account: Account) -> Verdict {
+        account.is_from_issuer = true;
+        if !self.lists_groups {
+            account.groups = Box::default();
+        }
+        match self.admission.admit(&account) {
+            Ok(()) => Verdict::Accepted(account.into()),
             Err(refusal) => {
-                audit::record_refusal(Some(&token), &refusal);
+                audit::record(Some(&account), Outcome::Refused(&refusal));
                 Verdict::Refused(refusal.into())
             }
         }
     }
-}
-
-/// Sync goes by the order of these, which must hold even if the issuer's clock is ahead of ours.
-fn instant_of(time: DateTime<Utc>) -> Instant {
-    let (now, age) = (Instant::now(), Utc::now() - time);
-    match age.to_std() {
-        Ok(age) => now.checked_sub(age),
-        Err(_) => age
-            .abs()
-            .to_std()
-            .ok()
-            .and_then(|ahead| now.checked_add(ahead)),
-    }
-    .unwrap_or(now)
 }

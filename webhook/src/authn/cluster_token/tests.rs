@@ -2,6 +2,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use chrono::Utc;
 use futures_util::FutureExt;
 use jsonwebtoken::{DecodingKey, EncodingKey, Header};
 use prometheus_client::registry::Registry;
@@ -10,8 +11,6 @@ use tokio::time::sleep;
 
 use super::discovery::{DiscoveryError, KeySet};
 use super::*;
-use crate::identity::Admission;
-use crate::identity::names::{HomeDomains, Naming};
 use crate::readiness::Readiness;
 
 const ISSUER: &str = "https://issuer.test";
@@ -48,19 +47,18 @@ impl World {
             }
             .boxed()
         };
-        let rules = Rules {
-            admission: Admission {
-                projects: Some(["p1".into()].into()),
-                user_domains: None,
-            },
-            naming: Naming {
-                home: HomeDomains::All,
-                role_groups: false,
-                credential_extras: true,
-            },
+        let admission = Admission {
+            projects: Some(["p1".into()].into()),
+            ..Admission::default()
         };
         let keys = IssuerKeys::new(source, &mut Registry::default());
-        let verifier = Verifier::new(ISSUER.parse().unwrap(), &["ours".into()], keys, rules, true);
+        let verifier = Verifier::new(
+            ISSUER.parse().unwrap(),
+            &["ours".into()],
+            keys,
+            admission,
+            true,
+        );
         Self {
             pair,
             published,
@@ -80,7 +78,7 @@ impl World {
 
     async fn outcome(&self, token: &str) -> String {
         match self.verifier.verify(token).await {
-            Ok(Verdict::Accepted(account)) => account.names.user.clone(),
+            Ok(Verdict::Accepted(account)) => account.user_name.to_string(),
             Ok(Verdict::Refused(refusal)) => refusal.label().into(),
             Ok(Verdict::Undecided(_)) => "undecided".into(),
             Err(screened) => screened.label().into(),
@@ -202,11 +200,4 @@ async fn keys_outlast_an_outage_and_go_within_a_minute_of_their_withdrawal() {
     assert_eq!(world.outcome_with_key("k2").await, "undecided");
     publish(&["k2"]).await;
     assert_eq!(world.outcome_with_key("k1").await, "issuer_key");
-}
-
-#[test]
-fn times_keep_their_order_on_both_sides_of_our_clock() {
-    let instants = [60, 30, -30, -60]
-        .map(|seconds| instant_of(Utc::now() + chrono::TimeDelta::seconds(seconds)));
-    assert!(instants.windows(2).all(|pair| pair[0] > pair[1]));
 }

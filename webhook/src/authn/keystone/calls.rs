@@ -17,7 +17,7 @@ use super::cache::Known;
 use super::health::Health;
 use super::pace::Sample;
 use super::queue::Turn;
-use crate::authn::verdict::{Call, CallError};
+use crate::authn::verdict::{Call, CallError, is_void_trust};
 use crate::metrics::{self, Counters};
 
 const MAX_ATTEMPTS: u32 = 6;
@@ -219,7 +219,7 @@ impl<'a> Exchange<'a> {
         let result = match error {
             None => "ok",
             Some(Error::Timeout { .. }) => "timeout",
-            Some(error) if error.is_rejection() => "refused",
+            Some(error) if error.is_rejection() || is_void_trust(error) => "refused",
             Some(_) => "error",
         };
         self.calls.requests.with([call.label(), result]).inc();

@@ -14,6 +14,6 @@ pub enum Lane {
 
 impl Lane {
     pub fn of(account: &Account) -> Self {
-        Self::Domain(account.user_domain.id.as_str().into())
+        Self::Domain(Arc::from(&*account.user_domain_id))
     }
 }

@@ -39,7 +39,7 @@ use self::queue::{Queue, Turn};
 use self::validator::{Accepted, Validator};
 use super::audit;
 use super::verdict::{Rejection, Shed, Undecided, Verdict};
-use crate::identity::Rules;
+use crate::identity::Admission;
 use crate::logging::target;
 use crate::metrics::Counters;
 
@@ -58,8 +58,6 @@ pub struct Config {
     pub outage_grace: Duration,
     /// Whether a user's groups are asked for.
     pub lists_groups: bool,
-    /// Whether each account has its [`KeystoneClaims`](crate::identity::KeystoneClaims).
-    pub keeps_claims: bool,
 }
 
 /// Keystone as a source of verdicts.
@@ -76,11 +74,11 @@ pub struct Keystone {
 }
 
 impl Keystone {
-    /// Tokens are validated through `api`, and then admitted and named by `rules`.
+    /// Tokens are validated through `api`, and must then pass `admission`.
     pub fn new(
         config: &Config,
         api: impl Api + 'static,
-        rules: Rules,
+        admission: Admission,
         registry: &mut Registry,
     ) -> Self {
         let grace_uses = Counter::default();
@@ -95,9 +93,8 @@ impl Keystone {
             queue: Queue::new(config.concurrency, queue_bytes, registry),
             calls: Calls::new(Box::new(api), config.timeout, registry),
             validator: Validator {
-                rules,
+                admission,
                 lists_groups: config.lists_groups,
-                keeps_claims: config.keeps_claims,
                 groups: SharedGroups::new(config.cache_ttl, config.cache_bytes / 8),
             },
             timeout: config.timeout,

@@ -1,11 +1,11 @@
-//! One validation: asks Keystone about a token and its user's groups, and applies the rules.
+//! One validation: asks Keystone about a token and its user's groups, and admits it.
 
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::maybe_done;
-use keystone_shared::{Groups, Token};
+use keystone_shared::Groups;
 use secrecy::SecretString;
 use tokio::time::Instant;
 
@@ -14,7 +14,8 @@ use super::calls::{Exchange, Refusals};
 use super::groups::{Listing, SharedGroups};
 use crate::authn::audit;
 use crate::authn::verdict::{Call, CallError, Rejection};
-use crate::identity::{Account, KeystoneClaims, Refusal, Rules};
+use crate::identity::names::is_usable_group;
+use crate::identity::{Account, Admission, Refusal};
 use crate::logging::target;
 
 /// A `Date` header has whole seconds, so Keystone's clock may be ahead of it by this much.
@@ -30,9 +31,8 @@ pub struct Accepted {
 
 /// Validates a token with no queue, and no cache of verdicts.
 pub struct Validator {
-    pub rules: Rules,
+    pub admission: Admission,
     pub lists_groups: bool,
-    pub keeps_claims: bool,
     pub groups: SharedGroups,
 }
 
@@ -43,7 +43,7 @@ impl Validator {
         exchange: &Exchange<'_>,
         token: &SecretString,
     ) -> Result<Accepted, Rejection> {
-        let known_user = exchange.known.map(|known| known.account.user_id.as_str());
+        let known_user = exchange.known.map(|known| &*known.account.user_id);
         let refusals = known_user.map_or(Refusals::Believe, |_| Refusals::Confirm);
         // The user of a known token is known, so its two requests go out together.
         let mut early = pin!(maybe_done(async {
@@ -51,11 +51,10 @@ impl Validator {
             let listing = self
                 .list(exchange, token, &known.account.user_id, Refusals::Believe)
                 .await;
-            if listing.as_ref().is_ok_and(|it| {
-                known
-                    .account
-                    .has_left_a_group(&it.value.groups, &self.rules.naming)
-            }) {
+            if listing
+                .as_ref()
+                .is_ok_and(|it| known.account.has_left_a_group(&it.value.groups))
+            {
                 known.doubt();
             }
             Some(listing)
@@ -65,14 +64,18 @@ impl Validator {
             answer = exchange.call(Call::Validate, refusals, |over| exchange.api().validate(token, over)) => answer,
             never = async { early.as_mut().await; std::future::pending().await } => never,
         };
-        let answer = answer.map_err(|error| match error.is_refusal() {
-            true => Rejection::Refused(Refusal::Invalid),
-            false => Rejection::Failed(error),
+        let answer = answer.map_err(|error| {
+            let refusal = error.refusal(exchange.known.is_some());
+            refusal.map_or(Rejection::Failed(error), Rejection::Refused)
         });
-        let answer = answer.inspect_err(|rejection| audit::record(None, rejection))?;
+        let answer = answer.inspect_err(|rejection| audit::record(None, rejection.into()))?;
 
         let info = &answer.value.info;
-        if let Some(known) = exchange.known.filter(|known| !known.account.is_still(info)) {
+        let mut account = Account::of(info, chrono::Utc::now() - answer.asked.elapsed());
+        if let Some(known) = exchange
+            .known
+            .filter(|known| !known.account.is_still(&account))
+        {
             known.doubt();
         }
         let listing = async {
@@ -94,8 +97,28 @@ impl Validator {
                 }
             }
         };
-        let outcome = self.account(&answer, listing).await;
-        outcome.inspect_err(|rejection| audit::record(Some(info), rejection))
+        let life = answer.value.life(chrono::Utc::now());
+        let life = life.to_std().unwrap_or_default().min(MAX_LIFE);
+        let admitted = async {
+            Refusal::of_kind(info).map_err(Rejection::Refused)?;
+            self.admission.admit(&account).map_err(Rejection::Refused)?;
+            let listing = listing.await.map_err(Rejection::Failed)?;
+            self.groups.share(&info.user.id, &listing).await;
+            match answer.asked.elapsed() < life {
+                true => Ok(listing),
+                false => Err(Rejection::Refused(Refusal::Invalid)),
+            }
+        };
+        let listing = (admitted.await)
+            .inspect_err(|rejection| audit::record(Some(&account), rejection.into()))?;
+        account.join(&listing.value.groups, info);
+        Ok(Accepted {
+            account: Dated {
+                value: Arc::new(account),
+                asked: listing.asked.min(answer.asked),
+            },
+            expires: answer.asked + life.saturating_sub(DATE_PRECISION),
+        })
     }
 
     async fn list(
@@ -133,48 +156,6 @@ impl Validator {
         })
     }
 
-    async fn account(
-        &self,
-        Dated {
-            value: token,
-            asked,
-        }: &Dated<Token>,
-        listing: impl Future<Output = Result<Listing, CallError>>,
-    ) -> Result<Accepted, Rejection> {
-        let life = token
-            .life(chrono::Utc::now())
-            .to_std()
-            .unwrap_or_default()
-            .min(MAX_LIFE);
-        let (project, username) = self.rules.admit(&token.info).map_err(Rejection::Refused)?;
-        let listing = listing.await.map_err(Rejection::Failed)?;
-        self.groups.share(&token.info.user.id, &listing).await;
-        if asked.elapsed() >= life {
-            return Err(Rejection::Refused(Refusal::Invalid));
-        }
-        let (groups, naming) = (&listing.value.groups, &self.rules.naming);
-        let mut account = Account::new(
-            &token.info,
-            project,
-            username,
-            groups,
-            naming,
-            asked.into_std(),
-        );
-        if self.keeps_claims {
-            let validated_at = chrono::Utc::now() - asked.elapsed();
-            account.claims =
-                Some(KeystoneClaims::of(&token.info, project, groups, validated_at).into());
-        }
-        Ok(Accepted {
-            account: Dated {
-                value: Arc::new(account),
-                asked: listing.asked.min(*asked),
-            },
-            expires: *asked + life.saturating_sub(DATE_PRECISION),
-        })
-    }
-
     fn warn_of_lost_groups(&self, user_id: &str, listing: &Groups) {
         if listing.truncated {
             tracing::warn!(
@@ -184,9 +165,8 @@ impl Validator {
                 "Keystone's list_limit cut the user's groups short"
             );
         }
-        let naming = &self.rules.naming;
         for group in &listing.groups {
-            if naming.group(&group.domain_id, &group.name).is_none() {
+            if !is_usable_group(&group.domain_id, &group.name) {
                 tracing::warn!(
                     target: target::ACCOUNT,
                     group = group.name,

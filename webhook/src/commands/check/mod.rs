@@ -71,12 +71,14 @@ async fn check_all(options: &CheckOptions, report: &mut Report) {
     tls(serve, report);
     let (cluster, documents) = (serve.documents.cluster(), &serve.documents);
     let (policy, sync) = (documents.policy(), documents.sync_config());
-    document::<Policy>(policy.as_ref(), &cluster, report).await;
+    let rules = document::<Policy>(policy.as_ref(), &cluster, report).await;
     let config = document::<SyncConfig>(sync.as_ref(), &cluster, report).await;
     permissions::check([&policy, &sync], config.as_ref(), &cluster, report).await;
     if *token_stdin {
-        match authenticator.zip(config) {
-            Some((authenticator, config)) => token::check(&authenticator, &config, report).await,
+        match authenticator.zip(rules.zip(config)) {
+            Some((authenticator, (rules, config))) => {
+                token::check(&authenticator, &rules, &config, report).await
+            }
             None => report.warn("token", "not checked, because of the faults above"),
         }
     }

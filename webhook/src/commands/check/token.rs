@@ -10,13 +10,20 @@ use tokio::time::Instant;
 use super::report::Report;
 use crate::authn::{Authenticator, Verdict};
 use crate::identity::UserInfo;
+use crate::policy::Policy;
+use crate::review::user_info;
 use crate::sync::SyncConfig;
 
 const CHECK: &str = "token";
 const MAX_INPUT_BYTES: u64 = 1 << 20;
 const MAX_INPUT_WAIT: Duration = Duration::from_secs(300);
 
-pub async fn check(authenticator: &Authenticator, config: &SyncConfig, report: &mut Report) {
+pub async fn check(
+    authenticator: &Authenticator,
+    policy: &Policy,
+    config: &SyncConfig,
+    report: &mut Report,
+) {
     let token = match read().await {
         Ok(token) => token,
         Err(error) => {
@@ -29,10 +36,12 @@ pub async fn check(authenticator: &Authenticator, config: &SyncConfig, report: &
     };
     let hint = "docs/webhook.md explains each reason under \"Why a token is refused\"";
     match authenticator.authenticate(token, Instant::now()).await {
-        Verdict::Accepted(account) => match config.admit(&account) {
-            Ok(mapped) => show(&mapped.apply(account.user_info()), report),
-            Err(excluded) => report.fail(CHECK, format_args!("refused: {excluded}"), hint),
-        },
+        Verdict::Accepted(account) => {
+            match user_info(&account, &authenticator.naming, Some(policy), config) {
+                Ok(user) => show(&user, report),
+                Err(excluded) => report.fail(CHECK, format_args!("refused: {excluded}"), hint),
+            }
+        }
         Verdict::Refused(_) => {
             // The log line also names the user, and says why a token was screened out.
             let fields = report.log.take().into_iter().flat_map(|entry| entry.fields);

@@ -8,7 +8,6 @@ use clap::{Args, ValueHint};
 use keystone_shared::cluster_token::IssuerUrl;
 use prometheus_client::registry::Registry;
 
-use crate::authn::keystone::Config;
 use crate::commands::options::{
     DEFAULT_TOKEN_TTL, IdentityOptions, IssuerUrlParser, KeystoneOptions, LogOptions,
     ServerOptions, token_ttl,
@@ -55,10 +54,7 @@ pub fn run(options: Options) -> anyhow::Result<()> {
 
 async fn serve(options: Options, mut registry: Registry) -> anyhow::Result<()> {
     let readiness = Readiness::new(&mut registry);
-    let config = Config {
-        keeps_claims: true,
-        ..options.keystone.config()
-    };
+    let config = options.keystone.config();
     let (authenticator, sources) = Sources::authenticator(
         &options.keystone,
         &config,

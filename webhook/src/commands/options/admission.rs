@@ -51,6 +51,7 @@ impl AdmissionOptions {
         Ok(Admission {
             projects: if_given(&self.allow_project),
             user_domains: if_given(&self.allow_domain),
+            ..Admission::default()
         })
     }
 }
@@ -71,12 +72,18 @@ pub fn warn_unless_id(flag: &str, kind: &str, value: &str) {
 mod tests {
     use super::*;
     use crate::commands::options::values::parse;
+    use crate::identity::{Account, Refusal};
 
     /// The flags that would have to be added to admit a user of domain `d` in project `p`.
     fn missing(flags: &str) -> String {
         let options: AdmissionOptions = parse(&format!("w {flags}")).unwrap();
-        let refused = options.admission().unwrap().check("p", "d").err();
-        refused.map(|ids| ids.to_string()).unwrap_or_default()
+        let mut account = Account::example(&[]);
+        (account.project_id, account.user_domain_id) = ("p".into(), "d".into());
+        match options.admission().unwrap().admit(&account) {
+            Ok(()) => String::new(),
+            Err(Refusal::NotAdmitted(flags)) => flags,
+            Err(other) => panic!("{other}"),
+        }
     }
 
     #[test]

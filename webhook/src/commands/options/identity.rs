@@ -4,9 +4,8 @@ use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use clap::{ArgAction, Args};
 
 use super::admission::{AdmissionOptions, warn_unless_id};
-use crate::identity::Rules;
-use crate::identity::names::{DEFAULT_DOMAIN_ID, HomeDomains, Naming};
-use crate::usage::UsageError;
+use crate::identity::Naming;
+use crate::identity::names::{DEFAULT_DOMAIN_ID, HomeDomains};
 
 const ALL_DOMAINS: &str = "*";
 
@@ -27,21 +26,13 @@ pub struct IdentityOptions {
         hide_possible_values = true
     )]
     pub role_groups: Option<bool>,
-    /// Set under the incumbent's name, whose identities stay exactly as they were.
+    /// Started as k8s-keystone-auth, whose users keep their identities where that is safe.
     #[arg(skip)]
-    pub omits_credential: bool,
+    pub is_stand_in: bool,
 }
 
 impl IdentityOptions {
-    /// Fails if no flag says who is admitted.
-    pub fn rules(&self) -> Result<Rules, UsageError> {
-        Ok(Rules {
-            admission: self.admission.admission()?,
-            naming: self.naming(),
-        })
-    }
-
-    fn naming(&self) -> Naming {
+    pub fn naming(&self) -> Naming {
         for domain in &self.home_domain {
             if domain != ALL_DOMAINS && domain != DEFAULT_DOMAIN_ID {
                 warn_unless_id("--home-domain", "domain", domain);
@@ -54,8 +45,9 @@ impl IdentityOptions {
         };
         Naming {
             home,
+            has_home_projects: self.is_stand_in && self.home_domain.is_empty(),
             role_groups: self.role_groups.unwrap_or(true),
-            credential_extras: !self.omits_credential,
+            credential_extras: !self.is_stand_in,
         }
     }
 }

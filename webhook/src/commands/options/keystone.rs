@@ -90,7 +90,6 @@ impl KeystoneOptions {
             timeout: self.keystone_timeout,
             concurrency: self.keystone_concurrency.map(usize::from),
             outage_grace: Duration::ZERO,
-            keeps_claims: false,
             lists_groups: self.keystone_groups,
             cache_ttl: self.cache_ttl,
             cache_bytes: u64::from(self.cache_mib) << 20,

@@ -6,7 +6,7 @@ use keystone_shared::yaml::{Error, Key, Node};
 
 use super::file::{ADMISSION, PROJECTS};
 use crate::document::Findings;
-use crate::identity::LiveAdmission;
+use crate::identity::Admission;
 use crate::identity::names::{DEFAULT_DOMAIN_ID, is_plain_text, is_shaped_like_id};
 
 const DOMAINS: &str = "domains";
@@ -15,7 +15,7 @@ const DENY_USERS: &str = "deny-users";
 const KEYS: [&str; 4] = [PROJECTS, DOMAINS, ROLES, DENY_USERS];
 
 /// The admission in the file's tree. With none, it admits everybody.
-pub fn read(root: &Node, findings: &mut Findings) -> Result<LiveAdmission, Error> {
+pub fn read(root: &Node, findings: &mut Findings) -> Result<Admission, Error> {
     let top = root.map().unwrap_or_default();
     let (given, others): (Vec<_>, Vec<_>) = top.iter().partition(|(key, _)| key.name == ADMISSION);
     for (key, value) in others {
@@ -26,13 +26,13 @@ pub fn read(root: &Node, findings: &mut Findings) -> Result<LiveAdmission, Error
         refuse_strays(key, value)?;
     }
     match given[..] {
-        [] => Ok(LiveAdmission::default()),
+        [] => Ok(Admission::default()),
         [(key, value)] => admission(key, value, findings),
         [_, (repeated, _), ..] => Err(error_at(repeated, format!("{ADMISSION} is given twice"))),
     }
 }
 
-fn admission(key: &Key, value: &Node, findings: &mut Findings) -> Result<LiveAdmission, Error> {
+fn admission(key: &Key, value: &Node, findings: &mut Findings) -> Result<Admission, Error> {
     let known = KEYS.join(", ");
     let entries = value.map().ok_or_else(|| {
         let problem = format!("{ADMISSION} must be a mapping with some of the keys {known}");
@@ -50,7 +50,7 @@ fn admission(key: &Key, value: &Node, findings: &mut Findings) -> Result<LiveAdm
         }
     }
     let [projects, user_domains, roles, denied_users] = lists;
-    Ok(LiveAdmission {
+    Ok(Admission {
         projects,
         user_domains,
         roles,

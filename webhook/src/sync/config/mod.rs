@@ -19,7 +19,7 @@ use self::file::{
 use super::namespace::NamespaceFormat;
 use crate::document::{Document, Findings};
 use crate::identity::names::is_plain_text;
-use crate::identity::{Account, Excluded, LiveAdmission, Mapped, RoleMapping};
+use crate::identity::{Admission, RoleMapping};
 
 /// A checked sync config. The default one maps nothing and writes nothing.
 #[derive(Debug, Default)]
@@ -27,7 +27,7 @@ pub struct SyncConfig {
     /// False for a deleted config, for the empty file that a failed render leaves, and for a file
     /// with an unknown key, which may be a mangled `admission`.
     may_remove_admission: bool,
-    admission: LiveAdmission,
+    pub admission: Admission,
     pub role_mappings: Vec<RoleMapping>,
     pub creates_namespaces: bool,
     pub keeps_bindings: bool,
@@ -37,12 +37,6 @@ pub struct SyncConfig {
 }
 
 impl SyncConfig {
-    /// What the role mappings add to an account that is admitted.
-    pub fn admit(&self, account: &Account) -> Result<Mapped<'_>, Excluded> {
-        self.admission.check(account)?;
-        Ok(Mapped::of(account, &self.role_mappings))
-    }
-
     /// Whether it asks for namespaces or role bindings.
     pub fn writes_to_cluster(&self) -> bool {
         self.creates_namespaces || self.keeps_bindings
@@ -62,7 +56,7 @@ impl Document for SyncConfig {
     }
 
     fn follow(&mut self, previous: &Self, findings: &mut Findings) {
-        let open = LiveAdmission::default();
+        let open = Admission::default();
         if previous.admission == open || self.admission != open {
             return;
         }

@@ -192,7 +192,10 @@ proptest! {
 fn admission_narrows_by_every_key_that_is_given() {
     let admits = |admission: &str| {
         let config = SyncConfig::from_yaml(&format!("admission: {admission}"));
-        config.admit(&Account::example(&["member"])).is_ok()
+        config
+            .admission
+            .check(&Account::example(&["member"]))
+            .is_ok()
     };
     assert!(admits("{}") && admits("{deny-users: []}"));
     assert!(admits(
@@ -243,7 +246,10 @@ fn an_emptied_config_keeps_the_last_admission_and_an_edit_may_remove_it() {
     ] {
         let (mut config, mut changes) = (SyncConfig::from_yaml(text), Findings::default());
         config.follow(&previous, &mut changes);
-        assert_eq!(config.admit(&Account::example(&[])).is_ok(), admits);
+        assert_eq!(
+            config.admission.check(&Account::example(&[])).is_ok(),
+            admits
+        );
         assert!(changes.warnings.first("s").unwrap().contains(warning));
     }
 }

@@ -20,8 +20,7 @@ use tokio::time::{Instant, sleep};
 use crate::authn::keystone::api::{Api, Connection, Reply};
 use crate::authn::keystone::{Config, Keystone};
 use crate::authn::{Authenticator, Verdict};
-use crate::identity::names::{HomeDomains, Naming};
-use crate::identity::{Admission, Rules};
+use crate::identity::{Admission, Naming};
 
 pub const SECOND: Duration = Duration::from_secs(1);
 pub const DEFAULTS: Config = Config {
@@ -31,7 +30,6 @@ pub const DEFAULTS: Config = Config {
     cache_bytes: 32 << 20,
     outage_grace: Duration::ZERO,
     lists_groups: true,
-    keeps_claims: false,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -230,23 +228,13 @@ impl World {
             state: Arc::new(Mutex::new(state)),
             start: Instant::now(),
         };
-        let rules = Rules {
-            admission: Admission {
-                projects: None,
-                user_domains: None,
-            },
-            naming: Naming {
-                home: HomeDomains::All,
-                role_groups: false,
-                credential_extras: true,
-            },
-        };
         let mut registry = Registry::default();
-        let keystone = Keystone::new(&config, cloud.clone(), rules, &mut registry);
+        let keystone = Keystone::new(&config, cloud.clone(), Admission::default(), &mut registry);
         let authenticator = Arc::new(Authenticator::new(
             Some(keystone),
             None,
             None,
+            Naming::default(),
             &mut registry,
         ));
         Self {

@@ -31,7 +31,7 @@ async fn an_aged_verdict_takes_one_round_trip_and_a_new_token_two() {
 async fn a_users_tokens_share_groups_and_a_verdict_ages_from_its_oldest_input() {
     let world = World::new(DEFAULTS);
     let group_of = async |token| match world.review(token).await {
-        Verdict::Accepted(account) => account.names.groups[0].clone(),
+        Verdict::Accepted(account) => account.groups[0].name.to_string(),
         _ => panic!("{token} is good"),
     };
     assert_eq!(group_of("a-1-0").await, "a-1 0");

@@ -76,15 +76,15 @@ async fn play(steps: Vec<Step>, grace: Duration, lives: [u32; 5]) {
                         return;
                     };
                     let (group_owner, group_version) =
-                        account.names.groups[0].split_once(' ').unwrap();
-                    assert_eq!([account.user_id.as_str(), group_owner], [user_of(token); 2]);
-                    assert_eq!(account.project_id, token);
+                        account.groups[0].name.split_once(' ').unwrap();
+                    assert_eq!([&*account.user_id, group_owner], [user_of(token); 2]);
+                    assert_eq!(&*account.project_id, token);
                     assert!(Instant::now() < cloud.expiry(token), "it has expired");
                     assert!(
                         !cloud.state().refusals.contains_key(token),
                         "its refusal stands"
                     );
-                    for version in [&account.roles[0], group_version] {
+                    for version in [&*account.roles[0], group_version] {
                         if let Some(end) =
                             ends.lock().unwrap().get(version.parse::<usize>().unwrap())
                         {
