@@ -84,7 +84,7 @@ fn dispatch(cli: Cli, program: Program) -> anyhow::Result<ExitCode> {
         None => serve::run(cli.serve, program)?,
         Some(Command::Check(options)) => return check::run(*options, program),
         Some(Command::Issuer(command)) => command.run()?,
-        Some(Command::Policy(command)) => return command.run(),
+        Some(Command::Policy(command)) => return command.run(program),
         Some(Command::Completions { shell }) => manual::print_completions(Cli::command(), shell)?,
         Some(Command::Man { dir }) => manual::write_pages(Cli::command(), &dir)?,
     }

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{Args, Subcommand};
 
+use super::compat::Program;
 use super::output;
 use crate::document::{Document, Findings};
 use crate::identity::names::is_shaped_like_id;
@@ -26,7 +27,7 @@ Examples:
 
 #[derive(Subcommand)]
 pub enum PolicyCommand {
-    /// List a policy's errors and warnings; exit 1 if the server would refuse it
+    /// List a policy's errors, warnings and differences from k8s-keystone-auth; exit 1 if the server would refuse it
     #[command(after_help = CHECK_EXAMPLES)]
     Check {
         /// The policy (JSON)
@@ -67,9 +68,9 @@ pub struct ExplainOptions {
 
 impl PolicyCommand {
     /// Prints the report. The exit status is 1 if the answer is no.
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(self, program: Program) -> anyhow::Result<ExitCode> {
         let (passed, report) = match self {
-            Self::Check { file, strict } => check(&file, strict)?,
+            Self::Check { file, strict } => check(&file, strict, program)?,
             Self::Explain(options) => options.answer()?,
         };
         output::print(report.as_bytes()).context("cannot write to stdout")?;
@@ -86,10 +87,14 @@ fn read(file: &Path) -> Result<(Policy, Findings), keystone_shared::text::ReadEr
     Ok((policy, findings))
 }
 
-fn check(file: &Path, strict: bool) -> anyhow::Result<(bool, String)> {
+fn check(file: &Path, strict: bool, program: Program) -> anyhow::Result<(bool, String)> {
     let (policy, Findings { errors, warnings }) = read(file)?;
     let name = file.display().to_string();
     let mut report = String::new();
+    for (origin, note) in policy.differences(program == Program::Incumbent) {
+        let (line, rule) = (origin.line, origin.rule);
+        report += &format!("note: {name}:{line}: rule {rule}: {note}\n");
+    }
     for (severity, findings) in [("warning", &warnings), ("error", &errors)] {
         report.extend(
             findings

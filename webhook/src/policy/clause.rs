@@ -1,7 +1,6 @@
 //! A clause: whom a rule is for, and one thing that it grants them.
 //!
-//! A rule has up to two, one for resources and one for other paths. They are kept apart because
-//! `match` restricts only the half that is written in format 1.
+//! A rule has up to two, one for resources and one for other paths.
 
 use std::fmt;
 
@@ -17,6 +16,8 @@ pub struct Clause {
     /// All must hold. With none, the clause is for every Keystone user.
     pub conditions: Box<[Condition]>,
     pub grant: Grant,
+    /// Whether `match` restricts a grant of format 2, which k8s-keystone-auth leaves open.
+    pub is_narrowed_by_match: bool,
 }
 
 impl Clause {
@@ -32,7 +33,7 @@ impl Clause {
 }
 
 /// Where a rule stands in its file. Both numbers count from 1.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Origin {
     pub rule: usize,
     pub line: usize,

@@ -1,10 +1,12 @@
 //! A policy that is ready to decide: its clauses and their index.
 
+use std::collections::BTreeSet;
+
 use super::clause::{Attribute, Clause, Origin};
 use super::index::Index;
-use super::parse;
 use super::request::{Request, Subject};
 use super::selector::NameSet;
+use super::{lint, parse};
 use crate::document::{Document, Findings};
 
 /// A compiled policy. The default one allows nothing.
@@ -22,6 +24,15 @@ impl Policy {
     /// Whether a rule is for the project with this id, or for the project's group.
     pub fn names_project(&self, id: &str) -> bool {
         self.projects.contains(id)
+    }
+
+    /// What each rule means here and not to k8s-keystone-auth, in the order of the rules.
+    pub fn differences(&self, has_home_projects: bool) -> BTreeSet<(Origin, String)> {
+        let of = |clause: &Clause| {
+            let (origin, notes) = (clause.origin, lint::differences(clause, has_home_projects));
+            notes.into_iter().map(move |note| (origin, note))
+        };
+        self.clauses.iter().flat_map(of).collect()
     }
 
     /// The first rule that allows the request.

@@ -91,6 +91,7 @@ fn shortfall(gap: Gap, request: &Request) -> String {
             asked.namespace
         ),
         Gap::Verb => format!("covers {resource}{path}, but not the verb {}", asked.verb),
+        Gap::Create => format!("lacks the verb create, which any request for {resource} needs"),
     }
 }
 

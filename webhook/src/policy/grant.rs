@@ -3,6 +3,9 @@
 use super::request::{Request, ResourceRequest};
 use super::selector::{NameSet, Selector};
 
+/// Subresources that open a way into a pod or a node. A WebSocket request for one is a `get`.
+pub const CONNECTIONS: [&str; 4] = ["exec", "attach", "portforward", "proxy"];
+
 /// The requests that a clause allows.
 #[derive(Debug)]
 pub enum Grant {
@@ -54,6 +57,8 @@ pub enum Gap {
     Group,
     Namespace,
     Verb,
+    /// Format 2 takes any request for one of [`CONNECTIONS`] as a `create`.
+    Create,
 }
 
 fn first_gap<const N: usize>(checks: [(bool, Gap); N]) -> Option<Gap> {
@@ -96,7 +101,7 @@ impl ResourceGrant {
     }
 }
 
-/// One `NAMESPACES/RESOURCES` key with its verbs. It sees neither API group nor subresource.
+/// One `NAMESPACES/RESOURCES` key with its verbs. It covers all API groups and subresources.
 #[derive(Debug)]
 pub struct Permission {
     pub namespaces: Selector,
@@ -113,11 +118,11 @@ impl Permission {
         };
         // Only an access review can leave the resource out; k8s-keystone-auth lets it pass.
         let resource = request.resource.is_empty() || self.resources.selects(request.resource);
-        first_gap([
-            (resource, Gap::Resource),
-            (namespace, Gap::Namespace),
-            (self.verbs.selects(request.verb), Gap::Verb),
-        ])
+        let verb = match CONNECTIONS.contains(&request.subresource) {
+            true => (self.verbs.selects("create"), Gap::Create),
+            false => (self.verbs.selects(request.verb), Gap::Verb),
+        };
+        first_gap([(resource, Gap::Resource), (namespace, Gap::Namespace), verb])
     }
 }
 

@@ -1,16 +1,22 @@
-//! Warnings about grants that are valid, but reach less or more than they seem to.
+//! Warnings about grants that are valid, but reach less or more than they seem to, and notes on
+//! rules that k8s-keystone-auth reads in another way.
 
-use super::grant::{PathGrant, Permission, ResourceGrant};
+use std::collections::BTreeSet;
+
+use super::clause::{Attribute, Clause};
+use super::grant::{Grant, PathGrant, Permission, ResourceGrant};
 use super::selector::Selector;
+use crate::identity::names::is_shaped_like_id;
 
-/// Subresources that give far more than their resource, and the verbs that reach them. A
-/// WebSocket request, which is how clients run `exec`, is a `get`.
-const POWERFUL: [(&str, &str, &[&str]); 4] = [
-    ("pods", "pods/exec", &["get", "create"]),
-    ("nodes", "nodes/proxy", &["get", "create"]),
-    ("services", "services/proxy", &["get", "create"]),
-    ("serviceaccounts", "serviceaccounts/token", &["create"]),
+/// Subresources that give far more than their resource, and that `create` reaches in format 2.
+const POWERFUL: [(&str, &str); 4] = [
+    ("pods", "exec"),
+    ("nodes", "proxy"),
+    ("services", "proxy"),
+    ("serviceaccounts", "token"),
 ];
+/// The verbs other than `create` that a request for a connection can have.
+const HTTP_VERBS: [&str; 4] = ["get", "update", "patch", "delete"];
 
 /// Whether the text is `*`, or could be a verb, a namespace or a resource.
 pub fn is_plain(name: &str) -> bool {
@@ -85,21 +91,70 @@ pub fn permission(key: &str, permission: &Permission) -> Vec<String> {
         .collect();
 
     let grants_everything = *resources == Selector::Any && *verbs == Selector::Any;
-    let reached: Vec<&str> = POWERFUL
-        .into_iter()
-        .filter(|(resource, _, through)| {
-            resources.selects(resource) && through.iter().any(|verb| verbs.selects(verb))
-        })
-        .filter(|(resource, ..)| *resource != "nodes" || *namespaces == Selector::Any)
-        .map(|(_, subresource, _)| subresource)
-        .collect();
-    if !reached.is_empty() && !grants_everything && !namespaces.selects_nothing() {
+    let reached: Vec<_> = powerful(permission).collect();
+    if !reached.is_empty() && verbs.selects("create") && !grants_everything {
         warnings.push(format!(
-            "{key:?} also grants {}, because this format ignores subresources",
+            "{key:?} also grants {}, because create covers all subresources in this format",
             reached.join(", ")
         ));
     }
     warnings
+}
+
+/// Where the clause decides otherwise than k8s-keystone-auth. `has_home_projects` is that of the
+/// webhook's [`Naming`](crate::identity::Naming).
+pub fn differences(clause: &Clause, has_home_projects: bool) -> Vec<String> {
+    let mut notes = Vec::new();
+    if let Grant::Permissions(permissions) = &clause.grant {
+        let differs = |it: &&Permission| {
+            (HTTP_VERBS.iter()).any(|verb| it.verbs.selects(verb) != it.verbs.selects("create"))
+        };
+        let reached = permissions.iter().filter(differs).flat_map(powerful);
+        let reached: BTreeSet<_> = reached.filter(|it| !it.ends_with("/token")).collect();
+        if !reached.is_empty() {
+            notes.push(format!(
+                "only the verb create grants exec, attach, portforward and proxy, which matters for {}",
+                Vec::from_iter(reached).join(", ")
+            ));
+        }
+    }
+    if clause.is_narrowed_by_match {
+        notes.push("match restricts the permissions of format 2 too".to_owned());
+    }
+
+    let values = |attribute| {
+        let conditions = clause
+            .conditions
+            .iter()
+            .filter(move |it| it.attribute == attribute);
+        conditions.flat_map(|it| it.any_of.iter())
+    };
+    let is_name = |value: &str| !value.starts_with("keystone:") && !is_shaped_like_id(value);
+    let has_names = |attribute| values(attribute).any(is_name);
+    if values(Attribute::User).any(|it| !it.starts_with("keystone:")) || has_names(Attribute::Group)
+    {
+        notes.push("a credential or trust with only the role reader matches neither its user nor that user's Keystone groups".to_owned());
+    }
+    let by_name = [Attribute::User, Attribute::Group, Attribute::Project];
+    let is_within_ids = clause
+        .conditions
+        .iter()
+        .any(|it| it.attribute == Attribute::Project && it.any_of.iter().all(is_shaped_like_id));
+    if has_home_projects && !is_within_ids && by_name.into_iter().any(has_names) {
+        notes.push("a name matches only in the domain default, or in a project whose id is in the policy or in admission.projects".to_owned());
+    }
+    notes
+}
+
+/// Those of [`POWERFUL`] that a key reaches, given the verb.
+fn powerful(permission: &Permission) -> impl Iterator<Item = String> {
+    let is_reached = |(resource, _): &(&str, &str)| {
+        permission.resources.selects(resource)
+            && !permission.namespaces.selects_nothing()
+            && (*resource != "nodes" || permission.namespaces == Selector::Any)
+    };
+    let reached = POWERFUL.into_iter().filter(is_reached);
+    reached.map(|(resource, subresource)| format!("{resource}/{subresource}"))
 }
 
 fn unreachable(what: &str, selector: &Selector) -> Option<String> {

@@ -71,7 +71,7 @@ fn rule(node: &Value, origin: Origin, reader: &mut Reader) -> Vec<Clause> {
 
     let users = users.map_or_else(Vec::new, |users| conditions::users(users, reader));
     let matches = conditions::matches(matches, reader);
-    // `match` does not restrict the permissions of format 2.
+    // Format 2 expects `users`, so a `match` does not explain its absence there.
     let needs_users = matches.is_empty() || permissions.is_some() || path_permissions.is_some();
     if users.is_empty() && needs_users {
         conditions::disable_if_misspelt(&fields.unknown, "the rule names no users", reader);
@@ -95,26 +95,16 @@ fn rule(node: &Value, origin: Origin, reader: &mut Reader) -> Vec<Clause> {
 
     let mut clauses = Vec::new();
     for (key, format_1, format_2) in halves {
-        let (conditions, grant) = match (format_1, format_2) {
-            (hidden, Some(grant)) => {
-                if hidden.is_some() {
-                    reader.warn(node, format_args!("{key}_permissions hides {key}"));
-                }
-                if !matches.is_empty() {
-                    let message =
-                        format_args!("match does not restrict {key}_permissions; only users does");
-                    reader.warn(node, message);
-                }
-                (users.as_slice().into(), grant)
-            }
-            (Some(Some(grant)), None) => ([users.as_slice(), &matches].concat().into(), grant),
-            (_, None) => continue,
-        };
-        clauses.push(Clause {
+        if format_1.is_some() && format_2.is_some() {
+            reader.warn(node, format_args!("{key}_permissions hides {key}"));
+        }
+        let is_narrowed_by_match = format_2.is_some() && !matches.is_empty();
+        clauses.extend(format_2.or(format_1.flatten()).map(|grant| Clause {
             origin,
-            conditions,
+            conditions: [users.as_slice(), &matches].concat().into(),
             grant,
-        });
+            is_narrowed_by_match,
+        }));
     }
     clauses.retain(|_| reader.understood());
     clauses

@@ -241,7 +241,7 @@ fn warns_of_grants_that_no_request_meets() {
 
 #[test]
 fn warns_of_the_surprises_of_format_2() {
-    let keys = |key: &str| json!({"resource_permissions": {key: ["get"]}});
+    let keys = |key: &str| json!({"resource_permissions": {key: ["create"]}});
     assert_warns(keys("dev/pods"), "also grants pods/exec,", false);
     assert_warns(
         keys("*/!secrets"),
@@ -258,11 +258,6 @@ fn warns_of_the_surprises_of_format_2() {
         json!({"resource_permissions": {}, "resource": everything()}),
         "hides resource",
         false,
-    );
-    assert_warns(
-        json!({"resource_permissions": {"*/*": ["*"]}, "match": [{"type": "role", "values": ["admin"]}]}),
-        "match does not restrict",
-        true,
     );
     assert_warns(
         r#"{"resource_permissions": {"*/secrets": ["get"], "*/secrets": ["list"]}}"#,
@@ -336,4 +331,46 @@ fn a_name_with_stray_blanks_gets_a_warning() {
         "stray blanks",
         false,
     );
+}
+
+#[test]
+fn notes_name_the_rules_that_k8s_keystone_auth_reads_otherwise_and_no_other() {
+    let keys = |key: &str, verbs: &[&str]| json!({"resource_permissions": {key: verbs}});
+    let matching = |kind: &str, value: &str| json!({"match": [{"type": kind, "values": [value]}], "resource": everything(), "nonresource": {"verbs": ["get"], "path": "/"}});
+    let (id, admins) = ("a".repeat(32), &matching("role", "admin")["match"]);
+    let (reader, domain) = ("only the role reader", "only in the domain default");
+    let mut within_ids = matching("user", "alice");
+    within_ids["users"] = json!({"projects": [id]});
+    for (rule, expected) in [
+        (keys("*/pods", &["get", "list"]), &["for pods/exec"][..]),
+        (keys("dev/!pods", &["delete"]), &["for services/proxy"]),
+        (keys("*/nodes", &["create"]), &["for nodes/proxy"]),
+        (keys("*/*", &["*"]), &[]),
+        (keys("*/pods", &["list", "watch"]), &[]),
+        (keys("dev/['nodes', 'serviceaccounts']", &["get"]), &[]),
+        (
+            json!({"match": admins, "nonresource_permissions": {"/": ["get"]}}),
+            &["match restricts"],
+        ),
+        (matching("role", "admin"), &[]),
+        (matching("project", &id), &[]),
+        (matching("project", "demo"), &[domain]),
+        (matching("user", &id), &[reader]),
+        (matching("group", "devs"), &[reader, domain]),
+        (matching("group", &format!("keystone:{id}:reader")), &[]),
+        (within_ids, &[reader]),
+    ] {
+        let policy = Policy::parse(&json!([rule]).to_string(), &mut Findings::default());
+        let notes = policy.differences(true);
+        assert_eq!(notes.len(), expected.len(), "{rule}: {notes:?}");
+        for ((_, note), expected) in notes.iter().zip(expected) {
+            assert!(note.contains(expected), "{rule}: {note}");
+        }
+        let under_our_name = policy.differences(false);
+        assert!(
+            under_our_name
+                .iter()
+                .all(|(_, note)| !note.contains(domain))
+        );
+    }
 }

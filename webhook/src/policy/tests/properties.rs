@@ -13,7 +13,7 @@ use crate::policy::request::{Request, ResourceRequest, Subject};
 
 const ID: &str = "0123456789abcdef0123456789abcdef";
 const OTHER_ID: &str = "ffffffffffffffffffffffffffffffff";
-const VERBS: &[&str] = &["get", "list", "GET", "*"];
+const VERBS: &[&str] = &["get", "list", "create", "GET", "*"];
 const NAMESPACES: &[&str] = &["dev", "ops", "Dev", "*"];
 const RESOURCES: &[&str] = &["pods", "secrets", "Pods", "*"];
 const NAMES: &[&str] = &["a", "b", "c", ID, OTHER_ID, "*"];
@@ -94,7 +94,7 @@ fn request() -> impl Strategy<Value = Request<'static>> {
         select(&["", "dev", "ops", "other"][..]),
         select(&["", "apps"][..]),
         select(&["pods", "secrets", "pod", "*"][..]),
-        select(&["", "", "exec", "log"][..]),
+        select(&["", "", "", "exec", "proxy", "log"][..]),
     );
     let path = (
         select(VERBS),
@@ -159,8 +159,12 @@ fn side_covers(side: &str, wanted: &str) -> bool {
     names.any(|name| name == "*" || name == wanted) != side.starts_with('!')
 }
 
-fn allows_resource(rule: &Value, user: &User, asked: &ResourceRequest) -> bool {
+fn allows_resource(rule: &Value, asked: &ResourceRequest) -> bool {
     if let Some(keys) = rule["resource_permissions"].as_object() {
+        let needed = match asked.subresource {
+            "exec" | "proxy" => "create",
+            _ => asked.verb,
+        };
         return keys.iter().any(|(key, verbs)| {
             let key = key.to_lowercase();
             let (namespaces, resources) = key.split_once('/').unwrap();
@@ -172,7 +176,7 @@ fn allows_resource(rule: &Value, user: &User, asked: &ResourceRequest) -> bool {
                 && side_covers(resources.trim(), asked.resource)
                 && texts(verbs)
                     .iter()
-                    .any(|verb| *verb == "*" || verb.to_lowercase() == asked.verb)
+                    .any(|verb| *verb == "*" || verb.to_lowercase() == needed)
         });
     }
     let spec = &rule["resource"];
@@ -184,7 +188,6 @@ fn allows_resource(rule: &Value, user: &User, asked: &ResourceRequest) -> bool {
         ],
     };
     !spec.is_null()
-        && passes_match(&rule["match"], user)
         && lists(&spec["verbs"], asked.verb)
         && spellings
             .iter()
@@ -193,14 +196,13 @@ fn allows_resource(rule: &Value, user: &User, asked: &ResourceRequest) -> bool {
         && (spec["namespace"] == "*" || spec["namespace"] == asked.namespace)
 }
 
-fn allows_path(rule: &Value, user: &User, verb: &str, path: &str) -> bool {
+fn allows_path(rule: &Value, verb: &str, path: &str) -> bool {
     if let Some(paths) = rule["nonresource_permissions"].as_object() {
         return paths.get(path).is_some_and(|verbs| lists(verbs, verb));
     }
     let spec = &rule["nonresource"];
     spec["path"].as_str().is_some_and(|pattern| {
-        passes_match(&rule["match"], user)
-            && lists(&spec["verbs"], verb)
+        lists(&spec["verbs"], verb)
             && pattern
                 .strip_suffix('*')
                 .map_or(pattern == path, |start| path.starts_with(start))
@@ -211,9 +213,10 @@ fn allows_path(rule: &Value, user: &User, verb: &str, path: &str) -> bool {
 fn plain_decision(rules: &[Value], user: &User, request: &Request) -> Option<usize> {
     let allows = |rule: &Value| {
         passes_users(&rule["users"], user)
+            && passes_match(&rule["match"], user)
             && match request {
-                Request::Resource(asked) => allows_resource(rule, user, asked),
-                Request::Path { verb, path } => allows_path(rule, user, verb, path),
+                Request::Resource(asked) => allows_resource(rule, asked),
+                Request::Path { verb, path } => allows_path(rule, verb, path),
             }
     };
     rules.iter().position(allows).map(|position| position + 1)
