@@ -1,5 +1,6 @@
 //! Our webhook as a running server.
 
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -29,6 +30,13 @@ impl Webhook {
                 .args(flags.iter().map(AsRef::as_ref)),
             port,
         )
+    }
+
+    /// The same under the name `k8s-keystone-auth`.
+    pub fn stand_in(keystone_url: &str, flags: &[&str]) -> Self {
+        let port = free_port();
+        let mut command = Self::command(&webhook_binary(), port, keystone_url);
+        Self::run(command.arg0("k8s-keystone-auth").args(flags), port)
     }
 
     /// The command line that `start` begins with. The incumbent takes it too.

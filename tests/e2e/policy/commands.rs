@@ -1,5 +1,6 @@
 //! `policy check` and `policy explain`.
 
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use keystone_stack::{Run, Scratch, webhook_binary};
@@ -9,7 +10,7 @@ use super::support::{documented, utf16};
 const FAULTY: &str = r#"[
   {
     "users": {"projects": ["demo"], "roles": ["member"]},
-    "resource_permissions": {"web/pods": ["get"]}
+    "resource_permissions": {"web/pods": ["get"], "web/jobs.batch": ["get"]}
   },
   {
     "users": {"projects": ["demo"], "roles": "admin"},
@@ -118,6 +119,30 @@ fn explain_names_the_rule_or_what_it_lacks() {
         let run = run(&policy, &format!("policy explain policy.json {question}")).failure(1, &[]);
         assert!(run.stdout.contains(answer), "{question}: {}", run.stdout);
     }
+}
+
+#[test]
+fn explain_says_that_a_connection_needs_create() {
+    let policy = r#"[{"resource_permissions": {"*/pods": ["get"]}}]"#;
+    let run = run(
+        policy,
+        "policy explain policy.json --project demo -n web get pods/exec",
+    );
+    assert!(run.failure(1, &[]).stdout.contains("lacks the verb create"));
+}
+
+#[test]
+fn check_notes_names_only_under_the_name_that_prefixes_them_by_project() {
+    let file = Scratch::new("policy").write("policy.json", documented("policy.md", "\"match\""));
+    let mut command = Command::new(webhook_binary());
+    command
+        .arg0("k8s-keystone-auth")
+        .args(["policy", "check", "--strict", &file]);
+    let report = Run::of(&mut command).success().stdout;
+    assert!(
+        report.contains(":2: rule 1: a name matches only in the domain default"),
+        "{report}"
+    );
 }
 
 #[test]

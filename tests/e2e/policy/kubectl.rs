@@ -1,11 +1,13 @@
 //! The whole chain, as in a Magnum cluster: kubectl, an API server with `RBAC,Webhook`, ConfigMaps.
 
-use keystone_stack::{Cluster, Keystone, Named, unique, wait_until};
+use std::process::Command;
+
+use keystone_stack::{Cluster, Keystone, Named, Run, Webhook, unique, wait_until, webhook_binary};
 use serde_json::json;
 
-use super::support::{authenticator, delete_config_map, wait_for_state};
+use super::support::{delete_config_map, wait_for_state};
 
-/// Admins and developers in format 2; viewers in format 1, which can withhold `pods/exec`.
+/// A rule for each role, as Magnum's sample has, and some in the other ways to write one.
 fn policy(project: &Named, viewers_may_read: &[&str]) -> String {
     let rules = json!([
         {
@@ -25,6 +27,16 @@ fn policy(project: &Named, viewers_may_read: &[&str]) -> String {
             "match": [{"type": "group", "values": ["auditors"]}],
             "resource": {"verbs": ["list"], "resources": ["events"], "version": "*", "namespace": "*"},
         },
+        {
+            "users": {"projects": [project.id], "roles": ["k8s_watcher"]},
+            "resource_permissions": {"!kube-system/['pods', 'services']": ["get", "list", "watch"], "*/nodes": ["get"]},
+        },
+        {
+            "users": {"projects": [project.id]},
+            "match": [{"type": "role", "values": ["k8s_watcher"]}],
+            "resource_permissions": {"*/limitRanges": ["list"]},
+            "nonresource_permissions": {"/metrics": ["get"]},
+        },
     ]);
     format!("{rules:#}")
 }
@@ -32,25 +44,29 @@ fn policy(project: &Named, viewers_may_read: &[&str]) -> String {
 #[test]
 fn a_policy_in_a_config_map_governs_kubectl() {
     let admin = Keystone::shared().admin();
-    let domain = admin.default_domain();
+    let domain = admin.domain(&unique("customer"));
     let [project, elsewhere] = [(); 2].map(|()| admin.project(&unique("project"), &domain));
     let token = |project: &Named, role: &str| {
         let account = admin.account_in(&unique("user"), project, &domain);
         admin.grant(&account.user, project, role);
         admin.token(&account)
     };
-    let [boss, developer, viewer] =
-        ["k8s_admin", "k8s_developer", "k8s_viewer"].map(|role| token(&project, role));
+    let [boss, developer, viewer, watcher] =
+        ["k8s_admin", "k8s_developer", "k8s_viewer", "k8s_watcher"]
+            .map(|role| token(&project, role));
     let outsider = token(&elsewhere, "k8s_admin");
 
     let cluster = Cluster::prepare();
-    let webhook = authenticator(&[
-        "--cache-ttl=10m",
-        "--policy-configmap-name=policy",
-        "--sync-configmap-name=sync",
-        "--kubeconfig",
-        &cluster.admin_kubeconfig(),
-    ]);
+    let webhook = Webhook::stand_in(
+        &Keystone::shared().url(),
+        &[
+            "--cache-ttl=10m",
+            "--policy-configmap-name=policy",
+            "--sync-configmap-name=sync",
+            "--kubeconfig",
+            &cluster.admin_kubeconfig(),
+        ],
+    );
     let start_api_server = |version: &str| {
         let mut flags = webhook.authentication_flags(version);
         flags.extend([
@@ -104,6 +120,82 @@ fn a_policy_in_a_config_map_governs_kubectl() {
         "get --raw /api/v1/namespaces/default/pods/web/exec",
     );
     forbidden(&viewer, "get configmaps");
+
+    let name = |token| {
+        run(token, "auth whoami -o=jsonpath={.status.userInfo.username}")
+            .success()
+            .stdout
+    };
+    assert!(name(&watcher).starts_with("user") && name(&outsider).starts_with(&domain.id));
+
+    let file = cluster.files.write("policy.json", policy(&project, &[]));
+    let (pod, service) = (
+        "namespaces/default/pods/web",
+        "namespaces/default/services/absent",
+    );
+    for (path, request, allowed) in [
+        (pod.to_owned(), "-n default get pods", [true, true]),
+        (
+            format!("{pod}/log"),
+            "-n default get pods/log",
+            [true, true],
+        ),
+        (
+            format!("{pod}/exec"),
+            "-n default get pods/exec",
+            [false, true],
+        ),
+        (
+            format!("{pod}/attach"),
+            "-n default get pods/attach",
+            [false, true],
+        ),
+        (
+            format!("{pod}/portforward"),
+            "-n default get pods/portforward",
+            [false, true],
+        ),
+        (
+            format!("{pod}/proxy"),
+            "-n default get pods/proxy",
+            [false, true],
+        ),
+        (
+            format!("{service}/proxy"),
+            "-n default get services/proxy",
+            [false, true],
+        ),
+        ("nodes/absent".to_owned(), "get nodes", [true, false]),
+        (
+            "nodes/absent/proxy".to_owned(),
+            "get nodes/proxy",
+            [false, false],
+        ),
+        // The developer is a member of the project, and fails only the `match`.
+        ("limitranges".to_owned(), "list limitranges", [true, false]),
+    ] {
+        let users = [(&watcher, "k8s_watcher"), (&developer, "k8s_developer")];
+        for ((token, role), allowed) in users.into_iter().zip(allowed) {
+            let answer = run(token, &format!("get --raw /api/v1/{path}")).stderr;
+            assert_eq!(
+                !answer.contains("Forbidden"),
+                allowed,
+                "{role}: {path}: {answer}"
+            );
+            let explained = Run::of(
+                Command::new(webhook_binary())
+                    .args(["policy", "explain", &file, "--role", role])
+                    .args(["--project", &project.id, "--project", &project.name])
+                    .args(request.split(' ')),
+            );
+            assert_eq!(
+                explained.code,
+                Some(i32::from(!allowed)),
+                "{role}: {request}"
+            );
+        }
+    }
+    run(&watcher, "get --raw /metrics").success();
 
     cluster.put_config_map("policy", "policies", &policy(&project, &["configmaps"]));
     wait_until("the edit applies", || {

@@ -6,8 +6,7 @@ use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use keystone_stack::{
-    Authority, Keystone, Process, Run, Scratch, Webhook, free_port, http_client, unique,
-    webhook_binary,
+    Authority, Keystone, Process, Run, Scratch, Webhook, free_port, http_client, webhook_binary,
 };
 
 use super::support::{assert_logged, assert_user, command, groups, start_fake};
@@ -22,8 +21,7 @@ fn bare() -> Command {
 fn stands_in_for_the_incumbent_by_its_name_variables_and_flags() {
     let keystone = Keystone::shared();
     let (admin, tap, port) = (keystone.admin(), keystone.tap(), free_port());
-    let domain = admin.domain(&unique("partner"));
-    let account = admin.account_in("alice", &admin.project("demo", &domain), &domain);
+    let account = admin.account("alice");
     let link = Scratch::new("bin").path("k8s-keystone-auth");
     symlink(webhook_binary(), &link).unwrap();
     let pair = Authority::shared().issue("webhook");
@@ -41,7 +39,7 @@ fn stands_in_for_the_incumbent_by_its_name_variables_and_flags() {
     let webhook = Webhook::run(&mut incumbent, port);
 
     let status = webhook.review(&admin.token(&account));
-    assert_user(&status, "alice");
+    assert_user(&status, &account.user.name);
     assert_eq!(groups(&status), [&account.project.id]);
     assert_eq!(status["user"]["extra"].as_object().unwrap().len(), 5);
     assert_logged(

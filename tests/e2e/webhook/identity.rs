@@ -4,7 +4,7 @@ use keystone_stack::{Federation, Keystone, Webhook, unique};
 use serde_json::{Value, json};
 
 use super::support::{
-    PATIENT, assert_error, assert_logged, assert_refused, assert_user, groups, start, start_real,
+    PATIENT, assert_logged, assert_refused, assert_user, groups, start, start_real,
 };
 
 const ROLES: &str = "alpha.kubernetes.io/identity/roles";
@@ -108,13 +108,14 @@ fn accepts_an_application_credential_as_its_owner_with_its_own_roles() {
     let account = admin.account("owner");
     let group = admin.group(&unique("g"), &account.domain);
     admin.add_to_group(&account.user, &group);
+    admin.grant(&account.user, &account.project, "deployer");
     let credential =
-        admin.application_credential(&account, json!({ "roles": [{ "name": "reader" }] }));
+        admin.application_credential(&account, json!({ "roles": [{ "name": "deployer" }] }));
     let webhook = start_real(&[]);
 
     let status = webhook.review(&admin.application_credential_token(&credential));
     assert_user(&status, &account.user.name);
-    assert_eq!(status["user"]["extra"][ROLES], json!(["reader"]));
+    assert_eq!(status["user"]["extra"][ROLES], json!(["deployer"]));
     assert!(groups(&status).contains(&group.name.as_str()));
     assert_logged(
         &webhook,
@@ -134,7 +135,7 @@ fn rejects_an_application_credential_with_access_rules_and_logs_why() {
 }
 
 #[test]
-fn accepts_a_trust_as_its_trustee_and_explains_why_impersonation_fails() {
+fn accepts_a_trust_as_its_trustee() {
     let admin = Keystone::shared().admin();
     let (trustor, trustee) = (admin.account("trustor"), admin.account("trustee"));
     let webhook = start_real(&[]);
@@ -151,11 +152,6 @@ fn accepts_a_trust_as_its_trustee_and_explains_why_impersonation_fails() {
         json!([trust])
     );
     assert_logged(&webhook, &format!("delegated=true trust_id=\"{trust}\""));
-
-    assert_error(
-        &review(&admin.trust(&trustor, &trustee, true)),
-        "impersonating trust",
-    );
 }
 
 #[test]

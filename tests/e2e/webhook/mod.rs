@@ -4,6 +4,7 @@ mod bodies;
 mod cache;
 mod check;
 mod connections;
+mod delegation;
 mod faults;
 mod flags;
 mod grace;

@@ -1,8 +1,11 @@
 //! Names that a domain's manager may choose, and what Kubernetes gets to see of them.
 
-use keystone_stack::{Keystone, unique};
+use keystone_stack::{Cluster, Keystone, Webhook, unique, wait_until};
+use serde_json::json;
 
-use super::support::{assert_logged, assert_refused, assert_user, groups, start_real};
+use super::support::{
+    assert_error, assert_logged, assert_refused, assert_user, groups, stand_in, start_real,
+};
 
 #[test]
 fn namesakes_in_two_domains_are_two_users() {
@@ -30,6 +33,91 @@ fn namesakes_in_two_domains_are_two_users() {
     let moved = start_real(&["--home-domain", &partner.domain.id]);
     assert_user(&moved.review(&home_token), &format!("default/{name}"));
     assert_user(&moved.review(&partner_token), &name);
+}
+
+#[test]
+fn under_the_old_name_a_foreign_name_is_bare_only_in_a_project_whose_id_the_operator_wrote() {
+    let (admin, cluster, name) = (
+        Keystone::shared().admin(),
+        Cluster::shared(),
+        unique("names"),
+    );
+    let partner = admin.domain(&unique("partner"));
+    let alice = admin.account_in("alice", &admin.project("demo", &partner), &partner);
+    admin.add_to_group(&alice.user, &admin.group("ops", &partner));
+    let (token, local) = (admin.token(&alice), admin.account("local"));
+    let kubeconfig = cluster.admin_kubeconfig();
+    let flags = [
+        "--policy-configmap-name",
+        &name,
+        "--kubeconfig",
+        &kubeconfig,
+    ];
+    let (webhook, strict) = (
+        stand_in(&flags),
+        stand_in(&[&flags[..], &["--home-domain=default"]].concat()),
+    );
+    let names = |webhook: &Webhook| {
+        let user = &webhook.review(&token)["user"];
+        json!([
+            user["username"],
+            user["groups"][0],
+            user["extra"]["alpha.kubernetes.io/identity/project/name"][0]
+        ])
+    };
+    let bare = ["alice", "ops", "demo"];
+    let (prefixed, bare) = (
+        json!(bare.map(|name| format!("{}/{name}", partner.id))),
+        json!(bare),
+    );
+
+    // The API server would remember a name that is only a guess.
+    assert_error(&webhook.review(&token), "the policy has not loaded yet");
+    assert_user(&webhook.review(&admin.token(&local)), &local.user.name);
+
+    let id = &alice.project.id;
+    for (mut rule, expected) in [
+        (json!({ "users": { "projects": ["demo"] } }), &prefixed),
+        (json!({ "users": { "projects": [id] } }), &bare),
+        (
+            json!({ "match": [{ "type": "role", "values": [id] }] }),
+            &prefixed,
+        ),
+        (
+            json!({ "match": [{ "type": "project", "values": [id] }] }),
+            &bare,
+        ),
+        (
+            json!({ "match": [{ "type": "project", "values": ["*"] }] }),
+            &prefixed,
+        ),
+        (
+            json!({ "match": [{ "type": "group", "values": [id] }] }),
+            &bare,
+        ),
+    ] {
+        rule["resource_permissions"] = json!({ "*/pods": ["list"] });
+        cluster.put_config_map(&name, "policies", &json!([rule]).to_string());
+        wait_until(&format!("{rule} gives {expected}"), || {
+            names(&webhook) == *expected
+        });
+        assert_eq!(names(&strict), prefixed);
+    }
+
+    let webhook = stand_in(&["--sync-configmap-name", &name, "--kubeconfig", &kubeconfig]);
+    for (admission, expected) in [
+        (json!({ "domains": [partner.id] }), &prefixed),
+        (json!({ "projects": [id] }), &bare),
+    ] {
+        cluster.put_config_map(
+            &name,
+            "syncConfig",
+            &json!({ "admission": admission }).to_string(),
+        );
+        wait_until(&format!("{admission} gives {expected}"), || {
+            names(&webhook) == *expected
+        });
+    }
 }
 
 #[test]

@@ -23,6 +23,11 @@ pub fn start_real(flags: &[&str]) -> Webhook {
     start(&Keystone::shared().url(), flags)
 }
 
+/// The same under the name `k8s-keystone-auth`, with that name's defaults.
+pub fn stand_in(flags: &[&str]) -> Webhook {
+    Webhook::stand_in(&Keystone::shared().url(), &[&PATIENT[..], flags].concat())
+}
+
 /// The same before a fake Keystone that is always healthy.
 pub fn start_fake(flags: &[&str]) -> Webhook {
     start(&Fake::start(fake_keystone::answer).url(), flags)

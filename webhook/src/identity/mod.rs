@@ -9,5 +9,5 @@ pub mod names;
 mod user_info;
 
 pub use self::account::Account;
-pub use self::admission::{Admission, Excluded, Refusal};
+pub use self::admission::{Admission, Refusal};
 pub use self::user_info::{Live, Naming, ReturnedExtra, RoleMapping, UserInfo};

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::identity::Account;
 
 fn findings(text: &str) -> Findings {
     let mut findings = Findings::default();
