@@ -158,6 +158,12 @@ impl Issuer {
             .finish()
     }
 
+    /// The JSON at this path.
+    pub fn get(&self, path: &str) -> Value {
+        let reply = http_client().get(self.server.url(path)).send();
+        reply.and_then(|it| it.json()).expect("the issuer answers")
+    }
+
     /// The status and the body of the reply.
     pub fn post(&self, form: String) -> (u16, Value) {
         let request = http_client()

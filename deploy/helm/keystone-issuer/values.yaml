@@ -15,6 +15,8 @@ image:
 keystone:
   # Required.
   url: ""
+  # Keystone's URLs as users have them, if they differ. The plugin refuses an issuer that lacks its own.
+  publicUrls: []
   # CA certificates for Keystone, in PEM. Default: the public CAs in the image.
   ca: ""
 

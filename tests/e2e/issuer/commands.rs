@@ -111,6 +111,16 @@ fn wrong_flags_are_refused_with_the_cause() {
             2,
             "https://",
         ),
+        (
+            format!("{serve} --public-keystone-url=https://u:s3cret@k.test"),
+            2,
+            "--public-keystone-url must not hold",
+        ),
+        (
+            format!("{serve} --public-keystone-url=https://a.test/v3,https://b.test"),
+            2,
+            "repeat the flag",
+        ),
         (config.to_owned(), 2, "who may log in"),
         (
             format!("{config} --allow-all --server=http://b.test"),

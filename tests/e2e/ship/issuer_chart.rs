@@ -30,7 +30,7 @@ fn a_restricted_pod_issues_tokens_that_the_webhooks_chart_accepts() {
     let url = format!("https://127.0.0.1:{port}");
     let values = json!({
         "issuerUrl": url,
-        "keystone": { "url": keystone.url(), "ca": ca },
+        "keystone": { "url": keystone.url(), "ca": ca, "publicUrls": ["https://a.test/", "https://b.test/identity/v3"] },
         "allow": { "domains": ["default"] },
         "signingKeys": { "secretName": "issuer-keys" },
         "tls": { "secretName": "issuer-tls" },
@@ -47,6 +47,14 @@ fn a_restricted_pod_issues_tokens_that_the_webhooks_chart_accepts() {
         url,
         keys,
     };
+    assert_eq!(
+        issuer.get("/.well-known/openid-configuration")["keystone_auth_urls"],
+        json!([
+            keystone.url(),
+            "https://a.test/v3",
+            "https://b.test/identity/v3"
+        ])
+    );
 
     let values = json!({
         "keystone": { "url": "" },

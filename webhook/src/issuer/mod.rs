@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use chrono::Utc;
+use keystone_shared::Endpoint;
 use keystone_shared::cluster_token::{GRANT_TYPE, IssuerUrl};
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
@@ -36,6 +37,8 @@ pub const MAX_TOKEN_TTL: Duration = Duration::from_secs(60 * 60);
 
 pub struct Issuer {
     pub url: IssuerUrl,
+    /// The plugin sends a token only if its login's auth URL is one of these.
+    auth_urls: Vec<Endpoint>,
     ttl: Duration,
     keyring: Arc<ArcSwap<Keyring>>,
     pub authenticator: Arc<Authenticator>,
@@ -47,6 +50,7 @@ impl Issuer {
     /// A token lives for at most `ttl`.
     pub fn new(
         url: IssuerUrl,
+        auth_urls: Vec<Endpoint>,
         ttl: Duration,
         keyring: Arc<ArcSwap<Keyring>>,
         authenticator: Authenticator,
@@ -60,6 +64,7 @@ impl Issuer {
         );
         Self {
             url,
+            auth_urls,
             ttl,
             keyring,
             authenticator: Arc::new(authenticator),
@@ -83,6 +88,7 @@ impl Issuer {
             "response_types_supported": ["id_token"],
             "subject_types_supported": ["public"],
             "id_token_signing_alg_values_supported": ["ES256"],
+            "keystone_auth_urls": Vec::from_iter(self.auth_urls.iter().map(Endpoint::as_str)),
         })
         .to_string()
     }

@@ -36,8 +36,8 @@ labels:
 {{- if $allow.all }}
 - --allow-all
 {{- end }}
-{{- range $flag, $ids := dict "allow-project" $allow.projects "allow-domain" $allow.domains "home-domain" .Values.homeDomains }}
-{{- range $ids }}
+{{- range $flag, $values := dict "public-keystone-url" .Values.keystone.publicUrls "allow-project" $allow.projects "allow-domain" $allow.domains "home-domain" .Values.homeDomains }}
+{{- range $values }}
 - {{ printf "--%s=%s" $flag . | quote }}
 {{- end }}
 {{- end }}

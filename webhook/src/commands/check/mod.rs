@@ -14,7 +14,7 @@ use clap::{Args, ValueHint};
 
 use self::report::{PEM_HINT, Report};
 use super::compat::Program;
-use super::options::token_ttl;
+use super::options::{PUBLIC_KEYSTONE_URL, token_ttl};
 use super::runtime;
 use super::serve::ServeOptions;
 use super::sources::Sources;
@@ -47,6 +47,9 @@ pub struct CheckOptions {
     /// As for `issuer serve`
     #[arg(long, value_name = "DURATION", value_parser = token_ttl, requires = "signing_keys")]
     token_ttl: Option<Duration>,
+    /// As for `issuer serve`
+    #[arg(long, value_name = "URL", value_parser = PUBLIC_KEYSTONE_URL, requires = "signing_keys")]
+    public_keystone_url: Vec<keystone_shared::Endpoint>,
     #[command(flatten)]
     serve: ServeOptions,
 }

@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum, ValueHint};
 use keystone_shared::cluster_token::{IssuerUrl, MAX_BUNDLE_BYTES, audience};
 use keystone_shared::{read_certificates_as_pem, text};
 
-use crate::commands::options::{AdmissionOptions, IssuerUrlParser};
+use crate::commands::options::{AdmissionOptions, ISSUER_URL};
 use crate::commands::output;
 use crate::issuer::ClusterConfig;
 use crate::usage::UsageError;
@@ -23,7 +23,7 @@ Example:
 #[derive(Args)]
 pub struct Options {
     /// The issuer's URL [required, except for --output audiences]
-    #[arg(long, value_name = "URL", value_parser = IssuerUrlParser)]
+    #[arg(long, value_name = "URL", value_parser = ISSUER_URL)]
     issuer_url: Option<IssuerUrl>,
     /// Let the API server trust these CAs for the issuer, in place of its system's
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Args, ValueHint};
+use keystone_shared::Endpoint;
 use keystone_shared::cluster_token::IssuerUrl;
 use prometheus_client::registry::Registry;
 
 use crate::commands::options::{
-    DEFAULT_TOKEN_TTL, IdentityOptions, IssuerUrlParser, KeystoneOptions, LogOptions,
-    ServerOptions, token_ttl,
+    DEFAULT_TOKEN_TTL, ISSUER_URL, IdentityOptions, KeystoneOptions, LogOptions,
+    PUBLIC_KEYSTONE_URL, ServerOptions, token_ttl,
 };
 use crate::commands::runtime::{self, DRAIN_MARGIN};
 use crate::commands::sources::Sources;
@@ -27,7 +28,7 @@ Example:
 #[derive(Args)]
 pub struct Options {
     /// The https URL at which users and clusters reach this issuer
-    #[arg(long, value_name = "URL", value_parser = IssuerUrlParser)]
+    #[arg(long, value_name = "URL", value_parser = ISSUER_URL)]
     issuer_url: IssuerUrl,
     /// The folder that `issuer new-key` fills, reloaded when it changes
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
@@ -35,6 +36,9 @@ pub struct Options {
     /// How long a token lives, from 5s to 1h; never past the Keystone token's expiry
     #[arg(long, value_name = "DURATION", default_value = DEFAULT_TOKEN_TTL, value_parser = token_ttl)]
     token_ttl: Duration,
+    /// Keystone's URL as users have it, if that is not --keystone-url (repeatable)
+    #[arg(long, value_name = "URL", value_parser = PUBLIC_KEYSTONE_URL)]
+    public_keystone_url: Vec<Endpoint>,
     #[command(flatten)]
     server: ServerOptions,
     #[command(flatten)]
@@ -63,8 +67,10 @@ async fn serve(options: Options, mut registry: Registry) -> anyhow::Result<()> {
         &mut registry,
     )?;
     let keyring = Keyring::watch(options.signing_keys, &mut registry).context("--signing-keys")?;
+    let own_url = sources.keystone.iter().map(|it| it.endpoint().clone());
     let issuer = Issuer::new(
         options.issuer_url,
+        own_url.chain(options.public_keystone_url).collect(),
         options.token_ttl,
         keyring,
         authenticator,

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Args, ValueHint};
-use keystone_shared::Variables;
 use keystone_shared::cluster_token::{IssuerUrl, MAX_AUDIENCE_BYTES, is_audience};
+use keystone_shared::{Endpoint, Variables};
 
 use super::values::duration_up_to;
 use crate::authn::cluster_token::Discovery;
@@ -19,7 +19,7 @@ const MIN_TOKEN_TTL: Duration = Duration::from_secs(5);
 #[command(next_help_heading = "Cluster tokens")]
 pub struct ClusterTokenOptions {
     /// Accept this issuer's tokens; without --keystone-url, accept no others
-    #[arg(long, value_name = "URL", value_parser = IssuerUrlParser)]
+    #[arg(long, value_name = "URL", value_parser = ISSUER_URL)]
     pub issuer_url: Option<IssuerUrl>,
     /// Trust these CAs for the issuer, in place of the system's
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, requires = "issuer_url")]
@@ -46,20 +46,32 @@ impl ClusterTokenOptions {
 
 /// clap's own parser would quote a wrong URL, which may hold a password.
 #[derive(Clone)]
-pub struct IssuerUrlParser;
+pub struct UrlParser<T>(fn(&str) -> Result<T, String>);
 
-impl clap::builder::TypedValueParser for IssuerUrlParser {
-    type Value = IssuerUrl;
+pub const ISSUER_URL: UrlParser<IssuerUrl> = UrlParser(|text| {
+    text.parse()
+        .map_err(|why| format!("--issuer-url is wrong: {why}"))
+});
+
+pub const PUBLIC_KEYSTONE_URL: UrlParser<Endpoint> = UrlParser(|text| {
+    if text.matches("://").count() > 1 || text.contains(',') {
+        return Err("--public-keystone-url takes one URL; repeat the flag for more".into());
+    }
+    text.parse()
+        .map_err(|why| format!("--public-keystone-url {why}"))
+});
+
+impl<T: Clone + Send + Sync + 'static> clap::builder::TypedValueParser for UrlParser<T> {
+    type Value = T;
 
     fn parse_ref(
         &self,
         command: &clap::Command,
         _: Option<&clap::Arg>,
         text: &std::ffi::OsStr,
-    ) -> Result<IssuerUrl, clap::Error> {
-        text.to_string_lossy().parse().map_err(|why| {
-            let message = format!("--issuer-url is wrong: {why}\n");
-            clap::Error::raw(clap::error::ErrorKind::InvalidValue, message).with_cmd(command)
+    ) -> Result<T, clap::Error> {
+        self.0(&text.to_string_lossy()).map_err(|problem| {
+            clap::Error::raw(clap::error::ErrorKind::InvalidValue, problem + "\n").with_cmd(command)
         })
     }
 }

@@ -14,7 +14,9 @@ mod values;
 pub use self::admission::AdmissionOptions;
 pub use self::documents::DocumentOptions;
 pub use self::identity::IdentityOptions;
-pub use self::issuer::{ClusterTokenOptions, DEFAULT_TOKEN_TTL, IssuerUrlParser, token_ttl};
+pub use self::issuer::{
+    ClusterTokenOptions, DEFAULT_TOKEN_TTL, ISSUER_URL, PUBLIC_KEYSTONE_URL, token_ttl,
+};
 pub use self::keystone::{KeystoneOptions, cache_ttl};
 pub use self::log::LogOptions;
 pub use self::server::ServerOptions;
