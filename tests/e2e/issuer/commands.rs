@@ -7,7 +7,7 @@ use keystone_stack::{
     webhook_binary,
 };
 
-use super::shared;
+use super::start;
 use crate::ship::blocks;
 
 #[test]
@@ -143,7 +143,7 @@ fn wrong_flags_are_refused_with_the_cause() {
 
 #[test]
 fn check_covers_the_issuer_and_a_webhook_that_trusts_it() {
-    let issuer = &shared().0;
+    let issuer = start(Keystone::shared(), &[]);
     let check = |flags: &[String]| {
         let usual = Webhook::command(&webhook_binary(), free_port(), &Keystone::shared().url());
         Run::of(
@@ -172,6 +172,13 @@ fn check_covers_the_issuer_and_a_webhook_that_trusts_it() {
             .contains("publishes these keys")
     );
     let broken = Scratch::new("keys");
+    Issuer::new_key(&broken);
+    assert!(
+        own(&broken)
+            .success()
+            .stdout
+            .contains("other keys than these")
+    );
     broken.write("half.pem", "-----BEGIN PRIVATE KEY-----");
     assert!(own(&broken).failure(1, &[]).stdout.contains("half.pem"));
 }

@@ -13,8 +13,11 @@ use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use keystone_stack::{Account, Cluster, Home, Issuer, Keystone, wait_until};
-use serde_json::Value;
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use keystone_stack::{
+    Account, Cluster, Home, Issuer, Keystone, Scratch, jwt_parts, unique, wait_until,
+};
+use serde_json::{Value, json};
 
 const PATIENT: [&str; 2] = ["--allow-all", "--keystone-timeout=60s"];
 
@@ -71,6 +74,47 @@ fn with_header(token: &str, header: &Value) -> String {
         URL_SAFE_NO_PAD.encode(header.to_string()),
         token.split_once('.').unwrap().1
     )
+}
+
+/// A copy of a signing key, for tokens that no issuer would give.
+struct KeyCopy {
+    file: String,
+    text: String,
+}
+
+impl KeyCopy {
+    fn of(keys: &Scratch, file: String) -> Self {
+        let text = keys.read(&file);
+        Self { file, text }
+    }
+
+    /// The name that `new-key` gave the file of this token's key.
+    fn file_of(token: &str) -> String {
+        let [header, _] = jwt_parts(token);
+        let id = header["kid"].as_str().unwrap();
+        format!("key-{}.pem", id.split('.').next().unwrap())
+    }
+
+    fn signed(&self, token: &str) -> bool {
+        Self::file_of(token) == self.file
+    }
+
+    /// A new token with the claims of `sample` and these changes, of which a null takes one out.
+    /// Its key id is the bare thumbprint, as in a token of release 3e31d17.
+    fn sign(&self, sample: &str, changes: Value) -> String {
+        let [_, mut claims] = jwt_parts(sample);
+        claims["jti"] = json!(unique("copy"));
+        claims["exp"] = json!(claims["iat"].as_i64().unwrap() + 600);
+        let map = claims.as_object_mut().unwrap();
+        map.extend(changes.as_object().unwrap().clone());
+        map.retain(|_, value| !value.is_null());
+        let header = Header {
+            kid: Some(self.file["key-".len()..].replace(".pem", "")),
+            ..Header::new(Algorithm::ES256)
+        };
+        let key = EncodingKey::from_ec_pem(self.text.as_bytes()).unwrap();
+        jsonwebtoken::encode(&header, &claims, &key).unwrap()
+    }
 }
 
 /// Changes the kubeconfig, and writes it back as JSON.

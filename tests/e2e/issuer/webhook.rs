@@ -8,7 +8,7 @@ use keystone_stack::{
 };
 use serde_json::json;
 
-use super::{PATIENT, keystone_token, shared, start, user_of, with_header};
+use super::{KeyCopy, PATIENT, keystone_token, shared, start, user_of, with_header};
 
 const AUDIENCE: &str = "k8s:cluster.test:443:system";
 
@@ -107,34 +107,22 @@ fn kubectl_logs_in_through_a_webhook_that_has_no_keystone() {
 #[test]
 fn it_refuses_any_other_jwt_and_passes_none_to_keystone() {
     let (keystone, tap) = (Keystone::shared(), Keystone::shared().tap());
-    let (issuer, token) = (start(keystone, &[]), keystone_token(keystone));
-    let webhook = verifier(&issuer, AUDIENCE, Some(&tap.url), &PATIENT);
-    let of_replica = |url: &str, keys: Scratch, ttl| {
-        Issuer::replica(
-            url,
-            keys,
-            &keystone.url(),
-            &[PATIENT[0], PATIENT[1], "--token-ttl", ttl],
-        )
-        .exchange(&token, AUDIENCE)
-    };
-    let other_keys = Scratch::new("keys");
-    Issuer::new_key(&other_keys);
-    let (good, of_other_key) = (
-        issuer.exchange(&token, AUDIENCE),
-        of_replica(&issuer.url, other_keys, "5m"),
-    );
-    assert_eq!(webhook.review(&good)["authenticated"], true);
+    let (issuer, token) = (&shared().0, keystone_token(keystone));
+    let webhook = verifier(issuer, AUDIENCE, Some(&tap.url), &PATIENT);
+    let (good, others) = (issuer.exchange(&token, AUDIENCE), Scratch::new("keys"));
+    let key = KeyCopy::of(&issuer.keys, KeyCopy::file_of(&good));
+    let of_other_key = KeyCopy::of(&others, Issuer::new_key(&others)).sign(&good, json!({}));
+    wait_until("it has the keys", || webhook.serves("/readyz/login"));
+    for right in [&good, &key.sign(&good, json!({}))] {
+        assert_eq!(webhook.review(right)["authenticated"], true);
+    }
 
-    let [header, _] = jwt_parts(&good);
-    let brief = of_replica(&issuer.url, issuer.keys.clone(), "5s");
-    wait_until("it has ended", || {
-        chrono::Utc::now().timestamp() >= jwt_parts(&brief)[1]["exp"].as_i64().unwrap()
-    });
+    let [header, claims] = jwt_parts(&good);
     for wrong in [
-        brief,
+        key.sign(&good, json!({ "exp": claims["iat"] })),
+        key.sign(&good, json!({ "iss": "https://other.test" })),
+        key.sign(&good, json!({ "pad": "a".repeat(64 << 10) })),
         issuer.exchange(&token, "k8s:other.test:443:system"),
-        of_replica("https://other.test", issuer.keys.clone(), "5m"),
         with_header(&of_other_key, &header),
         of_other_key,
         with_header(&good, &json!({ "alg": "HS256", "kid": header["kid"] })),
@@ -152,25 +140,13 @@ fn it_refuses_any_other_jwt_and_passes_none_to_keystone() {
 }
 
 #[test]
-fn unknown_key_ids_cause_few_fetches_and_known_keys_outlast_the_issuer() {
+fn known_keys_outlast_the_issuer() {
     let issuer = start(Keystone::shared(), &[]);
     let good = issuer.exchange(&keystone_token(Keystone::shared()), AUDIENCE);
-    let (started, webhook) = (
-        std::time::Instant::now(),
-        verifier(&issuer, AUDIENCE, None, &["--allow-all"]),
-    );
-    for number in 0..100 {
-        let made_up = with_header(&good, &json!({ "alg": "ES256", "kid": number.to_string() }));
-        assert_eq!(webhook.review(&made_up), json!({ "authenticated": false }));
-    }
-    let fetches = webhook.metric(r#"issuer_key_fetches_total{result="ok"}"#);
-    assert!(
-        fetches <= 2.0 + started.elapsed().as_secs_f64() / 8.0,
-        "{fetches}"
-    );
+    let webhook = verifier(&issuer, AUDIENCE, None, &["--allow-all"]);
+    assert_eq!(webhook.review(&good)["authenticated"], true);
 
-    let Issuer { server, .. } = &issuer;
-    server.process.signal(rustix::process::Signal::KILL);
+    issuer.server.process.signal(rustix::process::Signal::KILL);
     assert_eq!(webhook.review(&good)["authenticated"], true);
     let new = verifier(&issuer, AUDIENCE, None, &["--allow-all"]);
     assert!(new.review(&good)["error"].is_string() && !new.serves("/readyz/login"));

@@ -72,6 +72,9 @@ impl Authenticator {
     // The large futures are boxed, so that a cached review does not pay for moving them.
     async fn judge(&self, token: SecretString, now: Instant) -> Result<Verdict, Screened> {
         let text = token.expose_secret();
+        if text.len() > MAX_TOKEN_BYTES {
+            return Err(Screened::TooLong);
+        }
         if let Some(verifier) = self
             .cluster_tokens
             .as_ref()
@@ -80,9 +83,6 @@ impl Authenticator {
             return Box::pin(verifier.verify(text)).await;
         }
         let keystone = self.keystone.as_ref().ok_or(Screened::NoKeystone)?;
-        if text.len() > MAX_TOKEN_BYTES {
-            return Err(Screened::TooLong);
-        }
         let key = Key::of(text);
         let known = match keystone.look_up(&key, now).await {
             Lookup::Fresh(verdict) => return Ok(verdict),

@@ -34,6 +34,8 @@ pub enum Undecided {
     CallFailed(Arc<CallError>),
     #[error("the issuer's keys cannot be fetched, and the token's key is not known")]
     NoIssuerKeys,
+    #[error("the token's key is not known, and it is too soon to fetch the issuer's keys again")]
+    KeyFetchSkipped,
     /// Its task panicked, or the server is stopping.
     #[error("the validation was cut short")]
     Interrupted,
@@ -45,7 +47,7 @@ impl Undecided {
         match self {
             Self::Shed(shed) => matches!(shed, Shed::KeystoneSilent | Shed::KeystoneFailing),
             Self::CallFailed(error) => error.is_outage(),
-            Self::NoIssuerKeys | Self::Interrupted => false,
+            Self::NoIssuerKeys | Self::KeyFetchSkipped | Self::Interrupted => false,
         }
     }
 }

@@ -24,6 +24,8 @@ pub enum Denial {
     NotAdmitted(Arc<Refusal>),
     #[error("the token cannot be checked now, since Keystone is down or too busy")]
     Unavailable,
+    #[error("the issuer has no signing key")]
+    NoKey,
 }
 
 impl Denial {
@@ -35,13 +37,18 @@ impl Denial {
         }
     }
 
+    /// Whether the fault is on our side, so that the same request may work later.
+    pub fn is_temporary(&self) -> bool {
+        matches!(self, Self::Unavailable | Self::NoKey)
+    }
+
     /// The body of the reply.
     pub fn json(&self) -> String {
         let code = match self {
             Self::Malformed(_) | Self::NotAdmitted(_) => "invalid_request",
             Self::OtherGrant => "unsupported_grant_type",
             Self::DeadToken | Self::VoidTrust => INVALID_GRANT,
-            Self::Unavailable => "temporarily_unavailable",
+            Self::Unavailable | Self::NoKey => "temporarily_unavailable",
         };
         let is_barred = |c: char| !matches!(c, ' '..='~') || matches!(c, '"' | '\\');
         json!({"error": code, "error_description": self.to_string().replace(is_barred, "?")})

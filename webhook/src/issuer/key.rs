@@ -25,7 +25,7 @@ pub struct SigningKey {
     /// Its thumbprint, by RFC 7638.
     pub id: String,
     pub signs_from: DateTime<Utc>,
-    pub public: Jwk,
+    public: Jwk,
     private: EncodingKey,
 }
 
@@ -55,7 +55,6 @@ impl SigningKey {
         let private = EncodingKey::from_ec_pem(pem.as_bytes())?;
         let mut public = Jwk::from_encoding_key(&private, Algorithm::ES256)?;
         let id = public.thumbprint(ThumbprintHash::SHA256)?;
-        public.common.key_id = Some(id.clone());
         public.common.public_key_use = Some(PublicKeyUse::Signature);
         Ok(Self {
             id,
@@ -65,9 +64,20 @@ impl SigningKey {
         })
     }
 
-    pub fn sign(&self, claims: &impl Serialize) -> jsonwebtoken::errors::Result<String> {
+    /// Its public half, under this `kid`.
+    pub fn public(&self, kid: String) -> Jwk {
+        let mut public = self.public.clone();
+        public.common.key_id = Some(kid);
+        public
+    }
+
+    pub fn sign(
+        &self,
+        kid: String,
+        claims: &impl Serialize,
+    ) -> jsonwebtoken::errors::Result<String> {
         let header = Header {
-            kid: Some(self.id.clone()),
+            kid: Some(kid),
             ..Header::new(Algorithm::ES256)
         };
         jsonwebtoken::encode(&header, claims, &self.private)

@@ -1,14 +1,15 @@
 //! The issuer: trades a Keystone token for a short JWT that is good at one cluster.
 //!
 //! [`Request::parse`] reads an exchange, and [`Issuer::exchange`] answers it with `claims` that
-//! are signed by a key from the `keyring`.
+//! are signed by one of the `signing_keys`, which come from the `key_folder`.
 
 mod claims;
 mod cluster_config;
 mod denial;
 mod key;
-mod keyring;
+mod key_folder;
 mod request;
+mod signing_keys;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,8 +26,9 @@ use tokio::time::Instant;
 use self::claims::Claims;
 pub use self::cluster_config::ClusterConfig;
 pub use self::denial::Denial;
-pub use self::keyring::Keyring;
+pub use self::key_folder::KeyFolder;
 pub use self::request::Request;
+use self::signing_keys::SigningKeys;
 use crate::authn::{Authenticator, Verdict};
 use crate::identity::Account;
 use crate::logging::target;
@@ -40,7 +42,7 @@ pub struct Issuer {
     /// The plugin sends a token only if its login's auth URL is one of these.
     auth_urls: Vec<Endpoint>,
     ttl: Duration,
-    keyring: Arc<ArcSwap<Keyring>>,
+    keys: Arc<ArcSwap<SigningKeys>>,
     pub authenticator: Arc<Authenticator>,
     outcomes: Counters<1>,
     latency: Histogram,
@@ -52,7 +54,7 @@ impl Issuer {
         url: IssuerUrl,
         auth_urls: Vec<Endpoint>,
         ttl: Duration,
-        keyring: Arc<ArcSwap<Keyring>>,
+        keys: Arc<ArcSwap<SigningKeys>>,
         authenticator: Authenticator,
         registry: &mut Registry,
     ) -> Self {
@@ -66,7 +68,7 @@ impl Issuer {
             url,
             auth_urls,
             ttl,
-            keyring,
+            keys,
             authenticator: Arc::new(authenticator),
             outcomes: outcomes.starting([["issued"], ["refused"], ["error"]]),
             latency: metrics::latency(
@@ -95,7 +97,7 @@ impl Issuer {
 
     /// The JSON of the public keys.
     pub fn keys(&self) -> String {
-        self.keyring.load().published()
+        json!(self.keys.load().published(Utc::now(), self.ttl)).to_string()
     }
 
     /// The JSON of the reply.
@@ -112,7 +114,7 @@ impl Issuer {
         };
         let outcome = match &reply {
             Ok(_) => "issued",
-            Err(Denial::Unavailable) => "error",
+            Err(denial) if denial.is_temporary() => "error",
             Err(_) => "refused",
         };
         self.outcomes.with([outcome]).inc();
@@ -121,11 +123,12 @@ impl Issuer {
     }
 
     fn issue(&self, account: &Account, audience: &str) -> Result<String, Denial> {
-        let (now, keyring) = (Utc::now(), self.keyring.load());
+        let (now, keys) = (Utc::now(), self.keys.load());
         let naming = &self.authenticator.naming;
         let claims = Claims::new(&self.url, audience, account, naming, now, self.ttl)?;
-        let key = keyring.signer(now);
-        let token = key.sign(&claims).map_err(|error| {
+        let key = keys.signer(now).ok_or(Denial::NoKey)?;
+        let kid = signing_keys::id_at(key, now, self.ttl);
+        let token = key.sign(kid, &claims).map_err(|error| {
             tracing::error!(target: target::ISSUER, %error, key_id = key.id, "cannot sign a token");
             Denial::Unavailable
         })?;

@@ -1,6 +1,6 @@
 //! Fetches an issuer's public keys, by way of its discovery document.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -16,8 +16,14 @@ use url::Url;
 /// For each of the two requests.
 const TIMEOUT: Duration = Duration::from_secs(4);
 
-/// By key id.
-pub type KeySet = HashMap<String, DecodingKey>;
+/// By [`thumbprint`].
+pub type KeySet = BTreeMap<String, DecodingKey>;
+
+/// The part of a key id that names the key. The rest changes only to make an API server fetch the
+/// keys, and must not cost us a key that we know while the issuer is out of reach.
+pub fn thumbprint(id: &str) -> &str {
+    id.split_once('.').map_or(id, |(thumbprint, _)| thumbprint)
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum DiscoveryError {
@@ -29,8 +35,6 @@ pub enum DiscoveryError {
     OtherName(String),
     #[error("the issuer's jwks_uri is not an https:// URL")]
     KeysNotHttps,
-    #[error("the issuer publishes no usable key")]
-    NoKey,
 }
 
 impl DiscoveryError {
@@ -73,7 +77,7 @@ impl Discovery {
         Ok(Self { issuer, transport })
     }
 
-    /// At least one key.
+    /// There are none if the issuer has withdrawn them all.
     pub async fn keys(self) -> Result<KeySet, DiscoveryError> {
         #[derive(Deserialize)]
         struct Document {
@@ -87,11 +91,9 @@ impl Discovery {
         let url = Url::parse(&document.jwks_uri)
             .ok()
             .filter(|url| url.scheme() == "https");
-        let keys = usable(&self.get(url.ok_or(DiscoveryError::KeysNotHttps)?).await?);
-        if keys.is_empty() {
-            return Err(DiscoveryError::NoKey);
-        }
-        Ok(keys)
+        Ok(usable(
+            &self.get(url.ok_or(DiscoveryError::KeysNotHttps)?).await?,
+        ))
     }
 
     async fn get<T: DeserializeOwned>(&self, url: Url) -> Result<T, DiscoveryError> {
@@ -111,6 +113,9 @@ impl Discovery {
 
 fn usable(published: &JwkSet) -> KeySet {
     let keys = published.keys.iter();
-    keys.filter_map(|key| Some((key.common.key_id.clone()?, DecodingKey::from_jwk(key).ok()?)))
-        .collect()
+    keys.filter_map(|key| {
+        let id = thumbprint(key.common.key_id.as_ref()?);
+        Some((id.to_owned(), DecodingKey::from_jwk(key).ok()?))
+    })
+    .collect()
 }

@@ -10,7 +10,7 @@ use prometheus_client::registry::Registry;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
-use super::discovery::{DiscoveryError, KeySet};
+use super::discovery::{DiscoveryError, KeySet, thumbprint};
 use crate::authn::verdict::Undecided;
 use crate::logging::target;
 use crate::metrics::Counters;
@@ -78,9 +78,10 @@ impl IssuerKeys {
         });
     }
 
-    /// `None` if the issuer does not publish this key.
+    /// `None` only if the issuer has just said that it has no such key: the API server caches a
+    /// refusal, and a made-up id may have used up the fetch that a new key needs.
     pub(super) async fn find(&self, id: &str) -> Result<Option<DecodingKey>, Undecided> {
-        let known = || self.keys.load().get(id).cloned();
+        let known = || self.keys.load().get(thumbprint(id)).cloned();
         if let Some(key) = known() {
             return Ok(Some(key));
         }
@@ -93,9 +94,8 @@ impl IssuerKeys {
             self.fetch(&mut history).await;
         }
         match known() {
-            None if history.problem.is_some() || self.keys.load().is_empty() => {
-                Err(Undecided::NoIssuerKeys)
-            }
+            None if history.problem.is_some() => Err(Undecided::NoIssuerKeys),
+            None if !is_due => Err(Undecided::KeyFetchSkipped),
             key => Ok(key),
         }
     }
@@ -108,8 +108,8 @@ impl IssuerKeys {
         match fetched {
             Ok(keys) => {
                 let had_failed = history.problem.take().is_some();
-                if had_failed || sorted_ids(&keys) != sorted_ids(&self.keys.load()) {
-                    let ids = sorted_ids(&keys).join(",");
+                if had_failed || keys.keys().ne(self.keys.load().keys()) {
+                    let ids = Vec::from_iter(keys.keys().map(String::as_str)).join(",");
                     tracing::info!(target: target::ISSUER_KEYS, ids, "fetched the issuer's keys");
                 }
                 self.keys.store(keys.into());
@@ -124,10 +124,4 @@ impl IssuerKeys {
             }
         }
     }
-}
-
-fn sorted_ids(keys: &KeySet) -> Vec<&str> {
-    let mut ids: Vec<&str> = keys.keys().map(String::as_str).collect();
-    ids.sort_unstable();
-    ids
 }

@@ -11,14 +11,15 @@ use tokio::time::sleep;
 
 use super::discovery::{DiscoveryError, KeySet};
 use super::*;
+use crate::authn::Authenticator;
 use crate::readiness::Readiness;
 
 const ISSUER: &str = "https://issuer.test";
 
-/// An issuer that publishes `published`, or is down if that is empty.
+/// An issuer that publishes `published`, or is down if that is `None`.
 struct World {
     pair: rcgen::KeyPair,
-    published: Arc<Mutex<Vec<&'static str>>>,
+    published: Arc<Mutex<Option<Vec<&'static str>>>>,
     fetches: Arc<AtomicUsize>,
     verifier: Verifier,
 }
@@ -28,24 +29,16 @@ impl World {
         let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
         let public = DecodingKey::from_ec_der(pair.public_key_raw());
         let (published, fetches) = (
-            Arc::new(Mutex::new(vec!["k1"])),
+            Arc::new(Mutex::new(Some(vec!["k1"]))),
             Arc::<AtomicUsize>::default(),
         );
         let (ids, count) = (published.clone(), fetches.clone());
         let source = move || {
             count.fetch_add(1, Ordering::SeqCst);
-            let keys: KeySet = ids
-                .lock()
-                .unwrap()
-                .iter()
-                .map(|id| (id.to_string(), public.clone()))
-                .collect();
-            async {
-                (!keys.is_empty())
-                    .then_some(keys)
-                    .ok_or(DiscoveryError::NoKey)
-            }
-            .boxed()
+            let entry = |id: &str| (id.to_owned(), public.clone());
+            let ids = ids.lock().unwrap().clone();
+            let keys = ids.map(|ids| KeySet::from_iter(ids.into_iter().map(entry)));
+            async { keys.ok_or(DiscoveryError::KeysNotHttps) }.boxed()
         };
         let admission = Admission {
             projects: Some(["p1".into()].into()),
@@ -158,46 +151,68 @@ async fn another_key_or_algorithm_is_refused() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn unknown_key_ids_cause_one_fetch_in_ten_seconds() {
+async fn unknown_key_ids_cause_one_fetch_in_ten_seconds_and_only_a_fetch_refuses() {
     let world = World::new();
     for index in 0..300 {
+        let outcome = world.outcome_with_key(&format!("made-up-{index}")).await;
+        let has_fetched = index % 100 == 0;
         assert_eq!(
-            world.outcome_with_key(&format!("made-up-{index}")).await,
-            "issuer_key"
+            outcome,
+            if has_fetched {
+                "issuer_key"
+            } else {
+                "undecided"
+            }
         );
         sleep(Duration::from_millis(100)).await;
     }
     assert_eq!(world.fetches.load(Ordering::SeqCst), 3);
-    world.published.lock().unwrap().push("k2");
-    assert_eq!(world.outcome_with_key("k2").await, "alice");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_made_up_id_does_not_get_a_new_keys_token_refused() {
+    let world = World::new();
+    assert_eq!(world.outcome_with_key("made-up").await, "issuer_key");
+    *world.published.lock().unwrap() = Some(vec!["k2"]);
+    assert_eq!(world.outcome_with_key("k2.7").await, "undecided");
+    sleep(Duration::from_secs(10)).await;
+    assert_eq!(world.outcome_with_key("k2.7").await, "alice");
 }
 
 #[tokio::test(start_paused = true)]
 async fn keys_outlast_an_outage_and_go_within_a_minute_of_their_withdrawal() {
     let (world, readiness) = (World::new(), Readiness::new(&mut Registry::default()));
-    let publish = async |ids: &[&'static str]| {
-        *world.published.lock().unwrap() = ids.to_vec();
-        sleep(Duration::from_secs(61)).await;
-    };
     world.verifier.keys.clone().follow(&readiness);
-    publish(&[]).await;
-    assert_eq!(
-        (
-            readiness.causes().len(),
-            &*world.outcome_with_key("k1").await
-        ),
-        (1, "undecided")
-    );
-    publish(&["k1"]).await;
-    publish(&[]).await;
-    assert_eq!(
-        (
-            readiness.causes().len(),
-            &*world.outcome_with_key("k1").await
-        ),
-        (0, "alice")
-    );
-    assert_eq!(world.outcome_with_key("k2").await, "undecided");
-    publish(&["k2"]).await;
-    assert_eq!(world.outcome_with_key("k1").await, "issuer_key");
+    for (published, id, is_ready, expected) in [
+        (None, "k1", false, "undecided"),
+        (Some(vec!["k1"]), "k1", true, "alice"),
+        (None, "k1.99", true, "alice"),
+        (None, "k2", true, "undecided"),
+        (Some(vec!["k2"]), "k1.99", true, "issuer_key"),
+        (Some(vec![]), "k2", true, "issuer_key"),
+    ] {
+        *world.published.lock().unwrap() = published.clone();
+        sleep(Duration::from_secs(61)).await;
+        assert_eq!(
+            (
+                readiness.causes().is_empty(),
+                &*world.outcome_with_key(id).await
+            ),
+            (is_ready, expected),
+            "{published:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_token_over_the_limit_is_refused_whoever_signed_it() {
+    let world = World::new();
+    let tokens = [40 << 10, 50 << 10]
+        .map(|bytes| world.sign("k1", &claims(json!({"pad": "a".repeat(bytes)}))));
+    let authenticator =
+        Authenticator::new(None, None, Some(world.verifier), &mut Registry::default());
+    let [under, over] =
+        tokens.map(|token| authenticator.judge(token.into(), tokio::time::Instant::now()));
+    assert!(matches!(under.await, Ok(Verdict::Accepted(_))));
+    assert!(matches!(over.await, Err(Screened::TooLong)));
 }

@@ -9,7 +9,7 @@ use chrono::Utc;
 use clap::{Subcommand, ValueHint};
 
 use super::output;
-use crate::issuer::Keyring;
+use crate::issuer::KeyFolder;
 
 #[derive(Subcommand)]
 pub enum IssuerCommand {
@@ -39,7 +39,7 @@ impl IssuerCommand {
 }
 
 fn new_key(folder: &Path) -> anyhow::Result<()> {
-    let (path, signs_from) = Keyring::add_key(folder, Utc::now())?;
+    let (path, signs_from) = KeyFolder::add_key(folder, Utc::now())?;
     let line = format!("{} signs from {signs_from}\n", path.display());
     Ok(output::print(line.as_bytes())?)
 }

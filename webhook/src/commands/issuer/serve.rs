@@ -15,7 +15,7 @@ use crate::commands::options::{
 };
 use crate::commands::runtime::{self, DRAIN_MARGIN};
 use crate::commands::sources::Sources;
-use crate::issuer::{Issuer, Keyring};
+use crate::issuer::{Issuer, KeyFolder};
 use crate::readiness::Readiness;
 use crate::server::{Role, Server};
 
@@ -66,13 +66,13 @@ async fn serve(options: Options, mut registry: Registry) -> anyhow::Result<()> {
         &options.identity,
         &mut registry,
     )?;
-    let keyring = Keyring::watch(options.signing_keys, &mut registry).context("--signing-keys")?;
+    let folder = KeyFolder::open(&options.signing_keys).context("--signing-keys")?;
     let own_url = sources.keystone.iter().map(|it| it.endpoint().clone());
     let issuer = Issuer::new(
         options.issuer_url,
         own_url.chain(options.public_keystone_url).collect(),
         options.token_ttl,
-        keyring,
+        folder.watch(&mut registry)?,
         authenticator,
         &mut registry,
     );

@@ -83,9 +83,9 @@ async fn read(
 }
 
 fn status(denial: &Denial) -> StatusCode {
-    match denial {
-        Denial::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-        _ => StatusCode::BAD_REQUEST,
+    match denial.is_temporary() {
+        true => StatusCode::SERVICE_UNAVAILABLE,
+        false => StatusCode::BAD_REQUEST,
     }
 }
 
