@@ -231,6 +231,35 @@ mod tests {
         assert_eq!([due(), due()], [now, now + TimeDelta::minutes(10)]);
     }
 
+    /// The file is what that release's `new-key` wrote, and the JWK what it published for it.
+    #[test]
+    fn a_key_of_release_3e31d17_keeps_its_time_and_its_id() {
+        const FILE: &str = "\
+Signs-From: 2026-12-30T11:23:30Z
+-----BEGIN PRIVATE KEY-----
+MIGHAgEAMBMGByqGSM49AgEGCCqGSM49AwEHBG0wawIBAQQgDgsuyNQSL5TBqK3l
+lhfZe5UbZ2tctY6qm2FXddjLA6mhRANCAARQKore5buCtLFO86Aksal0N11V44MR
+yNYK8gLLEbbCQKSbQf7DYBzNn38cwfZIFbToe5wj86A278gbdOT7+o76
+-----END PRIVATE KEY-----
+";
+        let published = serde_json::json!({
+            "alg": "ES256",
+            "crv": "P-256",
+            "kid": "VyDBXCji9gBcZtDImYWmmgy7xCAZOiMfg33jKwvLPpY",
+            "kty": "EC",
+            "use": "sig",
+            "x": "UCqK3uW7grSxTvOgJLGpdDddVeODEcjWCvICyxG2wkA",
+            "y": "pJtB_sNgHM2ffxzB9kgVtOh7nCPzoDbvyBt05Pv6jvo",
+        });
+        let scratch = TempDir::new().unwrap();
+        fs::write(scratch.path().join("key.pem"), FILE).unwrap();
+        let keys = KeyFolder::open(scratch.path()).unwrap().keys();
+        let (id, signs_from) = keys.schedule().next().unwrap();
+        assert_eq!(Ok(signs_from), "2026-12-30T11:23:30Z".parse());
+        let set = keys.published(Utc::now(), Duration::from_secs(300));
+        assert_eq!(serde_json::json!(set.find(id)), published);
+    }
+
     #[test]
     fn only_pem_files_count_and_a_broken_one_stops_the_start() {
         let scratch = TempDir::new().unwrap();
