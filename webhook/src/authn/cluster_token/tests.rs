@@ -209,8 +209,13 @@ async fn a_token_over_the_limit_is_refused_whoever_signed_it() {
     let world = World::new();
     let tokens = [40 << 10, 50 << 10]
         .map(|bytes| world.sign("k1", &claims(json!({"pad": "a".repeat(bytes)}))));
-    let authenticator =
-        Authenticator::new(None, None, Some(world.verifier), &mut Registry::default());
+    let authenticator = Authenticator::new(
+        None,
+        None,
+        Some(world.verifier),
+        Default::default(),
+        &mut Registry::default(),
+    );
     let [under, over] =
         tokens.map(|token| authenticator.judge(token.into(), tokio::time::Instant::now()));
     assert!(matches!(under.await, Ok(Verdict::Accepted(_))));
