@@ -143,7 +143,7 @@ fn stored_policies_and_sync_configs_give_the_same_replies_bindings_and_metrics()
             let place = format!("{}: {program}", release.display());
             assert_none(&differences(
                 &place,
-                &server.outcomes[program],
+                &server.expected(program),
                 &server.replay(program),
             ));
         }

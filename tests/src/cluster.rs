@@ -3,12 +3,14 @@
 use std::process::Command;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
+use reqwest::blocking::Client;
 use serde_json::{Value, json};
 
 use crate::certs::new_key;
 use crate::http::answers_ok;
 use crate::{
-    Authority, Keystone, Process, Run, Scratch, Webhook, free_port, http_client, tool, unique,
+    Authority, Keystone, Process, Run, Scratch, Webhook, free_port, http_client,
+    http_client_builder, tool, unique,
 };
 
 const ADMIN_TOKEN: &str = "stack-admin-token";
@@ -167,6 +169,27 @@ impl Cluster {
                 .get(format!("{}/api", self.url()))
                 .bearer_auth(token),
         )
+    }
+
+    /// Posts an object as the admin. It must succeed, and is much quicker than kubectl.
+    #[track_caller]
+    pub fn create(&self, path: &str, object: &Value) -> Value {
+        let (status, reply) = self.post(ADMIN_TOKEN, path, object);
+        assert_eq!(status, 201, "{reply}");
+        reply
+    }
+
+    /// The status and body of the reply to a POST with this bearer token.
+    pub fn post(&self, token: &str, path: &str, object: &Value) -> (u16, Value) {
+        static POOLED: LazyLock<Client> = LazyLock::new(|| {
+            http_client_builder()
+                .build()
+                .expect("the client can be built")
+        });
+        let request = POOLED.post(format!("{}{path}", self.url()));
+        let reply = request.bearer_auth(token).json(object).send();
+        let reply = reply.expect("the API server answers");
+        (reply.status().as_u16(), reply.json().unwrap_or_default())
     }
 
     pub fn stop_api_server(&self) {

@@ -20,6 +20,11 @@ pub trait Document: Default + Send + Sync + 'static {
     /// Reads `text`. The value must not be used if an error was added to `findings`.
     fn parse(text: &str, findings: &mut Findings) -> Self;
 
+    /// Whether a ConfigMap that has `key`, and not the document's, may stand for the default value.
+    fn may_be_absent_beside(_key: &str) -> bool {
+        true
+    }
+
     /// Keeps what must outlive `previous`, the value that this one is about to replace.
     fn follow(&mut self, _previous: &Self, _findings: &mut Findings) {}
 

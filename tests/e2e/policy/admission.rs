@@ -45,12 +45,11 @@ fn it_narrows_the_flags_live_and_no_mistake_widens_it() {
     for (mistake, logged) in [
         ("admision: {}", "config rejected"),
         ("admission:", "must be a mapping"),
-        ("", "only until the webhook restarts"),
+        ("", "the sync config is empty"),
     ] {
         rewrite(mistake, logged);
         assert_eq!(webhook.review(&token)["authenticated"], false, "{mistake}");
     }
-    assert!(webhook.log().contains("it is empty, so no role is mapped"));
     rewrite("role-mappings: []", "admission was removed");
     wait_for(&webhook, &token, true);
 }

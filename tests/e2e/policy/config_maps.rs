@@ -90,6 +90,34 @@ fn a_config_map_that_is_broken_at_the_start_allows_nothing_until_it_is_mended() 
 }
 
 #[test]
+fn an_empty_or_misnamed_sync_config_admits_nobody_until_it_is_mended() {
+    let (cluster, admin) = (Cluster::shared(), Keystone::shared().admin());
+    let token = admin.token(&admin.account("bob"));
+    for (key, text, logged) in [
+        ("syncConfig", "", "the sync config is empty"),
+        (
+            "sync.yaml",
+            "admission: {}",
+            "has no key syncConfig, but has sync.yaml",
+        ),
+    ] {
+        let (name, kubeconfig) = (unique("sync"), cluster.admin_kubeconfig());
+        cluster.put_config_map(&name, key, text);
+        let webhook = authenticator(&["--sync-configmap-name", &name, "--kubeconfig", &kubeconfig]);
+        wait_for_state(&webhook, "sync", "broken");
+        assert!(webhook.log().contains(logged), "{}", webhook.log());
+        assert_eq!(
+            webhook.review(&token)["error"],
+            "the sync config has not loaded yet"
+        );
+
+        cluster.put_config_map(&name, "syncConfig", "role-mappings: []");
+        wait_for_state(&webhook, "sync", "current");
+        assert_eq!(webhook.review(&token)["authenticated"], true);
+    }
+}
+
+#[test]
 fn accepts_a_config_map_made_from_a_utf_16_file_and_one_that_is_bare() {
     let (cluster, name) = (Cluster::shared(), unique("policy"));
     let file = format!(

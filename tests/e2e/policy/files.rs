@@ -3,11 +3,12 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use keystone_stack::{Scratch, Webhook, free_port, wait_until};
+use keystone_stack::{Keystone, Scratch, Webhook, free_port, wait_until};
 use serde_json::json;
 
 use super::support::{
-    allows, authorizer, authorizer_command, failed_start, granting, utf16, wait_for_state,
+    allows, authenticator, authorizer, authorizer_command, failed_start, granting, utf16,
+    wait_for_state,
 };
 
 #[test]
@@ -25,6 +26,22 @@ fn a_broken_file_stops_the_start_with_file_line_and_cause() {
         .failure(1, &[&format!("{sync}:2: namespace-format must hold %i")]);
     let absent = files.path("absent");
     failed_start(&["--keystone-policy-file", &absent]).failure(1, &[&absent, "No such file"]);
+}
+
+#[test]
+fn an_emptied_sync_config_lets_no_denied_user_in_even_after_a_restart() {
+    let (admin, files) = (Keystone::shared().admin(), Scratch::new("emptied"));
+    let bob = admin.account("bob");
+    let denial = format!("admission: {{deny-users: [{}]}}", bob.user.id);
+    let flags = ["--sync-config-file", &files.write("sync", denial)];
+    let webhook = authenticator(&flags);
+    files.write("sync", "");
+    wait_for_state(&webhook, "sync", "broken");
+    assert_eq!(webhook.review(&admin.token(&bob))["authenticated"], false);
+    failed_start(&flags).failure(
+        1,
+        &["sync:1: the sync config is empty", "role-mappings: []"],
+    );
 }
 
 #[test]
@@ -96,7 +113,10 @@ fn accepts_the_variables_and_a_file_beats_a_config_map() {
             files.write("policy", granting("pods")),
         )
         .env("KEYSTONE_POLICY_CONFIGMAP_NAME", "unused")
-        .env("KEYSTONE_SYNC_CONFIG_FILE", files.write("sync", ""))
+        .env(
+            "KEYSTONE_SYNC_CONFIG_FILE",
+            files.write("sync", "role-mappings: []"),
+        )
         .env("KEYSTONE_SYNC_CONFIGMAP_NAME", "")
         .env("KEYSTONE_KUBECONFIG_FILE", "");
     let webhook = Webhook::run(&mut command, port);

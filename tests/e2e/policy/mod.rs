@@ -9,4 +9,5 @@ mod mappings;
 mod reviews;
 pub mod support;
 mod sync;
-mod sync_permissions;
+mod sync_conversion;
+mod sync_grants;

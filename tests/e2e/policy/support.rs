@@ -101,6 +101,26 @@ pub fn bindings(cluster: &Cluster, namespace: &str) -> Vec<String> {
     listing.stdout.lines().map(str::to_owned).collect()
 }
 
+/// Makes the ClusterRoles `member`, which may create secrets, and `reader`, which may list pods.
+pub fn define_roles(cluster: &Cluster) {
+    for (name, verb, resource) in [("member", "create", "secrets"), ("reader", "list", "pods")] {
+        let role = json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "ClusterRole",
+            "metadata": {"name": name},
+            "rules": [{"apiGroups": [""], "resources": [resource], "verbs": [verb]}],
+        });
+        cluster.apply(&role.to_string());
+    }
+}
+
+/// The HTTP status of an attempt.
+pub fn create_secret(cluster: &Cluster, token: &str, namespace: &str) -> u16 {
+    let path = format!("/api/v1/namespaces/{namespace}/secrets");
+    let secret = json!({"metadata": {"name": unique("secret")}});
+    cluster.post(token, &path, &secret).0
+}
+
 /// The kubeconfig of a new service account that holds just this Role or ClusterRole, given as YAML.
 pub fn service_account(cluster: &Cluster, role: &str) -> String {
     let name = unique("webhook");

@@ -2,141 +2,94 @@
 
 use std::thread;
 
-use keystone_stack::{Account, Cluster, Keystone, Scratch, Webhook, unique, wait_until};
-use serde_json::json;
+use keystone_stack::{Account, Cluster, Issuer, Keystone, Scratch, Webhook, unique, wait_until};
 
-use super::support::{authenticator, bindings, log_in_and_sync, syncs};
+use super::support::{
+    authenticator, bindings, documented, log_in_and_sync, service_account, syncs,
+};
 
-const EVERYTHING: &str = "data-types-to-sync: [projects, role_assignments]\n";
+pub const EVERYTHING: &str = "data-types-to-sync: [projects, role_assignments]\n";
 
-pub fn syncer(kubeconfig: &str, more_config: &str) -> Webhook {
+fn syncer(kubeconfig: &str, more_config: &str) -> Webhook {
     let config = Scratch::new("sync").write("sync.yaml", format!("{EVERYTHING}{more_config}"));
-    authenticator(&["--sync-config-file", &config, "--kubeconfig", kubeconfig])
+    authenticator(&[
+        "--role-groups=false",
+        "--sync-config-file",
+        &config,
+        "--kubeconfig",
+        kubeconfig,
+    ])
 }
 
-fn syncer_as_admin(more_config: &str) -> Webhook {
+pub fn syncer_as_admin(more_config: &str) -> Webhook {
     syncer(&Cluster::shared().admin_kubeconfig(), more_config)
 }
 
-#[track_caller]
-pub fn assert_bound(account: &Account, roles: &[&str]) {
-    let user = &account.user;
-    let expected: Vec<_> = roles
-        .iter()
-        .map(|role| format!("{}_{role}: {role} -> {}", user.id, user.name))
-        .collect();
-    assert_eq!(bindings(Cluster::shared(), &account.project.id), expected);
+fn syncer_with(role: &str) -> Webhook {
+    syncer(&service_account(Cluster::shared(), role), "")
 }
 
-pub fn rename(account: &mut Account) {
-    account.user.name = unique("renamed");
-    let (path, change) = (
-        format!("/users/{}", account.user.id),
-        json!({"user": {"name": account.user.name}}),
-    );
-    Keystone::shared().admin().call("PATCH", &path, change);
+pub fn documented_role() -> String {
+    documented("sync.md", "kind: ClusterRole")
+}
+
+/// A line of [`bindings`].
+pub fn group_binding(project_id: &str, role: &str) -> String {
+    format!("keystone:{project_id}:{role}: {role} -> keystone:{project_id}:{role}")
+}
+
+#[track_caller]
+fn assert_bound(account: &Account, roles: &[&str]) {
+    let id = &account.project.id;
+    let expected: Vec<_> = roles.iter().map(|role| group_binding(id, role)).collect();
+    assert_eq!(bindings(Cluster::shared(), id), expected);
 }
 
 fn namespace_exists(name: &str) -> bool {
-    !Cluster::shared()
-        .kubectl(&["get", "namespace", name, "--ignore-not-found"])
-        .success()
-        .stdout
-        .is_empty()
+    let line = format!("get namespace {name} --ignore-not-found");
+    let found = Cluster::shared().kubectl_line(&line).success();
+    !found.stdout.is_empty()
 }
 
 #[test]
-fn a_first_login_creates_namespace_and_bindings_and_a_lost_role_loses_its_binding() {
-    let (admin, webhook) = (Keystone::shared().admin(), syncer_as_admin(""));
-    let account = admin.account("alice");
-    let odd_role = "on call? #1";
-    admin.grant(&account.user, &account.project, odd_role);
-    log_in_and_sync(&webhook, &admin.token(&account), "changed");
-    assert_bound(&account, &["member", odd_role, "reader"]);
-
-    admin.withdraw(&account.user, &account.project, odd_role);
-    log_in_and_sync(&webhook, &admin.token(&account), "changed");
-    assert_bound(&account, &["member", "reader"]);
-    assert_eq!(
-        webhook.metric("sync_writes_total{object=\"namespace\",action=\"create\"}"),
-        1.0
-    );
-    assert_eq!(
-        webhook.metric("sync_writes_total{object=\"rolebinding\",action=\"delete\"}"),
-        1.0
-    );
-}
-
-#[test]
-fn takes_over_unlabelled_bindings_and_leaves_those_of_others() {
-    let (admin, cluster, webhook) = (
-        Keystone::shared().admin(),
-        Cluster::shared(),
-        syncer_as_admin(""),
-    );
-    let account = admin.account("alice");
-    let (id, name, namespace) = (&account.user.id, &account.user.name, &account.project.id);
-    let binding = |name: String, role: &str| {
-        json!({
-            "apiVersion": "rbac.authorization.k8s.io/v1",
-            "kind": "RoleBinding",
-            "metadata": {"name": name, "namespace": namespace},
-            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
-            "subjects": [{"kind": "User", "name": "former"}],
-        })
-    };
-    // The others sort first and fill more than a page of the listing.
-    let mut items: Vec<_> = (0..205)
-        .map(|number| binding(format!("-{number:03}_admin"), "admin"))
-        .collect();
-    items.extend(
-        [("admin", "admin"), ("member", "member"), ("reader", "view")]
-            .map(|(suffix, role)| binding(format!("{id}_{suffix}"), role)),
-    );
-    cluster
-        .kubectl(&["create", "namespace", namespace])
-        .success();
-    cluster.apply(&json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string());
-
-    log_in_and_sync(&webhook, &admin.token(&account), "changed");
-    let expected = [
-        format!("{id}_member: member -> {name}"),
-        format!("{id}_reader: view -> former"),
-    ];
-    assert_eq!(bindings(cluster, namespace)[205..], expected);
-}
-
-#[test]
-fn an_application_credential_or_a_trust_deletes_no_binding() {
-    let (admin, webhook) = (Keystone::shared().admin(), syncer_as_admin(""));
-    let account = admin.account("alice");
-    let trustor = admin.account_in(&unique("bob"), &account.project, &account.domain);
-    admin.grant(&account.user, &account.project, "admin");
-    log_in_and_sync(&webhook, &admin.token(&account), "changed");
-
-    let credential = admin.application_credential(&account, json!({"roles": [{"name": "reader"}]}));
-    log_in_and_sync(
-        &webhook,
-        &admin.application_credential_token(&credential),
-        "unchanged",
-    );
-    let trust = json!({"OS-TRUST:trust": {"id": admin.trust(&trustor, &account, false)}});
-    log_in_and_sync(&webhook, &admin.token_for(&account, trust), "unchanged");
-    assert_bound(&account, &["admin", "manager", "member", "reader"]);
-}
-
-#[test]
-fn binds_nothing_to_a_name_from_a_role_mapping() {
+fn each_role_of_a_project_is_bound_once_for_all_its_users() {
     let admin = Keystone::shared().admin();
     let webhook = syncer_as_admin("role-mappings: [{keystone-role: member, username: shared}]");
-    let account = admin.account("alice");
-    log_in_and_sync(&webhook, &admin.token(&account), "changed");
-    assert_bound(&account, &[]);
-    assert!(
-        webhook.log().contains("whose name a role mapping replaced"),
-        "{}",
-        webhook.log()
-    );
+    let alice = admin.account("alice");
+    let odd_role = "on call, or=not? #1";
+    admin.grant(&alice.user, &alice.project, odd_role);
+    log_in_and_sync(&webhook, &admin.token(&alice), "changed");
+
+    let bob = admin.account_in(&unique("bob"), &alice.project, &alice.domain);
+    log_in_and_sync(&webhook, &admin.token(&bob), "unchanged");
+    assert_bound(&alice, &["member", odd_role, "reader"]);
+    let created = |object| format!("sync_writes_total{{object=\"{object}\",action=\"create\"}}");
+    assert_eq!(webhook.metric(&created("namespace")), 1.0);
+    assert_eq!(webhook.metric(&created("rolebinding")), 3.0);
+}
+
+#[test]
+fn a_cluster_token_is_synced_and_gets_the_role_groups_though_the_flag_is_off() {
+    let (keystone, audience) = (Keystone::shared(), "k8s:cluster.test:443:system");
+    let issuer = Issuer::start(&keystone.url(), &["--allow-all", "--role-groups=false"]);
+    let config = Scratch::new("sync").write("sync.yaml", EVERYTHING);
+    let flags = [
+        "--allow-all".to_owned(),
+        "--role-groups=false".to_owned(),
+        format!("--sync-config-file={config}"),
+        format!("--kubeconfig={}", Cluster::shared().admin_kubeconfig()),
+    ];
+    let flags = [&flags[..], &issuer.webhook_flags(audience)].concat();
+    let webhook = Webhook::start(&keystone.url(), &flags);
+    wait_until("it has the keys", || webhook.serves("/readyz/login"));
+
+    let account = keystone.admin().account("alice");
+    let token = issuer.exchange(&keystone.admin().token(&account), audience);
+    log_in_and_sync(&webhook, &token, "changed");
+    assert_bound(&account, &["member", "reader"]);
+    let groups = webhook.review(&token)["user"]["groups"].to_string();
+    let group = format!("keystone:{}:member", account.project.id);
+    assert!(groups.contains(&group), "{groups}");
 }
 
 #[test]
@@ -144,30 +97,19 @@ fn any_project_name_makes_a_namespace_unless_it_is_blacklisted() {
     let admin = Keystone::shared().admin();
     let domain = admin.domain(&unique("partner"));
     let [by_id, by_name, odd] = ["a", "b", "My Project_1"].map(|name| admin.project(name, &domain));
-    let config = format!(
+    let webhook = syncer_as_admin(&format!(
         "namespace-format: '%n-%i'\nprojects-blacklist: [{}]\nprojects-name-blacklist: [b]",
         by_id.id
-    );
-    let webhook = syncer_as_admin(&config);
-    for project in [&by_id, &by_name] {
+    ));
+    for project in [&by_id, &by_name, &odd] {
         let token = admin.token(&admin.account_in(&unique("user"), project, &domain));
         assert_eq!(webhook.review(&token)["authenticated"], true);
     }
-    // Logins are synced in order, so the two above are done once this one is.
-    log_in_and_sync(
-        &webhook,
-        &admin.token(&admin.account_in("carol", &odd, &domain)),
-        "changed",
-    );
-    assert!(
-        !namespace_exists(&format!("a-{}", by_id.id))
-            && !namespace_exists(&format!("b-{}", by_name.id))
-    );
+    wait_until("sync ends", || webhook.metric("sync_queue_length") == 0.0);
+    assert!(!namespace_exists(&format!("a-{}", by_id.id)));
+    assert!(!namespace_exists(&format!("b-{}", by_name.id)));
     let bound = bindings(Cluster::shared(), &format!("my-project-1-{}", odd.id));
-    assert!(
-        bound[0].ends_with(&format!("member -> {}/carol", domain.id)),
-        "{bound:?}"
-    );
+    assert_eq!(bound[0], group_binding(&odd.id, "member"));
 }
 
 #[test]
@@ -181,12 +123,7 @@ fn replicas_that_race_write_each_object_once() {
             scope.spawn(|| assert_eq!(replica.review(&token)["authenticated"], true));
         }
     });
-    let total = |result| {
-        replicas
-            .iter()
-            .map(|replica| syncs(replica, result))
-            .sum::<f64>()
-    };
+    let total = |result| replicas.iter().map(|it| syncs(it, result)).sum::<f64>();
     wait_until("all are done", || {
         total("changed") + total("unchanged") == 3.0
     });
@@ -196,4 +133,48 @@ fn replicas_that_race_write_each_object_once() {
         .iter()
         .map(|replica| replica.log().matches("sync wrote").count());
     assert_eq!(writes.sum::<usize>(), 3);
+}
+
+#[test]
+fn the_documented_role_is_enough_and_binds_only_the_roles_that_it_names() {
+    let (admin, webhook) = (Keystone::shared().admin(), syncer_with(&documented_role()));
+    let account = admin.account("alice");
+    // `admin` implies `manager`, which the ClusterRole does not name.
+    admin.grant(&account.user, &account.project, "admin");
+    log_in_and_sync(&webhook, &admin.token(&account), "refused");
+    assert_bound(&account, &["admin", "member", "reader"]);
+    let log = webhook.log();
+    assert!(log.contains("bind on the ClusterRole manager"), "{log}");
+}
+
+/// The conversion's test does without `delete`.
+#[test]
+fn sync_names_each_verb_of_the_documented_role_that_it_lacks() {
+    let admin = Keystone::shared().admin();
+    for (verbs, fewer, needs) in [
+        ("[get, create]", "[create]", "get and create on namespaces"),
+        ("[get, create]", "[get]", "get and create on namespaces"),
+        ("[list, ", "[", "list on rolebindings"),
+        ("create, delete", "delete", "create on rolebindings"),
+        ("[bind]", "[get]", "bind on the ClusterRole member"),
+    ] {
+        assert!(documented_role().contains(verbs));
+        let webhook = syncer_with(&documented_role().replace(verbs, fewer));
+        let token = admin.token(&admin.account("alice"));
+        log_in_and_sync(&webhook, &token, "refused");
+        assert!(webhook.log().contains(needs), "{}", webhook.log());
+    }
+}
+
+#[test]
+fn sync_writes_nothing_when_nothing_changed() {
+    let admin = Keystone::shared().admin();
+    let token = admin.token(&admin.account("alice"));
+    log_in_and_sync(&syncer_as_admin(""), &token, "changed");
+
+    // Any write by this one would be refused.
+    let read_only = documented_role()
+        .replace("[get, create]", "[get]")
+        .replace(", create, delete", "");
+    log_in_and_sync(&syncer_with(&read_only), &token, "unchanged");
 }

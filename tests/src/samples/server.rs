@@ -28,6 +28,34 @@ pub struct Request {
 }
 
 impl Server {
+    /// The recorded outcome, with role groups where a release bound each user by name.
+    pub fn expected(&self, program: &str) -> Value {
+        let mut outcome = self.outcomes[program].clone();
+        let mut role_groups = Vec::new();
+        for binding in outcome["role_bindings"]
+            .as_array_mut()
+            .into_iter()
+            .flatten()
+        {
+            let line = binding.as_str().expect("a binding is a line");
+            if let Some((namespace, rest)) = line.split_once("/<USER_ID>_") {
+                let (role, _) = rest.split_once(':').expect("a name ends with a colon");
+                let group = format!("keystone:<PROJECT_ID>:{role}");
+                *binding = format!("{namespace}/{group}: {role} -> {group}").into();
+                role_groups.push(Value::from(group));
+            }
+        }
+        let replies = outcome["replies"].as_object_mut().into_iter().flatten();
+        for (_, reply) in replies {
+            if let Some(Value::Array(groups)) = reply.pointer_mut("/body/status/user/groups")
+                && !role_groups.iter().all(|group| groups.contains(group))
+            {
+                groups.splice(1..1, role_groups.clone());
+            }
+        }
+        outcome
+    }
+
     /// The replies, the metrics, and what sync wrote to the cluster.
     pub fn replay(&self, program: &str) -> Value {
         let (keystone, cluster, home) = (Keystone::shared(), Cluster::shared(), machine());
@@ -90,7 +118,7 @@ impl Server {
         let rules = ["policy", "sync"]
             .map(|config| webhook.metric(&format!("config_rules{{config=\"{config}\"}}")));
         let check = Run::of(home.command(program).args(["policy", "check", &policy]));
-        let synced = role_bindings(cluster, &account.user.id);
+        let synced = role_bindings(cluster, &account.project.id);
         json!({
             "replies": replies,
             "rules": rules,
@@ -112,13 +140,13 @@ fn metrics_in_an_outage() -> String {
     webhook.metrics()
 }
 
-fn role_bindings(cluster: &Cluster, user_id: &str) -> String {
+fn role_bindings(cluster: &Cluster, project_id: &str) -> String {
     let format = r#"-o=jsonpath={range .items[*]}{.metadata.namespace}/{.metadata.name}: {.roleRef.name} -> {.subjects[*].name}{"\n"}{end}"#;
     let label = "--selector=app.kubernetes.io/managed-by=keystone-webhook";
     let all = cluster.kubectl(&["get", "rolebindings", "--all-namespaces", label, format]);
     let all = all.success().stdout;
     all.split_inclusive('\n')
-        .filter(|line| line.contains(user_id))
+        .filter(|line| line.contains(project_id))
         .collect()
 }
 

@@ -78,7 +78,10 @@ async fn serve(options: ServeOptions, mut registry: Registry) -> anyhow::Result<
     let authorizer = Authorizer::new(policy, &mut registry);
     let syncer = match watch::start(documents.sync_config(), &cluster, &watches, &readiness).await?
     {
-        Some(config) => Some(Syncer::start(config, cluster, &mut registry).await?),
+        Some(config) => {
+            let delay = documents.sync_conversion_delay;
+            Some(Syncer::start(config, cluster, delay, &mut registry).await?)
+        }
         None => None,
     };
     let reviewer = Reviewer::new(authenticator, authorizer, syncer, &mut registry);

@@ -126,7 +126,7 @@ impl Reviewer {
             Ok(user) => {
                 audit::record(Some(account), Outcome::Authenticated(&user.own_name));
                 if let Some(syncer) = &self.syncer {
-                    syncer.note(config, account, &user);
+                    syncer.note(config, account);
                 }
                 (&self.authenticated, review.accept(&user.json()))
             }

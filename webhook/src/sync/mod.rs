@@ -1,27 +1,28 @@
 //! Keeps a namespace for each project and a role binding for each role, as the sync config asks.
 //!
-//! [`Syncer::note`] hands a background worker a plan of what the cluster should hold. So a review
-//! neither waits for the cluster nor fails with it.
+//! A binding's subject is the role's group, which each token gets from its own roles. So the
+//! cluster holds nothing about any user, and nothing has to be taken away.
+//!
+//! [`Syncer::note`] hands the writes to a background task. So a review neither waits for the
+//! cluster nor fails with it.
 
 mod config;
-mod labels;
-mod lookup;
+mod conversion;
 mod namespace;
-mod plan;
-mod queue;
 mod worker;
 mod writer;
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::Duration;
 
 use prometheus_client::registry::Registry;
 
 pub use self::config::SyncConfig;
-use self::plan::Plan;
-use self::worker::Worker;
+use self::conversion::Conversion;
+use self::worker::{Plan, Worker};
+use self::writer::Writer;
 use crate::cluster::{ClientError, Cluster};
-use crate::identity::{Account, UserInfo};
+use crate::identity::Account;
 use crate::watch::Watched;
 
 /// The sync config that is in force, and the worker that carries it out.
@@ -31,10 +32,11 @@ pub struct Syncer {
 }
 
 impl Syncer {
-    /// Starts the worker. Fails if the config asks for writes and there is no Kubernetes client.
+    /// Fails if the config asks for writes and there is no Kubernetes client.
     pub async fn start(
         config: Arc<Watched<SyncConfig>>,
         cluster: Cluster,
+        conversion_delay: Duration,
         registry: &mut Registry,
     ) -> Result<Self, ClientError> {
         if config
@@ -43,9 +45,9 @@ impl Syncer {
         {
             cluster.client().await?;
         }
-        let worker = Arc::new(Worker::new(cluster, registry));
-        let running = worker.clone();
-        tokio::spawn(async move { running.run().await });
+        let worker = Arc::new(Worker::new(Writer::new(cluster, registry), registry));
+        let conversion = Conversion::new(config.clone(), worker.clone(), registry);
+        tokio::spawn(conversion.run(conversion_delay));
         Ok(Self { config, worker })
     }
 
@@ -54,14 +56,10 @@ impl Syncer {
         self.config.current()
     }
 
-    /// Queues an account that `config` admits.
-    pub fn note(&self, config: &SyncConfig, account: &Account, user: &UserInfo) {
-        let name =
-            Some(&*user.own_name).filter(|own| **own == user.username && !account.is_read_only());
-        if let Some(plan) = Plan::new(config, account, name) {
-            let (now, age) = (Instant::now(), chrono::Utc::now() - account.validated_at);
-            let validated = now.checked_sub(age.to_std().unwrap_or_default());
-            self.worker.offer(plan, validated.unwrap_or(now));
+    /// Queues the project of an account that `config` admits.
+    pub fn note(&self, config: &SyncConfig, account: &Account) {
+        if let Some(plan) = Plan::new(config, account) {
+            self.worker.offer(plan);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The name of a project's namespace.
 
 const MAX_LENGTH: usize = 63;
+const ID_LENGTH: usize = 32;
 
 /// Why a format cannot name namespaces. The message follows the name of the config's key.
 #[derive(Debug, thiserror::Error)]
@@ -60,6 +61,13 @@ impl NamespaceFormat {
     }
 }
 
+/// The project whose namespace this is, under any format, unless other hex digits adjoin its id.
+/// Every name holds the id, and has no room for a second one.
+pub fn project_id_in(namespace: &str) -> Option<&str> {
+    let mut runs = namespace.split(|c: char| !c.is_ascii_hexdigit());
+    runs.find(|run| run.len() == ID_LENGTH)
+}
+
 /// Leaves a valid name as it is, so that existing namespaces are found again.
 fn dns_label(text: &str) -> String {
     let plain = |c: char| {
@@ -96,7 +104,9 @@ mod tests {
             (&"x".repeat(30), &format!("{}-", "x".repeat(30))),
             (&"x".repeat(31), ""),
         ] {
-            assert_eq!(format.name(ID, project, "default"), format!("{start}{ID}"));
+            let name = format.name(ID, project, "default");
+            assert_eq!(name, format!("{start}{ID}"));
+            assert_eq!(project_id_in(&name), Some(ID));
         }
         assert_eq!(
             NamespaceFormat::new("K8s.%d.%i")
@@ -119,9 +129,11 @@ mod tests {
         #[test]
         fn any_project_gets_a_valid_name_that_holds_its_id(
             format in "(%n|%d|[aZ0._-]){0,4}%i(%n|%d|[aZ0._-]){0,4}",
-            project in ".{0,40}",
+            project in ".{0,40}|f{32}",
+            domain in "default|e{32}",
         ) {
-            let name = NamespaceFormat::new(&format).unwrap().name(ID, &project, "default");
+            let name = NamespaceFormat::new(&format).unwrap().name(ID, &project, &domain);
+            prop_assert!(project_id_in(&name).is_none_or(|id| id == ID));
             prop_assert!(name.contains(ID) && name.len() <= MAX_LENGTH);
             prop_assert!(name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')));
             prop_assert!(!name.starts_with('-') && !name.ends_with('-'));

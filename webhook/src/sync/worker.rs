@@ -1,35 +1,65 @@
-//! The one task that works through the queue, so that no two plans for a user ever race.
+//! What the cluster should hold after a login, and the background tasks that see to it.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
-use tokio::sync::Notify;
+use tokio::sync::Semaphore;
 
-use super::lookup::Lookup;
-use super::plan::Plan;
-use super::queue::{Job, Offer, Queue};
-use super::writer::{SyncError, Writer};
-use crate::cluster::Cluster;
+use super::config::SyncConfig;
+use super::writer::{SyncError, Writer, group_binding};
+use crate::identity::Account;
 use crate::logging::target;
 use crate::metrics::{self, Counters};
 
-const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_WAITING: i64 = 1000;
+const MAX_AT_ONCE: usize = 4;
+/// Forgetting them costs only reads of the cluster.
+const MAX_REMEMBERED: usize = 20_000;
+/// A plan is checked against the cluster no more often than this.
+const RECHECK_AFTER: Duration = Duration::from_secs(60);
+const RETRY_AFTER_SECONDS: [u64; 7] = [1, 2, 4, 8, 16, 32, 64];
 
-/// The queue, and the means to carry out its plans.
+/// A project's namespace and the roles to bind there. Users who have the same roles share it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Plan {
+    namespace: String,
+    creates_namespace: bool,
+    project_id: String,
+    roles: Box<[Box<str>]>,
+}
+
+impl Plan {
+    /// `None` if the config asks for no writes, or skips the project.
+    pub fn new(config: &SyncConfig, account: &Account) -> Option<Self> {
+        let (id, name) = (&*account.project_id, &*account.project_name);
+        let is_skipped =
+            config.skipped_project_ids.contains(id) || config.skipped_project_names.contains(name);
+        (config.writes_to_cluster() && !is_skipped).then(|| Self {
+            namespace: (config.namespace_format).name(id, name, &account.user_domain_id),
+            creates_namespace: config.creates_namespaces,
+            project_id: id.into(),
+            roles: match config.keeps_bindings {
+                true => account.roles.clone(),
+                false => Box::default(),
+            },
+        })
+    }
+}
+
 pub struct Worker {
-    cluster: Cluster,
-    queue: Mutex<Queue>,
-    offered: Notify,
-    results: Counters<1>,
-    writes: Counters<2>,
+    pub writer: Writer,
+    /// When each plan was last queued.
+    recent: Mutex<HashMap<Plan, Instant>>,
+    turns: Semaphore,
     waiting: Gauge,
+    results: Counters<1>,
 }
 
 impl Worker {
-    /// A worker with an empty queue. It does nothing until [`Self::run`].
-    pub fn new(cluster: Cluster, registry: &mut Registry) -> Self {
+    pub fn new(writer: Writer, registry: &mut Registry) -> Self {
         let results = [
             "changed",
             "unchanged",
@@ -38,106 +68,151 @@ impl Worker {
             "abandoned",
             "dropped",
         ];
-        let results = Counters::new(registry, "syncs", "Attempts to sync a login", ["result"])
-            .starting(results.map(|result| [result]));
         Self {
-            cluster,
-            queue: Mutex::default(),
-            offered: Notify::new(),
-            results,
-            writes: Counters::new(
-                registry,
-                "sync_writes",
-                "Objects written by sync",
-                ["object", "action"],
-            )
-            .starting([
-                ["namespace", "create"],
-                ["rolebinding", "create"],
-                ["rolebinding", "update"],
-                ["rolebinding", "delete"],
-            ]),
-            waiting: metrics::gauge(
-                registry,
-                "sync_queue_length",
-                "Logins that wait to be synced",
-            ),
+            writer,
+            recent: Mutex::default(),
+            turns: Semaphore::new(MAX_AT_ONCE),
+            waiting: metrics::gauge(registry, "sync_queue_length", "Syncs that have not ended"),
+            results: Counters::new(registry, "syncs", "Attempts to sync", ["result"])
+                .starting(results.map(|result| [result])),
         }
     }
 
-    /// Queues `plan`, or drops it if the queue is full. It never waits for the cluster.
-    pub fn offer(&self, plan: Plan, validated: Instant) {
-        let mut queue = self.queue();
-        match queue.offer(plan, validated, Instant::now()) {
-            Offer::Queued => self.offered.notify_one(),
-            Offer::Full => _ = self.results.with(["dropped"]).inc(),
-            Offer::Redundant => return,
+    /// Queues `plan`, unless it is recent or the queue is full. It never waits for the cluster.
+    pub fn offer(self: &Arc<Self>, plan: Plan) {
+        let mut recent = self.recent();
+        if (recent.get(&plan)).is_some_and(|queued| queued.elapsed() < RECHECK_AFTER) {
+            return;
         }
-        self.waiting.set(queue.len() as i64);
+        if self.waiting.get() >= MAX_WAITING {
+            self.results.with(["dropped"]).inc();
+            return;
+        }
+        if recent.len() >= MAX_REMEMBERED {
+            recent.clear();
+        }
+        recent.insert(plan.clone(), Instant::now());
+        self.waiting.inc();
+        let worker = self.clone();
+        tokio::spawn(async move {
+            let namespace = Some(plan.namespace.as_str());
+            match worker.retrying(namespace, || worker.carry_out(&plan)).await {
+                Some(true) => _ = worker.results.with(["changed"]).inc(),
+                Some(false) => _ = worker.results.with(["unchanged"]).inc(),
+                None => {}
+            }
+            worker.waiting.dec();
+        });
     }
 
-    /// Carries out each plan when it is due. It never returns.
-    pub async fn run(&self) {
-        let mut lookup = Lookup::default();
+    /// The project of a recent login to this namespace.
+    pub fn project_in(&self, namespace: &str) -> Option<String> {
+        let recent = self.recent();
+        let plan = recent.keys().find(|plan| plan.namespace == namespace)?;
+        Some(plan.project_id.clone())
+    }
+
+    /// Repeats `attempt` while another may succeed, and reports each failure.
+    pub async fn retrying<T, F: Future<Output = Result<T, SyncError>>>(
+        &self,
+        namespace: Option<&str>,
+        attempt: impl Fn() -> F,
+    ) -> Option<T> {
+        let mut pauses = RETRY_AFTER_SECONDS.into_iter();
         loop {
-            let (job, next_due) = {
-                let mut queue = self.queue();
-                let job = queue.take(Instant::now());
-                self.waiting.set(queue.len() as i64);
-                (job, queue.next_due())
+            let error = match attempt().await {
+                Ok(value) => return Some(value),
+                Err(error) => error,
             };
-            match (job, next_due) {
-                (Some(job), _) => self.attempt(job, &mut lookup).await,
-                (None, Some(due)) => {
-                    _ = tokio::time::timeout_at(due.into(), self.offered.notified()).await
-                }
-                (None, None) => self.offered.notified().await,
-            }
+            let (result, pause) = match (&error, pauses.next()) {
+                (SyncError::Transient(_), Some(seconds)) => ("retried", Some(seconds)),
+                (SyncError::Transient(_), None) => ("abandoned", None),
+                _ => ("refused", None),
+            };
+            self.report(namespace, result, &error.to_string());
+            tokio::time::sleep(Duration::from_secs(pause?)).await;
         }
     }
 
-    async fn attempt(&self, job: Job, lookup: &mut Lookup) {
-        let outcome = tokio::time::timeout(ATTEMPT_TIMEOUT, self.write(&job, lookup)).await;
-        let error = match outcome.unwrap_or(Err(SyncError::Timeout)) {
-            Ok(wrote) => {
-                self.results
-                    .with([if wrote { "changed" } else { "unchanged" }])
-                    .inc();
-                return;
-            }
-            Err(error) => error,
-        };
-        let (user_id, namespace) = (job.plan.user_id.clone(), job.plan.namespace.clone());
-        let result = if !error.is_transient() {
-            "refused"
-        } else if self.queue().retry(job, Instant::now()) {
-            "retried"
-        } else {
-            "abandoned"
-        };
-        tracing::warn!(
-            target: target::SYNC_WORKER,
-            user_id,
-            namespace,
-            result,
-            problem = error.to_string(),
-            "sync failed"
-        );
+    /// Logs and counts a failure.
+    pub fn report(&self, namespace: Option<&str>, result: &'static str, problem: &str) {
+        tracing::warn!(target: target::SYNC_WORKER, namespace, result, problem, "sync failed");
         self.results.with([result]).inc();
     }
 
-    async fn write(&self, job: &Job, lookup: &mut Lookup) -> Result<bool, SyncError> {
-        let client = self.cluster.client().await?;
-        Writer {
-            client,
-            job,
-            writes: &self.writes,
+    /// Whether anything was written.
+    async fn carry_out(&self, plan: &Plan) -> Result<bool, SyncError> {
+        let _turn = self.turns.acquire().await;
+        let (writer, namespace) = (&self.writer, &plan.namespace);
+        // A role that the webhook may not bind must not stop the others.
+        let mut steps = Vec::new();
+        let mut take = |step| match step {
+            Err(error @ SyncError::Transient(_)) => Err(error),
+            step => {
+                steps.push(step);
+                Ok(())
+            }
+        };
+        if plan.creates_namespace {
+            take(writer.keep_namespace(namespace).await)?;
         }
-        .run(lookup)
-        .await
+        for role in &plan.roles {
+            match group_binding(&plan.project_id, role) {
+                Some(binding) => take(writer.keep_binding(namespace, &binding).await)?,
+                None => tracing::warn!(
+                    target: target::SYNC_WORKER,
+                    role,
+                    "sync does not bind a role whose name is reserved or invalid"
+                ),
+            }
+        }
+        (steps.into_iter()).try_fold(false, |wrote, step| Ok(step? || wrote))
     }
 
-    fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    fn recent(&self) -> MutexGuard<'_, HashMap<Plan, Instant>> {
+        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::Cluster;
+
+    #[test]
+    fn blacklists_and_the_namespace_use_the_raw_project_name() {
+        let mut account = Account::example(&[]);
+        account.project_domain_id = "partner".into();
+        let namespace = |setting: &str| {
+            let config =
+                SyncConfig::from_yaml(&format!("data-types-to-sync: [projects]\n{setting}"));
+            Plan::new(&config, &account).map(|plan| plan.namespace)
+        };
+        assert_eq!(
+            namespace("namespace-format: '%d-%n-%i'").unwrap(),
+            "default-demo-p1"
+        );
+        assert_eq!(namespace("projects-blacklist: [p1]"), None);
+        assert_eq!(namespace("projects-name-blacklist: [demo]"), None);
+    }
+
+    /// It never yields, so no plan leaves the queue.
+    #[tokio::test]
+    async fn the_queue_holds_each_plan_once_and_is_bounded() {
+        let registry = &mut metrics::registry();
+        let writer = Writer::new(Cluster::new(Some("absent".into())), registry);
+        let worker = Arc::new(Worker::new(writer, registry));
+        for number in (0..=MAX_WAITING).chain(0..10) {
+            worker.offer(Plan {
+                namespace: format!("n{number}"),
+                creates_namespace: true,
+                project_id: format!("p{number}"),
+                roles: Box::default(),
+            });
+        }
+        assert_eq!(worker.waiting.get(), MAX_WAITING);
+        assert_eq!(worker.results.with(["dropped"]).get(), 1);
+        assert_eq!(worker.project_in("n7").unwrap(), "p7");
+        assert_eq!(worker.project_in(&format!("n{MAX_WAITING}")), None);
     }
 }

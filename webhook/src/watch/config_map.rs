@@ -28,6 +28,8 @@ const MAX_PAUSE: Duration = Duration::from_secs(5);
 enum Content {
     NoConfigMap,
     NoKey,
+    /// The document's key is missing, and this one may be it under a wrong name.
+    OtherKey(String),
     Bytes(Vec<u8>),
 }
 
@@ -72,7 +74,7 @@ pub async fn watch<T: Document>(watched: Arc<Watched<T>>, client: Client, name: 
                 }
             };
             last_problem = None;
-            let content = content_of(config_map, T::CONFIG_MAP_KEY);
+            let content = content_of::<T>(config_map);
             if shown.as_ref() != Some(&content) {
                 (shown, pause) = (Some(content.clone()), FIRST_PAUSE);
                 let (watched, from) = (watched.clone(), from.clone());
@@ -93,9 +95,10 @@ pub async fn read<T: Document>(client: Client, name: &str) -> anyhow::Result<Opt
     let listed = listed.context("the API server did not answer")?;
     let listed =
         listed.map_err(|error| anyhow!("cannot read configmap/{name}: {}", describe(&error)))?;
-    match content_of(listed.into_iter().next(), T::CONFIG_MAP_KEY) {
+    match content_of::<T>(listed.into_iter().next()) {
         Content::NoConfigMap => bail!("configmap/{name} is not in {NAMESPACE}"),
         Content::NoKey => Ok(None),
+        Content::OtherKey(other) => Err(misnamed::<T>(&format!("configmap/{name}"), other).into()),
         Content::Bytes(bytes) => Ok(Some(keystone_shared::text::decode(&bytes)?)),
     }
 }
@@ -109,15 +112,28 @@ fn describe_watch_error(error: watcher::Error) -> String {
     }
 }
 
-fn content_of(config_map: Option<ConfigMap>, key: &str) -> Content {
+fn content_of<T: Document>(config_map: Option<ConfigMap>) -> Content {
     let Some(config_map) = config_map else {
         return Content::NoConfigMap;
     };
-    let text = config_map.data.and_then(|mut data| data.remove(key));
+    let mut texts = config_map.data.unwrap_or_default();
     // `kubectl create configmap --from-file` puts a UTF-16 file here.
-    let binary = config_map.binary_data.and_then(|mut data| data.remove(key));
-    let bytes = text.map(String::into_bytes).or(binary.map(|bytes| bytes.0));
-    bytes.map_or(Content::NoKey, Content::Bytes)
+    let mut binaries = config_map.binary_data.unwrap_or_default();
+    let text = texts.remove(T::CONFIG_MAP_KEY).map(String::into_bytes);
+    if let Some(bytes) = text.or(binaries.remove(T::CONFIG_MAP_KEY).map(|bytes| bytes.0)) {
+        return Content::Bytes(bytes);
+    }
+    let mut others = texts.into_keys().chain(binaries.into_keys());
+    let other = others.find(|key| !T::may_be_absent_beside(key));
+    other.map_or(Content::NoKey, Content::OtherKey)
+}
+
+fn misnamed<T: Document>(from: &str, other: String) -> LoadError {
+    LoadError::Misnamed {
+        from: from.into(),
+        key: T::CONFIG_MAP_KEY,
+        other,
+    }
 }
 
 fn apply<T: Document>(watched: &Watched<T>, from: &str, content: Content) {
@@ -142,6 +158,7 @@ fn apply<T: Document>(watched: &Watched<T>, from: &str, content: Content) {
             watched.metrics.enter(State::Waiting);
             Ok(())
         }
+        Content::OtherKey(other) => Err(misnamed::<T>(from, other)),
         Content::NoKey if has_loaded => Err(LoadError::MissingKey {
             from: from.into(),
             key: T::CONFIG_MAP_KEY,

@@ -20,6 +20,12 @@ pub enum LoadError {
     Unreadable(#[from] ReadError),
     #[error("{from} has no key {key}")]
     MissingKey { from: String, key: &'static str },
+    #[error("{from} has no key {key}, but has {other}")]
+    Misnamed {
+        from: String,
+        key: &'static str,
+        other: String,
+    },
     #[error("{from}:{}: {cause}", cause.line)]
     NotText { from: String, cause: DecodeError },
     #[error("{first_error}")]

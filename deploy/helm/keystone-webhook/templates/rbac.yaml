@@ -43,7 +43,7 @@ rules:
   {{- with .Values.sync.bindableRoles }}
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings]
-    verbs: [list, create, update, delete]
+    verbs: [list, create, delete]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
     resourceNames: {{ toJson . }}

@@ -1,4 +1,5 @@
-//! A fake Keystone whose faults can change. A user's name starts with its domain, as in `a_17`.
+//! A fake Keystone whose faults can change. A user's name starts with its domain, as in `a_17`,
+//! and its number chooses its project.
 //!
 //! It shares the cores with the webhook, so it has no thread for each connection and builds no JSON.
 
@@ -16,14 +17,21 @@ use tokio::net::TcpSocket;
 
 use crate::traffic::RUNTIME;
 
+pub const PROJECTS: usize = 100;
+const PROJECT: &str = "PROJECT";
 const USER: &str = "USER";
 const DOMAIN: &str = "DOMAIN";
 static GROUPS: LazyLock<String> = LazyLock::new(|| fake_keystone::groups(USER).to_string());
 static VALIDATION: LazyLock<String> = LazyLock::new(|| {
     let mut body = fake_keystone::validation(USER);
     body["token"]["user"]["domain"]["id"] = DOMAIN.into();
+    body["token"]["project"]["id"] = PROJECT.into();
     body.to_string()
 });
+
+pub fn project_id(user_number: usize) -> String {
+    format!("{:032x}", user_number % PROJECTS)
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub enum Mood {
@@ -115,11 +123,10 @@ async fn answer(State(state): State<Arc<Shared>>, request: Request) -> (StatusCo
             (StatusCode::OK, GROUPS.replace(USER, user))
         }
         (_, Some(user)) => {
-            let domain = user.split('_').next().unwrap_or_default();
-            (
-                StatusCode::OK,
-                VALIDATION.replace(USER, user).replace(DOMAIN, domain),
-            )
+            let (domain, number) = user.split_once('_').unwrap_or((user, ""));
+            let project = project_id(number.parse().unwrap_or_default());
+            let body = VALIDATION.replace(USER, user).replace(DOMAIN, domain);
+            (StatusCode::OK, body.replace(PROJECT, &project))
         }
         (_, None) => error(StatusCode::UNAUTHORIZED),
     }

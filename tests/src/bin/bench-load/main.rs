@@ -38,6 +38,7 @@ enum Case {
     Outage,
     Grace,
     Sync,
+    Conversion,
 }
 
 fn main() {
@@ -62,7 +63,8 @@ fn main() {
             Case::Slow => faults::slow(binary),
             Case::Outage => faults::outage(binary),
             Case::Grace => faults::grace(binary, args.outage_minutes),
-            Case::Sync => sync::cost(binary),
+            Case::Sync => sync::logins(binary),
+            Case::Conversion => sync::conversion(binary),
         };
         for (name, result) in rows {
             println!("| {name} | {result} |");

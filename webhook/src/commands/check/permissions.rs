@@ -40,9 +40,7 @@ pub async fn check(
     }
     let binds = config.is_some_and(|config| config.keeps_bindings);
     if binds {
-        needs.extend(
-            ["list", "create", "update", "delete"].map(|verb| (verb, RBAC, "rolebindings", None)),
-        );
+        needs.extend(["list", "create", "delete"].map(|verb| (verb, RBAC, "rolebindings", None)));
     }
     if needs.is_empty() {
         return;

@@ -1,13 +1,16 @@
 //! The flags that say where the policy and the sync config are.
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use clap::{Args, ValueHint};
 
-use super::values::path_if_set;
+use super::values::{duration_up_to, path_if_set};
 use crate::cluster::Cluster;
 use crate::logging::target;
 use crate::watch::Source;
+
+const MAX_CONVERSION_DELAY: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Args)]
 #[command(next_help_heading = "Policy and sync")]
@@ -24,6 +27,9 @@ pub struct DocumentOptions {
     /// ConfigMap in kube-system with the sync config under the key "syncConfig"
     #[arg(long, env = "KEYSTONE_SYNC_CONFIGMAP_NAME", value_name = "NAME", value_parser = config_map_name)]
     sync_configmap_name: Option<String>,
+    /// How long sync keeps per-user RoleBindings beside the group bindings that replace them
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = conversion_delay)]
+    pub sync_conversion_delay: Duration,
     /// How to reach the cluster, for ConfigMaps and sync [default: the pod's service account]
     #[arg(long, env = "KEYSTONE_KUBECONFIG_FILE", value_name = "FILE", value_hint = ValueHint::FilePath)]
     kubeconfig: Option<OsString>,
@@ -64,6 +70,13 @@ fn source(file: Option<&OsString>, config_map: Option<&String>) -> Option<Source
         );
     }
     Some(Source::File(file))
+}
+
+fn conversion_delay(text: &str) -> Result<Duration, String> {
+    match duration_up_to(text, MAX_CONVERSION_DELAY)? {
+        delay if delay.as_secs() == 0 => Err("the least is 1s".into()),
+        delay => Ok(delay),
+    }
 }
 
 /// The name goes into a field selector, where other characters have a meaning.

@@ -35,9 +35,7 @@ projects-name-blacklist: [Demo]",
 #[test]
 fn empty_values_are_the_defaults() {
     for text in [
-        "",
-        "# nothing",
-        "{}",
+        "role-mappings: []",
         "role-mappings:\nnamespace-format: ''\nprojects-blacklist: ~",
     ] {
         let config = SyncConfig::from_yaml(text);
@@ -49,6 +47,10 @@ fn empty_values_are_the_defaults() {
 #[test]
 fn errors_name_line_and_cause() {
     for (text, error) in [
+        ("", "s:1: the sync config is empty"),
+        ("# nothing", "s:1: the sync config is empty"),
+        ("{}", "s:1: the sync config is empty"),
+        ("null", "s:1: the sync config is empty"),
         ("- a", "s:1: the sync config must be a mapping"),
         ("# note\n\n- a", "s:3: the sync config must be a mapping"),
         (
@@ -183,7 +185,7 @@ proptest! {
             "role-mappings:\n- keystone-role: a\n  groups: [b]\ndata-types-to-sync:\n- projects\n",
         );
         text.insert_str(at.index(text.len()), &damage);
-        if let Err(error) = config(&text, &mut Findings::default()) {
+        if let Err(error) = parse::config(&text, &mut Findings::default()) {
             prop_assert!((1..=text.lines().count() + 1).contains(&error.line), "{}", error);
         }
     }
@@ -231,6 +233,7 @@ fn a_broken_or_misspelt_admission_is_an_error() {
         "addmitions: {roles: [a]}",
         "Admission: {projects: [p1]}",
         "deny-users: [u1]",
+        "syncConfig: {admission: {projects: [p1]}}",
         "role-mappings: [{keystone-role: a, admission: {projects: [p1]}}]",
     ] {
         assert!(findings(text).errors.count() > 0, "{text}");
@@ -238,10 +241,9 @@ fn a_broken_or_misspelt_admission_is_an_error() {
 }
 
 #[test]
-fn an_emptied_config_keeps_the_last_admission_and_an_edit_may_remove_it() {
+fn only_an_edit_with_no_unknown_key_removes_the_last_admission() {
     let previous = SyncConfig::from_yaml("admission: {projects: []}");
     for (text, admits, warning) in [
-        ("# failed", false, "stays in force"),
         ("projects: [p1]", false, "stays in force"),
         ("role-mappings: []", true, "was removed"),
     ] {
