@@ -17,7 +17,7 @@ pub struct IdentityOptions {
     /// Domain whose names stay bare, or '*' for all (repeatable) [default: default]
     #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
     pub home_domain: Vec<String>,
-    /// Add the group keystone:PROJECT_ID:ROLE for each role [default: true]
+    /// Add the group keystone:PROJECT_ID:ROLE for each role; always on where sync binds it [default: true]
     #[arg(
         long,
         value_name = "BOOL",
