@@ -90,9 +90,9 @@ impl Issuer {
         run.success().stdout.trim().to_owned()
     }
 
-    /// A stock API server that has only the printed configuration. `flags` are for `cluster-config`.
-    pub fn cluster(&self, flags: &[&str]) -> Cluster {
-        let (cluster, ca) = (Cluster::prepare(), Authority::shared().file());
+    /// What `cluster-config` prints for `cluster`, with these flags too.
+    pub fn cluster_config(&self, cluster: &Cluster, flags: &[&str]) -> String {
+        let ca = Authority::shared().file();
         let own = [
             "cluster-config",
             "--issuer-url",
@@ -104,10 +104,15 @@ impl Issuer {
             "--certificate-authority",
             &ca,
         ];
-        let file = cluster.files.write(
-            "authentication.yaml",
-            Self::run(&[&own, flags].concat()).success().stdout,
-        );
+        Self::run(&[&own, flags].concat()).success().stdout
+    }
+
+    /// A stock API server that has only the printed configuration.
+    pub fn cluster(&self, flags: &[&str]) -> Cluster {
+        let cluster = Cluster::prepare();
+        let file = cluster
+            .files
+            .write("authentication.yaml", self.cluster_config(&cluster, flags));
         cluster.start_api_server(&[format!("--authentication-config={file}")]);
         cluster
     }

@@ -226,7 +226,7 @@ fn a_broken_key_file_is_reported_without_its_text() {
 }
 
 #[test]
-#[ignore = "waits for two minutes; .ci/real-parts runs it"]
+#[ignore = "waits for up to two minutes; .ci/real-parts runs it"]
 fn a_wiped_key_ends_at_the_issuer_and_then_at_a_webhook_with_no_step() {
     let issuer = start(Keystone::shared(), &[]);
     let old = issuer.exchange(&keystone_token(Keystone::shared()), "a");

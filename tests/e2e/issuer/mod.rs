@@ -1,5 +1,6 @@
 //! Cluster tokens: the issuer, the plugin's exchange, and the clusters that verify the result.
 
+mod cluster_config;
 mod commands;
 mod exchanges;
 mod hostile;

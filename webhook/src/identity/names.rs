@@ -11,7 +11,7 @@ pub const DEFAULT_DOMAIN_ID: &str = "default";
 /// Before the user's name, for a token that was delegated only to read.
 pub const READ_ONLY_PREFIX: &str = "keystone:read-only:";
 
-const RESERVED_PREFIXES: [&str; 3] = ["system:", "kubeadm:", "keystone:"];
+pub const RESERVED_PREFIXES: [&str; 3] = ["system:", "kubeadm:", "keystone:"];
 
 /// The domains whose names get no prefix.
 #[derive(Clone, Debug)]

@@ -1,13 +1,14 @@
 //! The `AuthenticationConfiguration` with which a stock API server accepts our tokens.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fmt;
+use std::fmt::Write;
 
+use anyhow::ensure;
 use keystone_shared::cluster_token::IssuerUrl;
-use serde_json::json;
 
 use super::MAX_TOKEN_TTL;
 use crate::identity::Admission;
+use crate::identity::names::is_shaped_like_id;
 
 /// Each extra's key below `keystone.openstack.org/`, and its claim. The API server refuses to map
 /// the webhook's own keys, which are below `kubernetes.io`.
@@ -27,7 +28,16 @@ const EXTRAS: [(&str, &str); 10] = [
     ("trust-id", r#"?trust_id.orValue("")"#),
 ];
 
-/// It displays as YAML.
+/// An API server does not start with a longer one.
+const MAX_EXPRESSION_BYTES: usize = 100_000;
+
+/// A header drops the spaces around a name, so they must not hide a prefix.
+const IS_FREE: &str =
+    r#"!name.trim().startsWith("system:") && !name.trim().startsWith("kubeadm:")"#;
+
+/// An expression in CEL that must hold, and the API server's message if it does not.
+type Rule = (String, &'static str);
+
 pub struct ClusterConfig {
     /// Of the group `apiserver.config.k8s.io`.
     pub api_version: String,
@@ -35,89 +45,148 @@ pub struct ClusterConfig {
     /// PEM. With none, the API server trusts its system's CAs.
     pub issuer_ca: Option<String>,
     pub audiences: BTreeSet<String>,
-    pub admission: Admission,
+    /// A token must pass each.
+    pub admissions: Vec<Admission>,
+    /// For the username and each group. It is printable ASCII, and may be empty.
+    pub prefix: String,
 }
 
-impl fmt::Display for ClusterConfig {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl ClusterConfig {
+    pub fn yaml(&self) -> anyhow::Result<String> {
+        let mut out = String::new();
         writeln!(
-            f,
+            out,
             "apiVersion: apiserver.config.k8s.io/{}",
             self.api_version
         )?;
-        writeln!(f, "kind: AuthenticationConfiguration\njwt:\n  - issuer:")?;
-        writeln!(f, "      url: {}", quoted(self.issuer.as_str()))?;
+        writeln!(out, "kind: AuthenticationConfiguration\njwt:\n  - issuer:")?;
+        writeln!(out, "      url: {}", quoted(self.issuer.as_str()))?;
         if let Some(pem) = &self.issuer_ca {
-            writeln!(f, "      certificateAuthority: |")?;
+            writeln!(out, "      certificateAuthority: |")?;
             pem.lines()
-                .try_for_each(|line| writeln!(f, "        {line}"))?;
+                .try_for_each(|line| writeln!(out, "        {line}"))?;
         }
-        writeln!(f, "      audienceMatchPolicy: MatchAny\n      audiences:")?;
+        writeln!(out, "      audienceMatchPolicy: MatchAny\n      audiences:")?;
         for audience in &self.audiences {
-            writeln!(f, "        - {}", quoted(audience))?;
+            writeln!(out, "        - {}", quoted(audience))?;
         }
+        write_rules(&mut out, "claimValidationRules", &self.claim_rules())?;
 
-        writeln!(f, "    claimValidationRules:")?;
-        let lifetime = format!("claims.exp - claims.iat <= {}", MAX_TOKEN_TTL.as_secs());
-        rule(f, &lifetime, "the token lives too long")?;
-        if let Some(ids) = &self.admission.projects {
-            rule(f, &one_of("project_id", ids), "the project is not admitted")?;
-        }
-        if let Some(ids) = &self.admission.user_domains {
-            rule(
-                f,
-                &one_of("user_domain_id", ids),
-                "the user's domain is not admitted",
-            )?;
-        }
-
-        writeln!(f, "    claimMappings:")?;
-        writeln!(f, r#"      username: {{claim: username, prefix: ""}}"#)?;
-        writeln!(f, r#"      groups: {{claim: groups, prefix: ""}}"#)?;
-        writeln!(f, "      uid: {{claim: sub}}\n      extra:")?;
+        let prefix = quoted(&self.prefix);
+        writeln!(out, "    claimMappings:")?;
+        writeln!(out, "      username: {{claim: username, prefix: {prefix}}}")?;
+        writeln!(out, "      groups: {{claim: groups, prefix: {prefix}}}")?;
+        writeln!(out, "      uid: {{claim: sub}}\n      extra:")?;
         for (key, claim) in EXTRAS {
-            writeln!(f, "        - key: keystone.openstack.org/{key}")?;
-            writeln!(
-                f,
-                "          valueExpression: {}",
-                quoted(&format!("claims.{claim}"))
-            )?;
+            let value = quoted(&format!("claims.{claim}"));
+            writeln!(out, "        - key: keystone.openstack.org/{key}")?;
+            writeln!(out, "          valueExpression: {value}")?;
         }
+        let reserved = reserved_names("user.username", "user.groups");
+        write_rules(&mut out, "userValidationRules", &reserved)?;
+        Ok(out)
+    }
 
-        // A header drops the spaces around a name, so they must not hide a prefix.
-        writeln!(f, "    userValidationRules:")?;
-        let is_free =
-            r#"!name.trim().startsWith("system:") && !name.trim().startsWith("kubeadm:")"#;
-        rule(
-            f,
-            &format!("[user.username].all(name, {is_free})"),
-            "the user's name is reserved",
-        )?;
-        rule(
-            f,
-            &format!("user.groups.all(name, {is_free})"),
-            "a group's name is reserved",
-        )
+    fn claim_rules(&self) -> Vec<Rule> {
+        let lifetime = format!("claims.exp - claims.iat <= {}", MAX_TOKEN_TTL.as_secs());
+        let mut rules = vec![(lifetime, "the token lives too long")];
+        for rule in self.admissions.iter().flat_map(admission_rules) {
+            // An API server does not start with the same rule twice.
+            if !rules.contains(&rule) {
+                rules.push(rule);
+            }
+        }
+        // The rules about the user see each name only behind its prefix.
+        if !self.prefix.is_empty() {
+            rules.extend(reserved_names(
+                "string(claims.username)",
+                "dyn(claims.groups)",
+            ));
+        }
+        rules
     }
 }
 
-fn rule(f: &mut fmt::Formatter<'_>, expression: &str, message: &str) -> fmt::Result {
-    writeln!(
-        f,
-        "      - expression: {}\n        message: {message}",
-        quoted(expression)
-    )
+/// They decide as [`Admission::check`] does.
+fn admission_rules(admission: &Admission) -> Vec<Rule> {
+    let mut rules = Vec::new();
+    if let Some(ids) = admission.projects.as_ref().map(list) {
+        rules.push((
+            format!("claims.project_id in {ids}"),
+            "the project is not admitted",
+        ));
+    }
+    if let Some(ids) = admission.user_domains.as_ref().map(list) {
+        rules.push((
+            format!("claims.user_domain_id in {ids}"),
+            "the user's domain is not admitted",
+        ));
+    }
+    if let Some(names) = admission.roles.as_ref().map(list) {
+        let rule = format!("dyn(claims.roles).exists(role, role in {names})");
+        rules.push((rule, "the token has no admitted role"));
+    }
+    if !admission.denied_users.is_empty() {
+        let denied = list(&admission.denied_users);
+        let own = r#"[string(claims.sub), string(claims.user_name), string(claims.user_domain_id) + "/" + string(claims.user_name)]"#;
+        rules.push((
+            format!("!{own}.exists(it, it in {denied})"),
+            "the user is denied",
+        ));
+        // A token has only a trustor's id, so any name in the list may be the trustor's.
+        let mut rule = "!has(claims.trust_id)".to_owned();
+        if admission
+            .denied_users
+            .iter()
+            .all(|it| is_shaped_like_id(it))
+        {
+            rule += &format!(" || has(claims.trustor_id) && !(claims.trustor_id in {denied})");
+        }
+        rules.push((rule, "the user who gave the trust may be denied"));
+    }
+    rules
 }
 
-/// JSON's lists and strings are CEL's too.
-fn one_of(claim: &str, ids: &HashSet<String>) -> String {
-    format!(
-        "claims.{claim} in {}",
-        json!(ids.iter().collect::<BTreeSet<_>>())
-    )
+fn reserved_names(username: &str, groups: &str) -> [Rule; 2] {
+    [
+        (
+            format!("[{username}].all(name, {IS_FREE})"),
+            "the user's name is reserved",
+        ),
+        (
+            format!("{groups}.all(name, {IS_FREE})"),
+            "a group's name is reserved",
+        ),
+    ]
 }
 
-/// For text of one line, with no control character.
+fn write_rules(out: &mut String, key: &str, rules: &[Rule]) -> anyhow::Result<()> {
+    writeln!(out, "    {key}:")?;
+    for (expression, message) in rules {
+        ensure!(
+            expression.len() <= MAX_EXPRESSION_BYTES,
+            "the list for \"{message}\" is too long: an API server takes {MAX_EXPRESSION_BYTES} characters in a rule\n\
+             hint: shorten it, or let the webhook verify the tokens"
+        );
+        writeln!(out, "      - expression: {}", quoted(expression))?;
+        writeln!(out, "        message: {message}")?;
+    }
+    Ok(())
+}
+
+/// In CEL, sorted, and all in printable ASCII.
+fn list(texts: &HashSet<String>) -> String {
+    let escaped = |c| match c {
+        '"' | '\\' => format!("\\{c}"),
+        ' '..='~' => c.to_string(),
+        _ => format!("\\U{:08x}", u32::from(c)),
+    };
+    let string = |text: &String| format!("\"{}\"", text.chars().map(escaped).collect::<String>());
+    let sorted: BTreeSet<_> = texts.iter().map(string).collect();
+    format!("[{}]", Vec::from_iter(sorted).join(","))
+}
+
+/// In YAML, for text of one line with no control character.
 fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }

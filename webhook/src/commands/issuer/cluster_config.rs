@@ -1,18 +1,25 @@
 //! `issuer cluster-config`: what a cluster needs to accept an issuer's tokens. It sends no request.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use clap::{Args, ValueEnum, ValueHint};
 use keystone_shared::cluster_token::{IssuerUrl, MAX_BUNDLE_BYTES, audience};
 use keystone_shared::{read_certificates_as_pem, text};
 
 use crate::commands::options::{AdmissionOptions, ISSUER_URL};
 use crate::commands::output;
+use crate::document::{Document, Findings};
+use crate::identity::Admission;
+use crate::identity::names::RESERVED_PREFIXES;
 use crate::issuer::ClusterConfig;
+use crate::logging::target;
+use crate::sync::SyncConfig;
 use crate::usage::UsageError;
 use crate::{logging, metrics};
+
+const MAX_PREFIX_BYTES: usize = 128;
 
 pub const EXAMPLE: &str = "\
 Example:
@@ -39,6 +46,12 @@ pub struct Options {
     tls_server_name: Vec<String>,
     #[command(flatten)]
     admission: AdmissionOptions,
+    /// Also enforce this sync config's admission, as it is now
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    sync_config_file: Option<PathBuf>,
+    /// Put this before each username and group, for an API server that trusts several issuers
+    #[arg(long, value_name = "TEXT", value_parser = prefix)]
+    prefix: Option<String>,
     /// v1beta1 is for Kubernetes 1.30 to 1.33
     #[arg(long, value_name = "VERSION", default_value = "v1", value_parser = ["v1", "v1beta1"])]
     api_version: String,
@@ -63,7 +76,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     let audiences = audiences(options)?;
     let text = match options.output {
         Format::Audiences => audiences.iter().map(|it| format!("{it}\n")).collect(),
-        Format::Yaml => config(options, audiences)?.to_string(),
+        Format::Yaml => config(options, audiences)?.yaml()?,
     };
     Ok(output::print(text.as_bytes())?)
 }
@@ -83,6 +96,10 @@ fn config(options: &Options, audiences: BTreeSet<String>) -> anyhow::Result<Clus
         }
         .into());
     }
+    let mut admissions = vec![flags.admission()?];
+    if let Some(path) = &options.sync_config_file {
+        admissions.push(admission_in(path).context("--sync-config-file")?);
+    }
     Ok(ClusterConfig {
         api_version: options.api_version.clone(),
         issuer,
@@ -93,8 +110,45 @@ fn config(options: &Options, audiences: BTreeSet<String>) -> anyhow::Result<Clus
             .transpose()
             .context("--issuer-ca-file")?,
         audiences,
-        admission: flags.admission()?,
+        admissions,
+        prefix: options.prefix.clone().unwrap_or_default(),
     })
+}
+
+fn admission_in(path: &Path) -> anyhow::Result<Admission> {
+    let (mut findings, name) = (Findings::default(), path.display().to_string());
+    let config = SyncConfig::parse(&text::read(path, SyncConfig::MAX_BYTES)?, &mut findings);
+    if let Some(error) = findings.errors.first(&name) {
+        bail!(error);
+    }
+    // Such as a whole ConfigMap, whose admission would be lost.
+    if let Some(warning) = findings.warnings.first(&name)
+        && config.admission == Admission::default()
+    {
+        bail!("it has no admission, and may not be a sync config: {warning}");
+    }
+    for warning in findings.warnings.located(&name) {
+        tracing::warn!(target: target::ISSUER, warning, "the sync config may be wrong");
+    }
+    if !config.role_mappings.is_empty() || config.writes_to_cluster() {
+        tracing::warn!(target: target::ISSUER, "only the sync config's admission is copied; role mappings and sync need the webhook");
+    }
+    Ok(config.admission)
+}
+
+fn prefix(text: &str) -> Result<String, String> {
+    if !(1..=MAX_PREFIX_BYTES).contains(&text.len())
+        || !text.bytes().all(|it| it.is_ascii_graphic())
+    {
+        return Err(format!(
+            "a prefix has 1 to {MAX_PREFIX_BYTES} ASCII characters, and no space"
+        ));
+    }
+    let overlaps = |reserved: &&str| reserved.starts_with(text) || text.starts_with(reserved);
+    match RESERVED_PREFIXES.into_iter().find(overlaps) {
+        Some(reserved) => Err(format!("it could make a name that starts with {reserved}")),
+        None => Ok(text.to_owned()),
+    }
 }
 
 /// One for each mix of a server, a name and a bundle.
