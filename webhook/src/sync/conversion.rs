@@ -28,7 +28,8 @@ use crate::watch::Watched;
 const USER_LABEL: &str = "keystone.openstack.org/user";
 /// The name under which the API server records that program's writes.
 const OLD_PROGRAM: &str = "k8s-keystone-auth";
-const MAX_DELETIONS_AT_ONCE: usize = 8;
+/// Few, so that the API server has time for its users.
+const MAX_DELETIONS_AT_ONCE: usize = 2;
 /// Between two looks at a cluster that has nothing to convert.
 const MAX_PAUSE: Duration = Duration::from_secs(3600);
 const CONFIG_POLL_PERIOD: Duration = Duration::from_secs(1);

@@ -34,7 +34,7 @@ pub fn logins(binary: &Path) -> Rows {
     let cluster = Cluster::start(&[""; 0]);
     let config = Scratch::new("sync").write("sync.yaml", EVERYTHING);
     let subject = start(binary, &cluster, &config);
-    let outcomes = subject.review(&tokens("a", USERS), PERIOD, 1);
+    let outcomes = subject.review(&tokens("a", USERS), PERIOD * 2, 1);
     wait_until("sync ends", || {
         subject.webhook.metric("sync_queue_length") == 0.0
     });
