@@ -35,6 +35,8 @@ mod watch;
 
 pub use commands::run;
 
+const USER_AGENT: &str = concat!("keystone-webhook/", env!("CARGO_PKG_VERSION"));
+
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     proptest::test_runner::Config {

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use keystone_shared::{Client, Error};
 
-use crate::logging::target;
 use crate::readiness::Readiness;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -67,7 +66,6 @@ pub fn start(client: Client, readiness: &Readiness) {
             let problem = error.to_string();
             if problem != last_problem {
                 tracing::error!(
-                    target: target::PROBE,
                     problem,
                     hint = error.hint(),
                     "nobody can log in until Keystone answers; retrying"
@@ -78,7 +76,7 @@ pub fn start(client: Client, readiness: &Readiness) {
             tokio::time::sleep(pause).await;
             pause = MAX_PAUSE.min(pause * 2);
         }
-        tracing::info!(target: target::PROBE, url = %client.endpoint(), "Keystone answers");
+        tracing::info!(url = %client.endpoint(), "Keystone answers");
         answered.meet();
     });
 }

@@ -2,17 +2,13 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::registry::Registry;
-
-use crate::metrics;
+use crate::metrics::metrics;
 
 /// All that must happen once before anybody can log in.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Readiness {
     /// For each prerequisite, why it is not met.
     causes: Arc<Mutex<Vec<Option<String>>>>,
-    ready: Gauge,
 }
 
 /// One thing that must happen once.
@@ -22,19 +18,11 @@ pub struct Prerequisite {
 }
 
 impl Readiness {
-    pub fn new(registry: &mut Registry) -> Self {
-        let help = "1 once Keystone has answered and each config has loaded";
-        Self {
-            causes: Arc::default(),
-            ready: metrics::gauge(registry, "login_ready", help),
-        }
-    }
-
     /// Adds a prerequisite, which is not met for this cause.
     pub fn require(&self, cause: String) -> Prerequisite {
         let mut causes = self.lock();
         causes.push(Some(cause));
-        self.ready.set(0);
+        metrics().login_ready.set(0);
         Prerequisite {
             readiness: self.clone(),
             position: causes.len() - 1,
@@ -64,7 +52,7 @@ impl Prerequisite {
         let mut causes = self.readiness.lock();
         causes[self.position] = None;
         let is_ready = causes.iter().all(Option::is_none);
-        self.readiness.ready.set(is_ready.into());
+        metrics().login_ready.set(is_ready.into());
     }
 }
 
@@ -74,9 +62,9 @@ mod tests {
 
     #[test]
     fn it_is_ready_once_all_are_met_and_stays_so() {
-        let readiness = Readiness::new(&mut metrics::registry());
+        let readiness = Readiness::default();
         let [first, second] = ["a", "b"].map(|cause| readiness.require(cause.into()));
-        let state = || (readiness.causes().join(" "), readiness.ready.get());
+        let state = || (readiness.causes().join(" "), metrics().login_ready.get());
         second.explain("c".into());
         assert_eq!(state(), ("a c".into(), 0));
         first.meet();

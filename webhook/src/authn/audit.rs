@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::verdict::{Rejection, Undecided};
 use crate::identity::{Account, Refusal};
-use crate::logging::target;
+use crate::logging::AUDIT;
 
 /// How a validation or a review ended.
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ pub fn record(account: Option<&Account>, outcome: Outcome) {
     macro_rules! line {
         ($level:ident) => {
             tracing::$level!(
-                target: target::AUDIT,
+                target: AUDIT,
                 outcome = label,
                 reason,
                 username,
@@ -71,7 +71,7 @@ pub fn record(account: Option<&Account>, outcome: Outcome) {
 
 pub fn record_grace(account: &Account, outage: &Undecided) {
     tracing::warn!(
-        target: target::AUDIT,
+        target: AUDIT,
         user_id = account.user_id,
         project_id = account.project_id,
         audit_id = account.audit_id,

@@ -16,7 +16,6 @@ use tokio::task::JoinError;
 use tokio::time::{Instant, sleep_until};
 
 use super::screen::Screened;
-use crate::logging::target;
 
 const REREAD_PERIOD: Duration = Duration::from_millis(250);
 const MAX_KEY_FILE_BYTES: usize = 16 * 1024;
@@ -105,7 +104,7 @@ impl JwsKeys {
             Err(_) if last.failed => {}
             Err(error) => {
                 let error = error.to_string();
-                tracing::warn!(target: target::JWS, error, "keeping the old JWS keys");
+                tracing::warn!(error, "keeping the old JWS keys");
             }
         }
         *last = LastRead { began, failed };

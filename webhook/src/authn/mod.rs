@@ -13,7 +13,6 @@ mod verdict;
 
 use std::sync::Arc;
 
-use prometheus_client::registry::Registry;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::time::Instant;
 
@@ -43,14 +42,13 @@ impl Authenticator {
         jws_keys: Option<JwsKeys>,
         cluster_tokens: Option<Verifier>,
         naming: Naming,
-        registry: &mut Registry,
     ) -> Self {
         Self {
             naming,
             keystone: keystone.map(Arc::new),
             jws_keys,
             cluster_tokens,
-            screened: ScreeningLog::new(registry),
+            screened: ScreeningLog::default(),
         }
     }
 

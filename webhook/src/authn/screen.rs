@@ -13,7 +13,7 @@ use serde::de::IgnoredAny;
 pub const MAX_TOKEN_BYTES: usize = 64 << 10;
 
 /// Why a token was refused without asking Keystone.
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 pub enum Screened {
     #[error("the token is longer than {MAX_TOKEN_BYTES} bytes")]
     TooLong,
@@ -38,19 +38,6 @@ pub enum Screened {
 }
 
 impl Screened {
-    pub const ALL: [Self; 10] = [
-        Self::TooLong,
-        Self::Alphabet,
-        Self::Bootstrap,
-        Self::Foreign,
-        Self::Signature,
-        Self::Expired,
-        Self::Audience,
-        Self::IssuerKey,
-        Self::Claims,
-        Self::NoKeystone,
-    ];
-
     /// The `reason` in metrics and the log.
     pub fn label(self) -> &'static str {
         match self {

@@ -72,13 +72,6 @@ pub enum Shed {
 }
 
 impl Shed {
-    pub const ALL: [Self; 4] = [
-        Self::QueueFull,
-        Self::QueueTimeout,
-        Self::KeystoneSilent,
-        Self::KeystoneFailing,
-    ];
-
     /// The `reason` in metrics and the log.
     pub fn label(self) -> &'static str {
         match self {

@@ -6,7 +6,6 @@ use std::path::Path;
 use clap::Args;
 
 use super::options::IdentityOptions;
-use crate::logging::target;
 
 const INCUMBENT: &str = "k8s-keystone-auth";
 
@@ -50,7 +49,7 @@ impl Program {
         }
         if !assumed.is_empty() {
             let assumed = assumed.join(", ");
-            tracing::warn!(target: target::COMPAT, "started as {INCUMBENT}, so assuming {assumed}");
+            tracing::warn!("started as {INCUMBENT}, so assuming {assumed}");
         }
     }
 }

@@ -4,9 +4,8 @@ use std::num::NonZero;
 use std::time::Duration;
 
 use anyhow::Context;
-use prometheus_client::registry::Registry;
 
-use crate::{document, logging, metrics};
+use crate::{document, logging};
 
 /// Each thread costs memory, and four answer more reviews than any API server sends.
 const MAX_THREADS: usize = 4;
@@ -17,12 +16,11 @@ pub const DRAIN_MARGIN: Duration = Duration::from_secs(2);
 /// Runs `server` to its end.
 pub fn serve(
     log: &logging::Config,
-    server: impl AsyncFnOnce(Registry) -> anyhow::Result<()>,
+    server: impl Future<Output = anyhow::Result<()>>,
 ) -> anyhow::Result<()> {
-    let mut registry = metrics::registry();
-    let _log = logging::start(log, &mut registry).context("cannot start the log")?;
+    let _log = logging::start(log).context("cannot start the log")?;
     raise_file_limit();
-    block_on(server(registry))
+    block_on(server)
 }
 
 pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use clap::Args;
-use prometheus_client::registry::Registry;
 
 use super::compat::{IgnoredOptions, Program};
 use super::options::{
@@ -19,7 +18,7 @@ use crate::readiness::Readiness;
 use crate::review::Reviewer;
 use crate::server::{Role, Server};
 use crate::sync::Syncer;
-use crate::watch::{self, WatchMetrics};
+use crate::watch::{self};
 
 #[derive(Args)]
 pub struct ServeOptions {
@@ -43,10 +42,7 @@ pub struct ServeOptions {
 }
 
 impl ServeOptions {
-    pub fn authenticator(
-        &self,
-        registry: &mut Registry,
-    ) -> anyhow::Result<(Authenticator, Sources)> {
+    pub fn authenticator(&self) -> anyhow::Result<(Authenticator, Sources)> {
         let config = Config {
             outage_grace: self.outage_grace,
             ..self.keystone.config()
@@ -56,40 +52,37 @@ impl ServeOptions {
             &config,
             Some(&self.cluster_tokens),
             &self.identity,
-            registry,
         )
     }
 }
 
 /// Serves until the process is told to stop.
 pub fn run(mut options: ServeOptions, program: Program) -> anyhow::Result<()> {
-    runtime::serve(&options.log.config(), async |registry| {
+    runtime::serve(&options.log.config(), async {
         program.fill_defaults(&mut options.identity);
-        serve(options, registry).await
+        serve(options).await
     })
 }
 
-async fn serve(options: ServeOptions, mut registry: Registry) -> anyhow::Result<()> {
-    let readiness = Readiness::new(&mut registry);
-    let (authenticator, sources) = options.authenticator(&mut registry)?;
-    let (documents, watches) = (&options.documents, WatchMetrics::new(&mut registry));
+async fn serve(options: ServeOptions) -> anyhow::Result<()> {
+    let readiness = Readiness::default();
+    let (authenticator, sources) = options.authenticator()?;
+    let documents = &options.documents;
     let cluster = documents.cluster();
-    let policy = watch::start(documents.policy(), &cluster, &watches, &readiness).await?;
-    let authorizer = Authorizer::new(policy, &mut registry);
-    let syncer = match watch::start(documents.sync_config(), &cluster, &watches, &readiness).await?
-    {
+    let policy = watch::start(documents.policy(), &cluster, &readiness).await?;
+    let authorizer = Authorizer::new(policy);
+    let syncer = match watch::start(documents.sync_config(), &cluster, &readiness).await? {
         Some(config) => {
             let delay = documents.sync_conversion_delay;
-            Some(Syncer::start(config, cluster, delay, &mut registry).await?)
+            Some(Syncer::start(config, cluster, delay).await?)
         }
         None => None,
     };
-    let reviewer = Reviewer::new(authenticator, authorizer, syncer, &mut registry);
+    let reviewer = Reviewer::new(authenticator, authorizer, syncer);
     let server = Server::bind(
         options.server.config()?,
         Role::Webhook(reviewer.into()),
         readiness.clone(),
-        registry,
     )
     .await?;
     sources.follow(&readiness);

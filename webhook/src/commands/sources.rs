@@ -5,7 +5,6 @@ use std::sync::Arc;
 use anyhow::Context;
 use futures_util::FutureExt;
 use keystone_shared::Client;
-use prometheus_client::registry::Registry;
 
 use super::options::{ClusterTokenOptions, IdentityOptions, KeystoneOptions};
 use crate::authn::cluster_token::{Discovery, IssuerKeys, Verifier};
@@ -30,7 +29,6 @@ impl Sources {
         config: &Config,
         cluster_tokens: Option<&ClusterTokenOptions>,
         identity: &IdentityOptions,
-        registry: &mut Registry,
     ) -> anyhow::Result<(Authenticator, Self)> {
         let discovery = cluster_tokens
             .map(ClusterTokenOptions::discovery)
@@ -54,11 +52,10 @@ impl Sources {
                     &options.audience,
                     &admission,
                     config.lists_groups,
-                    registry,
                 )
             })
             .transpose()?;
-        let keystone = http.map(|http| Keystone::new(config, http, admission, registry));
+        let keystone = http.map(|http| Keystone::new(config, http, admission));
         let jws_keys = options
             .jws_public_keys
             .clone()
@@ -66,7 +63,7 @@ impl Sources {
             .transpose()
             .context("--jws-public-keys")?;
         Ok((
-            Authenticator::new(keystone, jws_keys, verifier, identity.naming(), registry),
+            Authenticator::new(keystone, jws_keys, verifier, identity.naming()),
             sources,
         ))
     }
@@ -77,7 +74,6 @@ impl Sources {
         audiences: &[String],
         admission: &Admission,
         lists_groups: bool,
-        registry: &mut Registry,
     ) -> Result<Verifier, UsageError> {
         if audiences.is_empty() {
             let hint =
@@ -88,7 +84,7 @@ impl Sources {
             });
         }
         let source = discovery.clone();
-        let keys = IssuerKeys::new(move || source.clone().keys().boxed(), registry);
+        let keys = IssuerKeys::new(move || source.clone().keys().boxed());
         let verifier = Verifier::new(
             discovery.issuer.clone(),
             audiences,

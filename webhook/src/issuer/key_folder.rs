@@ -11,13 +11,12 @@ use anyhow::Context;
 use arc_swap::ArcSwap;
 use chrono::{DateTime, TimeDelta, Utc};
 use keystone_shared::text::{self, ReadError};
-use prometheus_client::registry::Registry;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::key::{KeyError, SigningKey};
 use super::signing_keys::SigningKeys;
-use crate::logging::target;
-use crate::{metrics, watch};
+use crate::metrics::metrics;
+use crate::watch;
 
 pub(super) const MAX_KEYS: usize = 16;
 const MAX_FILE_BYTES: usize = 16 * 1024;
@@ -71,12 +70,11 @@ impl KeyFolder {
     }
 
     /// Follows the folder for as long as the process lives.
-    pub fn watch(mut self, registry: &mut Registry) -> io::Result<Arc<ArcSwap<SigningKeys>>> {
-        let count = metrics::gauge(registry, "signing_keys", "Keys that the issuer publishes");
+    pub fn watch(mut self) -> io::Result<Arc<ArcSwap<SigningKeys>>> {
         let announce = move |keys: &SigningKeys| {
             let ids: Vec<_> = keys.schedule().map(|(id, _)| id).collect();
-            count.set(ids.len() as i64);
-            tracing::info!(target: target::ISSUER, ids = ids.join(","), "loaded the signing keys");
+            metrics().signing_keys.set(ids.len() as i64);
+            tracing::info!(ids = ids.join(","), "loaded the signing keys");
         };
         let shared = Arc::new(ArcSwap::from_pointee(self.keys()));
         announce(&shared.load());
@@ -89,10 +87,9 @@ impl KeyFolder {
             }
             outcome
         };
-        let help = "1 while the signing keys' folder has a broken file, or no key";
-        let failing = metrics::gauge(registry, "signing_keys_reload_failing", help);
+        let failing = metrics().signing_keys_reload_failing.clone();
         let warn = |error: &str| {
-            tracing::warn!(target: target::ISSUER, error, "the folder of signing keys is broken");
+            tracing::warn!(error, "the folder of signing keys is broken");
         };
         watch::each_second(failing, warn, reload).map(|()| shared)
     }

@@ -18,8 +18,6 @@ use arc_swap::ArcSwap;
 use chrono::Utc;
 use keystone_shared::Endpoint;
 use keystone_shared::cluster_token::{GRANT_TYPE, IssuerUrl};
-use prometheus_client::metrics::histogram::Histogram;
-use prometheus_client::registry::Registry;
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -31,8 +29,8 @@ pub use self::request::Request;
 use self::signing_keys::SigningKeys;
 use crate::authn::{Authenticator, Verdict};
 use crate::identity::Account;
-use crate::logging::target;
-use crate::metrics::{self, Counters};
+use crate::logging::AUDIT;
+use crate::metrics::{Part, metrics};
 
 /// A printed cluster config refuses a token that lives longer.
 pub const MAX_TOKEN_TTL: Duration = Duration::from_secs(60 * 60);
@@ -44,8 +42,6 @@ pub struct Issuer {
     ttl: Duration,
     keys: Arc<ArcSwap<SigningKeys>>,
     pub authenticator: Arc<Authenticator>,
-    outcomes: Counters<1>,
-    latency: Histogram,
 }
 
 impl Issuer {
@@ -56,26 +52,14 @@ impl Issuer {
         ttl: Duration,
         keys: Arc<ArcSwap<SigningKeys>>,
         authenticator: Authenticator,
-        registry: &mut Registry,
     ) -> Self {
-        let outcomes = Counters::new(
-            registry,
-            "exchanges",
-            "Token exchanges answered",
-            ["outcome"],
-        );
+        metrics().export(Part::Issuer);
         Self {
             url,
             auth_urls,
             ttl,
             keys,
             authenticator: Arc::new(authenticator),
-            outcomes: outcomes.starting([["issued"], ["refused"], ["error"]]),
-            latency: metrics::latency(
-                registry,
-                "exchange_duration_seconds",
-                "Time to answer an exchange",
-            ),
         }
     }
 
@@ -117,8 +101,10 @@ impl Issuer {
             Err(denial) if denial.is_temporary() => "error",
             Err(_) => "refused",
         };
-        self.outcomes.with([outcome]).inc();
-        self.latency.observe(started.elapsed().as_secs_f64());
+        metrics().exchanges.with([outcome]).inc();
+        metrics()
+            .exchange_duration_seconds
+            .observe(started.elapsed().as_secs_f64());
         reply
     }
 
@@ -129,11 +115,11 @@ impl Issuer {
         let key = keys.signer(now).ok_or(Denial::NoKey)?;
         let kid = signing_keys::id_at(key, now, self.ttl);
         let token = key.sign(kid, &claims).map_err(|error| {
-            tracing::error!(target: target::ISSUER, %error, key_id = key.id, "cannot sign a token");
+            tracing::error!(%error, key_id = key.id, "cannot sign a token");
             Denial::Unavailable
         })?;
         tracing::info!(
-            target: target::AUDIT,
+            target: AUDIT,
             outcome = "issued",
             audience,
             jti = claims.jti,

@@ -8,35 +8,30 @@ use std::io::Write;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::gauge::Gauge;
-
-use super::target;
+use crate::metrics::metrics;
 
 /// About 5,000 audit lines.
 const MAX_BYTES: usize = 2 << 20;
 
-/// Whole lines, each with its line break.
+/// Whole lines, each with its line break. `log_backlog_bytes` also counts those being written, and
+/// changes only under the lock.
 #[derive(Default)]
 pub struct Backlog {
     waiting: Mutex<String>,
     arrived: Condvar,
     written: Condvar,
-    /// Of the waiting lines and of those being written. It changes only under the lock.
-    pub bytes: Gauge,
-    pub dropped: Counter,
 }
 
 impl Backlog {
     /// Queues `line`, or drops it if there is no room.
     pub fn add(&self, line: &str) {
         let mut waiting = self.lock();
-        if self.bytes.get() as usize + line.len() >= MAX_BYTES {
-            self.dropped.inc();
+        if metrics().log_backlog_bytes.get() as usize + line.len() >= MAX_BYTES {
+            metrics().log_dropped_lines.inc();
             return;
         }
         waiting.extend([line, "\n"]);
-        self.bytes.inc_by(line.len() as i64 + 1);
+        metrics().log_backlog_bytes.inc_by(line.len() as i64 + 1);
         self.arrived.notify_one();
     }
 
@@ -45,17 +40,17 @@ impl Backlog {
         let mut reported = 0;
         loop {
             let is_working = self.write_next(&mut output);
-            let dropped = self.dropped.get();
+            let dropped = metrics().log_dropped_lines.get();
             if is_working && dropped > reported {
                 let lines = dropped - std::mem::replace(&mut reported, dropped);
-                tracing::warn!(target: target::LOG, lines, "stderr did not take all of the log");
+                tracing::warn!(lines, "stderr did not take all of the log");
             }
         }
     }
 
     /// Waits until every line is written, for at most `deadline`.
     pub fn flush(&self, deadline: Duration) {
-        let is_busy = |_: &mut String| self.bytes.get() > 0;
+        let is_busy = |_: &mut String| metrics().log_backlog_bytes.get() > 0;
         drop(
             self.written
                 .wait_timeout_while(self.lock(), deadline, is_busy),
@@ -72,8 +67,8 @@ impl Backlog {
             .filter(|line| output.write_all(line.as_bytes()).is_err())
             .count();
         let _waiting = self.lock();
-        self.dropped.inc_by(refused as u64);
-        self.bytes.dec_by(lines.len() as i64);
+        metrics().log_dropped_lines.inc_by(refused as u64);
+        metrics().log_backlog_bytes.dec_by(lines.len() as i64);
         self.written.notify_all();
         refused == 0
     }
@@ -98,7 +93,13 @@ mod tests {
         backlog.add("last");
         assert!(backlog.write_next(&mut output));
         assert!(output == (format!("{line}\n").repeat(4) + "last\n").as_bytes());
-        assert_eq!((backlog.dropped.get(), backlog.bytes.get()), (2, 0));
+        assert_eq!(
+            (
+                metrics().log_dropped_lines.get(),
+                metrics().log_backlog_bytes.get()
+            ),
+            (2, 0)
+        );
     }
 
     #[test]
@@ -107,6 +108,12 @@ mod tests {
         backlog.add("one");
         backlog.add("two");
         assert!(!backlog.write_next(&mut &mut [0; 4][..]));
-        assert_eq!((backlog.dropped.get(), backlog.bytes.get()), (1, 0));
+        assert_eq!(
+            (
+                metrics().log_dropped_lines.get(),
+                metrics().log_backlog_bytes.get()
+            ),
+            (1, 0)
+        );
     }
 }

@@ -1,4 +1,4 @@
-//! The log on stderr: its format, levels and targets.
+//! The log on stderr: its format and levels.
 
 mod backlog;
 mod capture;
@@ -8,7 +8,6 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use prometheus_client::registry::Registry;
 use tracing::Level;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
@@ -20,33 +19,8 @@ pub use self::escape::escaped;
 /// How long the exit waits for stderr to take the last lines.
 const MAX_FLUSH_TIME: Duration = Duration::from_secs(1);
 
-/// The `target` field of each log line. Operators filter on it, so it is named here and does not
-/// change when code moves to another module.
-pub mod target {
-    pub const AUDIT: &str = "audit";
-    pub const AUTHN: &str = "keystone_webhook::authn";
-    pub const ACCOUNT: &str = "keystone_webhook::authn::account";
-    pub const BREAKER: &str = "keystone_webhook::authn::breaker";
-    pub const ISSUER_KEYS: &str = "keystone_webhook::authn::issuer_keys";
-    pub const JWS: &str = "keystone_webhook::authn::jws";
-    pub const NAMES: &str = "keystone_webhook::authn::names";
-    pub const VALIDATOR: &str = "keystone_webhook::authn::validator";
-    pub const COMPAT: &str = "keystone_webhook::compat";
-    pub const AUTHORIZER: &str = "keystone_webhook::policy::authorizer";
-    pub const ISSUER: &str = "keystone_webhook::issuer";
-    pub const LOG: &str = "keystone_webhook::log";
-    pub const OPTIONS: &str = "keystone_webhook::options";
-    pub const PROBE: &str = "keystone_webhook::probe";
-    pub const SERVER: &str = "keystone_webhook::server";
-    pub const CONNECTION: &str = "keystone_webhook::server::connection";
-    pub const ROUTES: &str = "keystone_webhook::server::routes";
-    pub const TLS: &str = "keystone_webhook::server::tls";
-    pub const WATCH: &str = "keystone_webhook::source";
-    pub const WATCH_OPTIONS: &str = "keystone_webhook::source::args";
-    pub const CONFIG_MAP: &str = "keystone_webhook::source::config_map";
-    pub const SYNC_WORKER: &str = "keystone_webhook::sync::worker";
-    pub const SYNC_WRITER: &str = "keystone_webhook::sync::writer";
-}
+/// The target of the audit lines. Any other line has its module's path.
+pub const AUDIT: &str = "audit";
 
 /// What is logged, and in which format.
 pub struct Config {
@@ -79,12 +53,9 @@ impl Write for Events {
 }
 
 /// Sets up the process's log. Call it once.
-pub fn start(config: &Config, registry: &mut Registry) -> io::Result<Log> {
+pub fn start(config: &Config) -> io::Result<Log> {
     let backlog = Arc::new(Backlog::default());
-    let help = "Log lines that stderr did not take";
-    registry.register("log_dropped_lines", help, backlog.dropped.clone());
-    let help = "Size of the log lines that wait for stderr";
-    registry.register("log_backlog_bytes", help, backlog.bytes.clone());
+
     let (source, sink) = (backlog.clone(), backlog.clone());
     std::thread::Builder::new()
         .name("log".into())
@@ -120,5 +91,5 @@ fn levels(own_level: Level) -> Targets {
         .with_target("kube_client::client::builder", LevelFilter::OFF)
         .with_target("kube_runtime::watcher", LevelFilter::OFF)
         .with_target(env!("CARGO_CRATE_NAME"), own_level)
-        .with_target(target::AUDIT, Level::INFO)
+        .with_target(AUDIT, Level::INFO)
 }

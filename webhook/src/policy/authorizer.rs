@@ -3,15 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::histogram::Histogram;
-use prometheus_client::registry::Registry;
-
 use super::clause::Origin;
 use super::compiled::Policy;
 use super::request::{Request, Subject};
-use crate::logging::target;
-use crate::metrics::{self, Counters};
+use crate::metrics::metrics;
 use crate::watch::Watched;
 
 /// The answer to a request. Only `Allowed` allows; the others leave it to the next authorizer.
@@ -27,27 +22,12 @@ pub enum Decision {
 /// Answers access reviews.
 pub struct Authorizer {
     policy: Option<Arc<Watched<Policy>>>,
-    allowed: Counter,
-    no_rule: Counter,
-    not_loaded: Counter,
-    not_ours: Counter,
-    latency: Histogram,
 }
 
 impl Authorizer {
     /// With no `policy`, it allows nothing.
-    pub fn new(policy: Option<Arc<Watched<Policy>>>, registry: &mut Registry) -> Self {
-        let help = "SubjectAccessReviews answered";
-        let outcomes = Counters::new(registry, "access_reviews", help, ["outcome"]);
-        let help = "Time to decide a SubjectAccessReview";
-        Self {
-            policy,
-            allowed: outcomes.with(["allowed"]),
-            no_rule: outcomes.with(["no_rule"]),
-            not_loaded: outcomes.with(["not_loaded"]),
-            not_ours: outcomes.with(["not_applicable"]),
-            latency: metrics::latency(registry, "access_review_duration_seconds", help),
-        }
+    pub fn new(policy: Option<Arc<Watched<Policy>>>) -> Self {
+        Self { policy }
     }
 
     /// Nothing if no policy is given, and else the one in force, once one has loaded.
@@ -68,15 +48,16 @@ impl Authorizer {
                 .map_or(Decision::NoRule, Decision::Allowed),
         };
         let outcome = match decision {
-            Decision::Allowed(_) => &self.allowed,
-            Decision::NoRule => &self.no_rule,
-            Decision::NotLoaded => &self.not_loaded,
-            Decision::NotOurs => &self.not_ours,
+            Decision::Allowed(_) => "allowed",
+            Decision::NoRule => "no_rule",
+            Decision::NotLoaded => "not_loaded",
+            Decision::NotOurs => "not_applicable",
         };
-        outcome.inc();
-        self.latency.observe(started.elapsed().as_secs_f64());
+        metrics().access_reviews.with([outcome]).inc();
+        metrics()
+            .access_review_duration_seconds
+            .observe(started.elapsed().as_secs_f64());
         tracing::debug!(
-            target: target::AUTHORIZER,
             user = subject.user_name,
             request = request.to_string(),
             ?decision,

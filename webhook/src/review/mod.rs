@@ -6,9 +6,6 @@ mod wire;
 
 use std::sync::Arc;
 
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::histogram::Histogram;
-use prometheus_client::registry::Registry;
 use tokio::time::Instant;
 
 use self::access::AccessReview;
@@ -17,7 +14,7 @@ use self::wire::{Head, Malformed};
 use crate::authn::audit::{self, Outcome};
 use crate::authn::{Authenticator, Verdict};
 use crate::identity::{Account, Live, Naming, Refusal, UserInfo};
-use crate::metrics::{self, Counters};
+use crate::metrics::{Part, metrics};
 use crate::policy::{Authorizer, Policy};
 use crate::sync::{SyncConfig, Syncer};
 
@@ -46,10 +43,6 @@ pub struct Reviewer {
     syncer: Option<Syncer>,
     /// Stands in where no sync config is given.
     no_config: SyncConfig,
-    authenticated: Counter,
-    refused: Counter,
-    failed: Counter,
-    token_latency: Histogram,
 }
 
 impl Reviewer {
@@ -58,24 +51,13 @@ impl Reviewer {
         authenticator: Authenticator,
         authorizer: Authorizer,
         syncer: Option<Syncer>,
-        registry: &mut Registry,
     ) -> Self {
-        let outcomes = Counters::new(
-            registry,
-            "token_reviews",
-            "TokenReviews answered",
-            ["outcome"],
-        );
-        let help = "Time to answer a TokenReview";
+        metrics().export(Part::Webhook);
         Self {
             authenticator: Arc::new(authenticator),
             authorizer,
             syncer,
             no_config: SyncConfig::default(),
-            authenticated: outcomes.with(["authenticated"]),
-            refused: outcomes.with(["refused"]),
-            failed: outcomes.with(["error"]),
-            token_latency: metrics::latency(registry, "token_review_duration_seconds", help),
         }
     }
 
@@ -94,18 +76,20 @@ impl Reviewer {
         let started = Instant::now();
         let (outcome, reply) = match self.authenticator.authenticate(token, started).await {
             Verdict::Accepted(account) => self.accept(&review, &account),
-            Verdict::Refused(_) => (&self.refused, review.refuse()),
-            Verdict::Undecided(why) => (&self.failed, review.fail(&why.to_string())),
+            Verdict::Refused(_) => ("refused", review.refuse()),
+            Verdict::Undecided(why) => ("error", review.fail(&why.to_string())),
         };
-        outcome.inc();
-        self.token_latency.observe(started.elapsed().as_secs_f64());
+        metrics().token_reviews.with([outcome]).inc();
+        metrics()
+            .token_review_duration_seconds
+            .observe(started.elapsed().as_secs_f64());
         reply
     }
 
-    fn accept(&self, review: &TokenReview, account: &Account) -> (&Counter, Vec<u8>) {
+    fn accept(&self, review: &TokenReview, account: &Account) -> (&'static str, Vec<u8>) {
         let not_loaded = |label, why: NotLoaded| {
             audit::record(Some(account), Outcome::Error(label, &why));
-            (&self.failed, review.fail(&why.to_string()))
+            ("error", review.fail(&why.to_string()))
         };
         let synced = self.syncer.as_ref().map(Syncer::config);
         let config = match &synced {
@@ -128,11 +112,11 @@ impl Reviewer {
                 if let Some(syncer) = &self.syncer {
                     syncer.note(config, account);
                 }
-                (&self.authenticated, review.accept(&user.json()))
+                ("authenticated", review.accept(&user.json()))
             }
             Err(refusal) => {
                 audit::record(Some(account), Outcome::Refused(&refusal));
-                (&self.refused, review.refuse())
+                ("refused", review.refuse())
             }
         }
     }

@@ -106,7 +106,7 @@ mod tests {
 
     #[tokio::test]
     async fn the_size_limit_holds_with_and_without_a_length() {
-        let reader = BodyReader::new(limits::MAX_REVIEW_BYTES, Slots::new(1, Default::default()));
+        let reader = BodyReader::new(limits::MAX_REVIEW_BYTES, Slots::new(1));
         let full = reader.read(Body::from_stream(pieces(1024, 1024))).await;
         assert_eq!(full.unwrap().len(), limits::MAX_REVIEW_BYTES);
         let over = reader.read(Body::from_stream(pieces(1025, 1024))).await;
@@ -122,7 +122,7 @@ mod tests {
 
     #[tokio::test]
     async fn unfinished_bodies_share_a_bound_that_whole_ones_pass() {
-        let reader = BodyReader::new(limits::MAX_REVIEW_BYTES, Slots::new(1, Default::default()));
+        let reader = BodyReader::new(limits::MAX_REVIEW_BYTES, Slots::new(1));
         let mut stalled = Vec::new();
         for _ in 0..limits::MAX_UNFINISHED_BODY_BYTES / limits::MAX_REVIEW_BYTES {
             let body =

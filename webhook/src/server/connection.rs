@@ -11,7 +11,6 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
-use prometheus_client::metrics::gauge::Gauge;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::{OwnedSemaphorePermit, watch};
@@ -21,7 +20,7 @@ use super::limits;
 use super::routes::Anonymous;
 use super::slots::Slots;
 use super::tls::Tls;
-use crate::logging::target;
+use crate::metrics::metrics;
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -31,12 +30,11 @@ pub struct Connections {
     routes: TowerToHyperService<Router>,
     http: Builder<TokioExecutor>,
     pub slots: Slots,
-    open: Gauge,
 }
 
 impl Connections {
-    /// With no `tls` they speak plain HTTP. `open` counts those that are being served.
-    pub fn new(tls: Option<Tls>, router: Router, slots: Slots, open: Gauge) -> Self {
+    /// With no `tls` they speak plain HTTP.
+    pub fn new(tls: Option<Tls>, router: Router, slots: Slots) -> Self {
         let mut http = Builder::new(TokioExecutor::new());
         http.http1().max_buf_size(limits::MAX_HEADER_BYTES);
         http.http2()
@@ -47,7 +45,6 @@ impl Connections {
             routes: TowerToHyperService::new(router),
             http,
             slots,
-            open,
         }
     }
 
@@ -60,16 +57,11 @@ impl Connections {
         grace: Duration,
     ) {
         let peer = stream.peer_addr().ok().map(tracing::field::display);
-        self.open.inc();
+        metrics().connections.inc();
         if let Err(error) = self.serve_socket(stream, &mut stopping, grace).await {
-            tracing::debug!(
-                target: target::CONNECTION,
-                peer,
-                error = error.to_string(),
-                "connection failed"
-            );
+            tracing::debug!(peer, error = error.to_string(), "connection failed");
         }
-        self.open.dec();
+        metrics().connections.dec();
     }
 
     async fn serve_socket(

@@ -13,8 +13,6 @@ use std::time::Duration;
 
 use anyhow::Context;
 use futures_util::future::{OptionFuture, join};
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 
 use self::connection::Connections;
@@ -24,8 +22,6 @@ use self::routes::Routers;
 use self::slots::Slots;
 use self::tls::Tls;
 pub use self::tls::TlsFiles;
-use crate::logging::target;
-use crate::metrics;
 use crate::readiness::Readiness;
 
 /// Where the server listens, and with which certificate.
@@ -45,34 +41,19 @@ pub struct Server {
 
 impl Server {
     /// Loads the TLS files, and starts to listen.
-    pub async fn bind(
-        config: Config,
-        role: Role,
-        readiness: Readiness,
-        mut registry: Registry,
-    ) -> anyhow::Result<Self> {
-        let tls = Tls::watch(config.tls, &mut registry)?;
-        let open = metrics::gauge(&mut registry, "connections", "Open connections");
-        let evicted = Counter::default();
-        let help =
-            "Times that a slow or idle client was cut off because all connections were taken";
-        registry.register("connection_evictions", help, evicted.clone());
-        let slots = Slots::new(limits::MAX_CONNECTIONS, evicted.clone());
-        let has_metrics_listener = config.metrics_listen.is_some();
-        let routers = Routers::new(
-            role,
-            has_metrics_listener,
-            readiness,
-            slots.clone(),
-            registry,
-        );
+    pub async fn bind(config: Config, role: Role, readiness: Readiness) -> anyhow::Result<Self> {
+        let tls = Tls::watch(config.tls)?;
 
-        let secure = Connections::new(Some(tls), routers.main, slots, open.clone());
+        let slots = Slots::new(limits::MAX_CONNECTIONS);
+        let has_metrics_listener = config.metrics_listen.is_some();
+        let routers = Routers::new(role, has_metrics_listener, readiness, slots.clone());
+
+        let secure = Connections::new(Some(tls), routers.main, slots);
         let main = Listener::bind(&config.listen, "--listen", secure).await?;
         let mut monitoring = None;
         if let Some(address) = &config.metrics_listen {
-            let slots = Slots::new(limits::MAX_METRICS_CONNECTIONS, evicted);
-            let plain = Connections::new(None, routers.monitoring, slots, open);
+            let slots = Slots::new(limits::MAX_METRICS_CONNECTIONS);
+            let plain = Connections::new(None, routers.monitoring, slots);
             monitoring = Some(Listener::bind(address, "--metrics-listen", plain).await?);
         }
         Ok(Self { main, monitoring })
@@ -83,7 +64,6 @@ impl Server {
         let stop = stop_signal().context("cannot listen for signals")?;
         let metrics_address = self.monitoring.as_ref().map(|listener| listener.address);
         tracing::info!(
-            target: target::SERVER,
             address = %self.main.address,
             version = env!("CARGO_PKG_VERSION"),
             metrics_address = metrics_address.map(tracing::field::display),
@@ -97,10 +77,10 @@ impl Server {
             _ = join(accept(self.main), monitoring) => {}
             () = stop => {}
         }
-        tracing::info!(target: target::SERVER, connections = stopping.receiver_count(), "draining");
+        tracing::info!(connections = stopping.receiver_count(), "draining");
         stopping.send_replace(());
         stopping.closed().await;
-        tracing::info!(target: target::SERVER, "stopped");
+        tracing::info!("stopped");
         Ok(())
     }
 }

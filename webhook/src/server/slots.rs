@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use prometheus_client::metrics::counter::Counter;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep};
 
 use super::limits;
+use crate::metrics::metrics;
 
 /// A client took too long.
 #[derive(Debug, thiserror::Error)]
@@ -18,15 +18,12 @@ pub struct TooSlow;
 #[derive(Clone)]
 pub struct Slots {
     free: Arc<Semaphore>,
-    /// Counts the clients that were cut off early, to make room.
-    evicted: Counter,
 }
 
 impl Slots {
-    pub fn new(count: usize, evicted: Counter) -> Self {
+    pub fn new(count: usize) -> Self {
         Self {
             free: Arc::new(Semaphore::new(count)),
-            evicted,
         }
     }
 
@@ -61,7 +58,7 @@ impl Slots {
     /// Whether every slot is taken. If so, the caller must cut off its client.
     pub fn should_evict(&self) -> bool {
         let is_crowded = self.free.available_permits() == 0;
-        self.evicted.inc_by(is_crowded.into());
+        metrics().connection_evictions.inc_by(is_crowded.into());
         is_crowded
     }
 }
@@ -74,12 +71,15 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_silent_client_gets_its_whole_time_only_while_there_is_room() {
-        let slots = Slots::new(2, Counter::default());
+        let slots = Slots::new(2);
         let seconds_given = async || {
             let started = Instant::now();
             let waited = slots.wait_for(limits::MAX_HANDSHAKE_TIME, pending::<()>());
             assert!(waited.await.is_err());
-            (started.elapsed().as_secs(), slots.evicted.get())
+            (
+                started.elapsed().as_secs(),
+                metrics().connection_evictions.get(),
+            )
         };
         let _first = slots.take().await;
         assert_eq!(seconds_given().await, (10, 0));

@@ -11,8 +11,6 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::rbac::v1::RoleBinding;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
-use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::registry::Registry;
 use tokio::time::sleep;
 
 use super::config::SyncConfig;
@@ -20,8 +18,7 @@ use super::namespace::project_id_in;
 use super::worker::Worker;
 use super::writer::{MANAGED_BY, SyncError, group_binding};
 use crate::identity::names::is_shaped_like_id;
-use crate::logging::target;
-use crate::metrics;
+use crate::metrics::metrics;
 use crate::watch::Watched;
 
 /// Our last release with per-user bindings put it on each one that it made or took over.
@@ -45,22 +42,11 @@ struct Left {
 pub struct Conversion {
     config: Arc<Watched<SyncConfig>>,
     worker: Arc<Worker>,
-    left: Gauge,
 }
 
 impl Conversion {
-    pub fn new(
-        config: Arc<Watched<SyncConfig>>,
-        worker: Arc<Worker>,
-        registry: &mut Registry,
-    ) -> Self {
-        let help = "Per-user RoleBindings that are still to be converted";
-        let left = metrics::gauge(registry, "sync_user_bindings", help);
-        Self {
-            config,
-            worker,
-            left,
-        }
+    pub fn new(config: Arc<Watched<SyncConfig>>, worker: Arc<Worker>) -> Self {
+        Self { config, worker }
     }
 
     /// Binds the groups at once, and deletes only when no per-user binding has appeared for
@@ -85,7 +71,6 @@ impl Conversion {
             };
             match newest_before.replace(newest.clone()) {
                 None => tracing::info!(
-                    target: target::SYNC_WORKER,
                     count = left.count,
                     delay = %humantime::format_duration(delay),
                     "sync found per-user bindings, and deletes them after the delay"
@@ -136,7 +121,7 @@ impl Conversion {
             }
             after = page.metadata.continue_.filter(|token| !token.is_empty());
             if after.is_none() {
-                self.left.set(left.count as i64);
+                metrics().sync_user_bindings.set(left.count as i64);
                 return Some(left);
             }
         }
@@ -154,7 +139,6 @@ impl Conversion {
             },
         };
         tracing::warn!(
-            target: target::SYNC_WORKER,
             namespace,
             role,
             "sync leaves per-user bindings alone, since {why}"

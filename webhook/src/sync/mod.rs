@@ -15,14 +15,13 @@ mod writer;
 use std::sync::Arc;
 use std::time::Duration;
 
-use prometheus_client::registry::Registry;
-
 pub use self::config::SyncConfig;
 use self::conversion::Conversion;
 use self::worker::{Plan, Worker};
 use self::writer::Writer;
 use crate::cluster::{ClientError, Cluster};
 use crate::identity::Account;
+use crate::metrics::{Part, metrics};
 use crate::watch::Watched;
 
 /// The sync config that is in force, and the worker that carries it out.
@@ -37,7 +36,6 @@ impl Syncer {
         config: Arc<Watched<SyncConfig>>,
         cluster: Cluster,
         conversion_delay: Duration,
-        registry: &mut Registry,
     ) -> Result<Self, ClientError> {
         if config
             .current()
@@ -45,8 +43,9 @@ impl Syncer {
         {
             cluster.client().await?;
         }
-        let worker = Arc::new(Worker::new(Writer::new(cluster, registry), registry));
-        let conversion = Conversion::new(config.clone(), worker.clone(), registry);
+        metrics().export(Part::Sync);
+        let worker = Arc::new(Worker::new(Writer::new(cluster)));
+        let conversion = Conversion::new(config.clone(), worker.clone());
         tokio::spawn(conversion.run(conversion_delay));
         Ok(Self { config, worker })
     }

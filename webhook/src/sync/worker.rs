@@ -4,15 +4,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::registry::Registry;
 use tokio::sync::Semaphore;
 
 use super::config::SyncConfig;
 use super::writer::{SyncError, Writer, group_binding};
 use crate::identity::Account;
-use crate::logging::target;
-use crate::metrics::{self, Counters};
+use crate::metrics::metrics;
 
 const MAX_WAITING: i64 = 1000;
 const MAX_AT_ONCE: usize = 4;
@@ -54,27 +51,14 @@ pub struct Worker {
     /// When each plan was last queued.
     recent: Mutex<HashMap<Plan, Instant>>,
     turns: Semaphore,
-    waiting: Gauge,
-    results: Counters<1>,
 }
 
 impl Worker {
-    pub fn new(writer: Writer, registry: &mut Registry) -> Self {
-        let results = [
-            "changed",
-            "unchanged",
-            "refused",
-            "retried",
-            "abandoned",
-            "dropped",
-        ];
+    pub fn new(writer: Writer) -> Self {
         Self {
             writer,
             recent: Mutex::default(),
             turns: Semaphore::new(MAX_AT_ONCE),
-            waiting: metrics::gauge(registry, "sync_queue_length", "Syncs that have not ended"),
-            results: Counters::new(registry, "syncs", "Attempts to sync", ["result"])
-                .starting(results.map(|result| [result])),
         }
     }
 
@@ -84,24 +68,24 @@ impl Worker {
         if (recent.get(&plan)).is_some_and(|queued| queued.elapsed() < RECHECK_AFTER) {
             return;
         }
-        if self.waiting.get() >= MAX_WAITING {
-            self.results.with(["dropped"]).inc();
+        if metrics().sync_queue_length.get() >= MAX_WAITING {
+            metrics().syncs.with(["dropped"]).inc();
             return;
         }
         if recent.len() >= MAX_REMEMBERED {
             recent.clear();
         }
         recent.insert(plan.clone(), Instant::now());
-        self.waiting.inc();
+        metrics().sync_queue_length.inc();
         let worker = self.clone();
         tokio::spawn(async move {
             let namespace = Some(plan.namespace.as_str());
             match worker.retrying(namespace, || worker.carry_out(&plan)).await {
-                Some(true) => _ = worker.results.with(["changed"]).inc(),
-                Some(false) => _ = worker.results.with(["unchanged"]).inc(),
+                Some(true) => _ = metrics().syncs.with(["changed"]).inc(),
+                Some(false) => _ = metrics().syncs.with(["unchanged"]).inc(),
                 None => {}
             }
-            worker.waiting.dec();
+            metrics().sync_queue_length.dec();
         });
     }
 
@@ -136,8 +120,8 @@ impl Worker {
 
     /// Logs and counts a failure.
     pub fn report(&self, namespace: Option<&str>, result: &'static str, problem: &str) {
-        tracing::warn!(target: target::SYNC_WORKER, namespace, result, problem, "sync failed");
-        self.results.with([result]).inc();
+        tracing::warn!(namespace, result, problem, "sync failed");
+        metrics().syncs.with([result]).inc();
     }
 
     /// Whether anything was written.
@@ -160,7 +144,6 @@ impl Worker {
             match group_binding(&plan.project_id, role) {
                 Some(binding) => take(writer.keep_binding(namespace, &binding).await)?,
                 None => tracing::warn!(
-                    target: target::SYNC_WORKER,
                     role,
                     "sync does not bind a role whose name is reserved or invalid"
                 ),
@@ -199,9 +182,8 @@ mod tests {
     /// It never yields, so no plan leaves the queue.
     #[tokio::test]
     async fn the_queue_holds_each_plan_once_and_is_bounded() {
-        let registry = &mut metrics::registry();
-        let writer = Writer::new(Cluster::new(Some("absent".into())), registry);
-        let worker = Arc::new(Worker::new(writer, registry));
+        let writer = Writer::new(Cluster::new(Some("absent".into())));
+        let worker = Arc::new(Worker::new(writer));
         for number in (0..=MAX_WAITING).chain(0..10) {
             worker.offer(Plan {
                 namespace: format!("n{number}"),
@@ -210,8 +192,8 @@ mod tests {
                 roles: Box::default(),
             });
         }
-        assert_eq!(worker.waiting.get(), MAX_WAITING);
-        assert_eq!(worker.results.with(["dropped"]).get(), 1);
+        assert_eq!(metrics().sync_queue_length.get(), MAX_WAITING);
+        assert_eq!(metrics().syncs.with(["dropped"]).get(), 1);
         assert_eq!(worker.project_in("n7").unwrap(), "p7");
         assert_eq!(worker.project_in(&format!("n{MAX_WAITING}")), None);
     }

@@ -8,12 +8,10 @@ use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::rbac::v1::{RoleBinding, RoleRef, Subject};
 use kube::api::{DeleteParams, ListParams, ObjectList, ObjectMeta, PostParams, Preconditions};
 use kube::{Api, ResourceExt};
-use prometheus_client::registry::Registry;
 
 use crate::cluster::{ClientError, Cluster, describe};
 use crate::identity::names::{is_usable, role_group};
-use crate::logging::target;
-use crate::metrics::Counters;
+use crate::metrics::metrics;
 
 /// The label on all that sync creates.
 pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "keystone-webhook");
@@ -37,18 +35,11 @@ pub enum SyncError {
 
 pub struct Writer {
     cluster: Cluster,
-    writes: Counters<2>,
 }
 
 impl Writer {
-    pub fn new(cluster: Cluster, registry: &mut Registry) -> Self {
-        let (help, labels) = ("Objects written by sync", ["object", "action"]);
-        let writes = Counters::new(registry, "sync_writes", help, labels).starting([
-            ["namespace", "create"],
-            ["rolebinding", "create"],
-            ["rolebinding", "delete"],
-        ]);
-        Self { cluster, writes }
+    pub fn new(cluster: Cluster) -> Self {
+        Self { cluster }
     }
 
     /// Whether it had to be created.
@@ -154,8 +145,8 @@ impl Writer {
         };
         let wrote = send(needs, unless_done).await?;
         if wrote {
-            self.writes.with([object, action]).inc();
-            tracing::info!(target: target::SYNC_WRITER, object, action, name, namespace, "sync wrote");
+            metrics().sync_writes.with([object, action]).inc();
+            tracing::info!(object, action, name, namespace, "sync wrote");
         }
         Ok(wrote)
     }

@@ -11,11 +11,10 @@ use kube::api::ListParams;
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, Client};
 
-use super::metrics::State;
-use super::watched::{LoadError, Watched};
+use super::watched::{LoadError, State, Watched};
 use crate::cluster::{WATCH_SECONDS, describe};
 use crate::document::Document;
-use crate::logging::target;
+use crate::metrics::metrics;
 
 pub const NAMESPACE: &str = "kube-system";
 const MAX_READ_TIME: Duration = Duration::from_secs(15);
@@ -58,15 +57,10 @@ pub async fn watch<T: Document>(watched: Arc<Watched<T>>, client: Client, name: 
                 Ok(Event::Apply(config_map)) => Some(config_map),
                 Ok(Event::Delete(_)) => None,
                 Err(error) => {
-                    watched.metrics.count_watch_error();
+                    metrics().config_watch_errors.with([T::NAME]).inc();
                     let problem = describe_watch_error(error);
                     if last_problem.as_ref() != Some(&problem) {
-                        tracing::warn!(
-                            target: target::CONFIG_MAP,
-                            config = T::NAME,
-                            problem,
-                            "cannot watch {from}; retrying"
-                        );
+                        tracing::warn!(config = T::NAME, problem, "cannot watch {from}; retrying");
                     }
                     watched.explain(&format!("cannot watch {from}: {problem}"));
                     last_problem = Some(problem);
@@ -141,7 +135,6 @@ fn apply<T: Document>(watched: &Watched<T>, from: &str, content: Content) {
     let outcome = match content {
         Content::NoConfigMap if has_loaded => {
             tracing::warn!(
-                target: target::CONFIG_MAP,
                 config = T::NAME,
                 "{from} was deleted, so the config is empty"
             );
@@ -150,12 +143,11 @@ fn apply<T: Document>(watched: &Watched<T>, from: &str, content: Content) {
         }
         Content::NoConfigMap => {
             tracing::warn!(
-                target: target::CONFIG_MAP,
                 config = T::NAME,
                 "{from} is not in {NAMESPACE}; waiting for it"
             );
             watched.explain(&format!("{from} is not in {NAMESPACE}"));
-            watched.metrics.enter(State::Waiting);
+            watched.enter(State::Waiting);
             Ok(())
         }
         Content::OtherKey(other) => Err(misnamed::<T>(from, other)),
@@ -167,7 +159,6 @@ fn apply<T: Document>(watched: &Watched<T>, from: &str, content: Content) {
         Content::NoKey => {
             let key = T::CONFIG_MAP_KEY;
             tracing::warn!(
-                target: target::CONFIG_MAP,
                 config = T::NAME,
                 "{from} has no key {key}, so the config is empty"
             );

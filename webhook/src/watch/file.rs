@@ -123,7 +123,6 @@ mod tests {
     use super::*;
     use crate::document::Findings;
     use crate::readiness::Readiness;
-    use crate::watch::metrics::WatchMetrics;
 
     /// A JSON list of objects.
     #[derive(Default)]
@@ -148,9 +147,9 @@ mod tests {
     fn a_file_is_read_once_it_is_at_rest_and_only_a_good_one_counts() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("policy.json");
-        let mut registry = crate::metrics::registry();
-        let readiness = Readiness::new(&mut registry);
-        let watched = Watched::<Objects>::new(&WatchMetrics::new(&mut registry), &readiness);
+
+        let readiness = Readiness::default();
+        let watched = Watched::<Objects>::new(&readiness);
         fs::write(&path, "[{}]").unwrap();
         let mut file = WatchedFile::open(path.clone(), &watched).unwrap();
         let mut rules_after_poll = || {

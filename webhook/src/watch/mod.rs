@@ -5,7 +5,7 @@
 
 mod config_map;
 mod file;
-mod metrics;
+
 mod poll;
 mod watched;
 
@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use self::config_map::NAMESPACE;
-pub use self::metrics::WatchMetrics;
+
 pub use self::poll::each_second;
 pub use self::watched::Watched;
 use crate::cluster::Cluster;
@@ -35,13 +35,13 @@ pub enum Source {
 pub async fn start<T: Document>(
     source: Option<Source>,
     cluster: &Cluster,
-    metrics: &WatchMetrics,
+
     readiness: &Readiness,
 ) -> anyhow::Result<Option<Arc<Watched<T>>>> {
     let Some(source) = source else {
         return Ok(None);
     };
-    let watched = Arc::new(Watched::new(metrics, readiness));
+    let watched = Arc::new(Watched::new(readiness));
     match source {
         Source::File(path) => file::watch(watched.clone(), path)?,
         Source::ConfigMap(name) => {

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use arc_swap::ArcSwapOption;
 use keystone_shared::text::{DecodeError, ReadError};
 
-use super::metrics::{DocumentMetrics, State, WatchMetrics};
 use crate::document::{Document, Findings};
-use crate::logging::target;
+use crate::metrics::metrics;
 use crate::readiness::{Prerequisite, Readiness};
 
 /// For each load. `policy check` lists them all.
@@ -32,19 +31,49 @@ pub enum LoadError {
     Invalid { first_error: String },
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum State {
+    /// The ConfigMap has not been read yet.
+    Waiting,
+    Current,
+    /// The newest version was rejected.
+    Broken,
+    Deleted,
+}
+
 /// The last good value of a document.
 pub struct Watched<T> {
     value: ArcSwapOption<T>,
     first_load: Prerequisite,
-    pub(super) metrics: DocumentMetrics,
 }
 
 impl<T: Document> Watched<T> {
-    pub(super) fn new(metrics: &WatchMetrics, readiness: &Readiness) -> Self {
-        Self {
+    pub(super) fn new(readiness: &Readiness) -> Self {
+        let watched = Self {
             value: ArcSwapOption::empty(),
             first_load: readiness.require(format!("the {} config has not loaded yet", T::NAME)),
-            metrics: metrics.of(T::NAME),
+        };
+        // Only a config that is given has series.
+        metrics().config_loads.with([T::NAME, "loaded"]);
+        metrics().config_loads.with([T::NAME, "rejected"]);
+        metrics().config_watch_errors.with([T::NAME]);
+        metrics().config_loaded_timestamp_seconds.with([T::NAME]);
+        metrics().config_rules.with([T::NAME]);
+        watched.enter(State::Waiting);
+        watched
+    }
+
+    pub(super) fn enter(&self, entered: State) {
+        for (state, name) in [
+            (State::Waiting, "waiting"),
+            (State::Current, "current"),
+            (State::Broken, "broken"),
+            (State::Deleted, "deleted"),
+        ] {
+            metrics()
+                .config_state
+                .with([T::NAME, name])
+                .set((state == entered).into());
         }
     }
 
@@ -63,15 +92,8 @@ impl<T: Document> Watched<T> {
         let rules = value.rules();
         self.replace(value, State::Current, from, &findings);
         let warnings = findings.warnings.count();
-        self.metrics.count_load();
-        tracing::info!(
-            target: target::WATCH,
-            config = T::NAME,
-            from,
-            rules,
-            warnings,
-            "config loaded"
-        );
+        metrics().config_loads.with([T::NAME, "loaded"]).inc();
+        tracing::info!(config = T::NAME, from, rules, warnings, "config loaded");
         Ok(())
     }
 
@@ -95,12 +117,17 @@ impl<T: Document> Watched<T> {
         }
         let warnings = findings.warnings.located(from).take(MAX_LOGGED_WARNINGS);
         for warning in warnings.chain(changes.warnings.located(from)) {
-            tracing::warn!(target: target::WATCH, config = T::NAME, "{warning}");
+            tracing::warn!(config = T::NAME, "{warning}");
         }
         let rules = value.rules();
         self.value.store(Some(Arc::new(value)));
-        self.metrics.record_value(rules);
-        self.metrics.enter(state);
+        metrics().config_rules.with([T::NAME]).set(rules as i64);
+        let now = chrono::Utc::now().timestamp();
+        metrics()
+            .config_loaded_timestamp_seconds
+            .with([T::NAME])
+            .set(now);
+        self.enter(state);
         self.first_load.meet();
     }
 
@@ -110,14 +137,9 @@ impl<T: Document> Watched<T> {
             Some(_) => "the last good one stays in force",
             None => "none is in force",
         };
-        tracing::error!(
-            target: target::WATCH,
-            config = T::NAME,
-            problem,
-            "config rejected; {outcome}"
-        );
+        tracing::error!(config = T::NAME, problem, "config rejected; {outcome}");
         self.explain("it is broken, and the log says where");
-        self.metrics.count_rejection();
-        self.metrics.enter(State::Broken);
+        metrics().config_loads.with([T::NAME, "rejected"]).inc();
+        self.enter(State::Broken);
     }
 }

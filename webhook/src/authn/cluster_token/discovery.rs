@@ -72,7 +72,7 @@ impl Discovery {
             },
             variables,
             timeout: TIMEOUT,
-            user_agent: concat!("keystone-webhook/", env!("CARGO_PKG_VERSION")).into(),
+            user_agent: crate::USER_AGENT.into(),
         })?;
         Ok(Self { issuer, transport })
     }

@@ -6,14 +6,12 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use futures_util::future::BoxFuture;
 use jsonwebtoken::DecodingKey;
-use prometheus_client::registry::Registry;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::discovery::{DiscoveryError, KeySet, thumbprint};
 use crate::authn::verdict::Undecided;
-use crate::logging::target;
-use crate::metrics::Counters;
+use crate::metrics::{Part, metrics};
 use crate::readiness::Readiness;
 
 const REFRESH_PERIOD: Duration = Duration::from_secs(60);
@@ -28,7 +26,6 @@ pub struct IssuerKeys {
     keys: ArcSwap<KeySet>,
     /// It is held during a fetch.
     history: Mutex<History>,
-    fetches: Counters<1>,
 }
 
 #[derive(Default)]
@@ -40,17 +37,12 @@ struct History {
 
 impl IssuerKeys {
     /// It has no keys until the first fetch from `source`.
-    pub fn new(
-        source: impl Fn() -> Fetched + Send + Sync + 'static,
-        registry: &mut Registry,
-    ) -> Arc<Self> {
-        let help = "Attempts to fetch the issuer's keys";
+    pub fn new(source: impl Fn() -> Fetched + Send + Sync + 'static) -> Arc<Self> {
+        metrics().export(Part::ClusterTokens);
         Arc::new(Self {
             source: Box::new(source),
             keys: ArcSwap::default(),
             history: Mutex::default(),
-            fetches: Counters::new(registry, "issuer_key_fetches", help, ["result"])
-                .starting([["ok"], ["error"]]),
         })
     }
 
@@ -102,7 +94,8 @@ impl IssuerKeys {
 
     async fn fetch(&self, history: &mut History) {
         let fetched = (self.source)().await;
-        self.fetches
+        metrics()
+            .issuer_key_fetches
             .with([if fetched.is_ok() { "ok" } else { "error" }])
             .inc();
         match fetched {
@@ -110,7 +103,7 @@ impl IssuerKeys {
                 let had_failed = history.problem.take().is_some();
                 if had_failed || keys.keys().ne(self.keys.load().keys()) {
                     let ids = Vec::from_iter(keys.keys().map(String::as_str)).join(",");
-                    tracing::info!(target: target::ISSUER_KEYS, ids, "fetched the issuer's keys");
+                    tracing::info!(ids, "fetched the issuer's keys");
                 }
                 self.keys.store(keys.into());
             }
@@ -118,7 +111,7 @@ impl IssuerKeys {
                 let problem = error.to_string();
                 if history.problem.as_ref() != Some(&problem) {
                     let hint = error.hint();
-                    tracing::error!(target: target::ISSUER_KEYS, problem, hint, "cannot fetch the issuer's keys; retrying");
+                    tracing::error!(problem, hint, "cannot fetch the issuer's keys; retrying");
                 }
                 history.problem = Some(problem);
             }

@@ -5,7 +5,6 @@ use std::time::Duration;
 use chrono::Utc;
 use futures_util::FutureExt;
 use jsonwebtoken::{DecodingKey, EncodingKey, Header};
-use prometheus_client::registry::Registry;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
@@ -44,7 +43,7 @@ impl World {
             projects: Some(["p1".into()].into()),
             ..Admission::default()
         };
-        let keys = IssuerKeys::new(source, &mut Registry::default());
+        let keys = IssuerKeys::new(source);
         let verifier = Verifier::new(
             ISSUER.parse().unwrap(),
             &["ours".into()],
@@ -181,7 +180,7 @@ async fn a_made_up_id_does_not_get_a_new_keys_token_refused() {
 
 #[tokio::test(start_paused = true)]
 async fn keys_outlast_an_outage_and_go_within_a_minute_of_their_withdrawal() {
-    let (world, readiness) = (World::new(), Readiness::new(&mut Registry::default()));
+    let (world, readiness) = (World::new(), Readiness::default());
     world.verifier.keys.clone().follow(&readiness);
     for (published, id, is_ready, expected) in [
         (None, "k1", false, "undecided"),
@@ -209,13 +208,7 @@ async fn a_token_over_the_limit_is_refused_whoever_signed_it() {
     let world = World::new();
     let tokens = [40 << 10, 50 << 10]
         .map(|bytes| world.sign("k1", &claims(json!({"pad": "a".repeat(bytes)}))));
-    let authenticator = Authenticator::new(
-        None,
-        None,
-        Some(world.verifier),
-        Default::default(),
-        &mut Registry::default(),
-    );
+    let authenticator = Authenticator::new(None, None, Some(world.verifier), Default::default());
     let [under, over] =
         tokens.map(|token| authenticator.judge(token.into(), tokio::time::Instant::now()));
     assert!(matches!(under.await, Ok(Verdict::Accepted(_))));

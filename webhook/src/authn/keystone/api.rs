@@ -12,8 +12,6 @@ use keystone_shared::{
 use secrecy::{ExposeSecret, SecretString};
 use tokio::time::Instant;
 
-use crate::logging::target;
-
 pub type Reply<'a, T> = BoxFuture<'a, Result<T, Error>>;
 
 /// A pooled connection stays with its node, so a request that is repeated takes a new one.
@@ -74,9 +72,9 @@ impl Http {
             mut user_agents,
         } = config;
         if !endpoint.is_https() {
-            tracing::warn!(target: target::VALIDATOR, %endpoint, "tokens go to Keystone unencrypted");
+            tracing::warn!(%endpoint, "tokens go to Keystone unencrypted");
         }
-        user_agents.push(concat!("keystone-webhook/", env!("CARGO_PKG_VERSION")).into());
+        user_agents.push(crate::USER_AGENT.into());
         let options = TransportOptions {
             tls: TlsOptions {
                 ca_file,

@@ -8,16 +8,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use moka::policy::EvictionPolicy;
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::registry::Registry;
 use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
 use super::api::Dated;
 use crate::authn::verdict::Verdict;
 use crate::identity::{Account, Refusal};
-use crate::metrics::{self, Counters};
+use crate::metrics::metrics;
 
 /// What the store itself spends on an entry: key, table slot, list nodes and counts.
 const ENTRY_BYTES: usize = 480;
@@ -94,16 +91,11 @@ pub struct Cache {
     accepted: moka::future::Cache<Key, Entry>,
     /// With the end of each refusal.
     refused: moka::future::Cache<Key, (Arc<Refusal>, Instant)>,
-    hits: Counter,
-    misses: Counter,
-    entries: Gauge,
-    bytes: Gauge,
 }
 
 impl Cache {
     /// A verdict is reused for `ttl`. Accepted tokens take at most `accepted_bytes` together.
-    pub fn new(ttl: Duration, accepted_bytes: u64, registry: &mut Registry) -> Self {
-        let lookups = Counters::new(registry, "cache_lookups", "Tokens looked up", ["result"]);
+    pub fn new(ttl: Duration, accepted_bytes: u64) -> Self {
         Self {
             ttl,
             // The default policy would keep a new token out in favour of old, once busy ones.
@@ -121,14 +113,6 @@ impl Cache {
                 .weigher(|_, _| ENTRY_BYTES as u32)
                 .time_to_live(ttl.min(MAX_REFUSAL_TTL))
                 .build(),
-            hits: lookups.with(["hit"]),
-            misses: lookups.with(["miss"]),
-            entries: metrics::gauge(
-                registry,
-                "cache_entries",
-                "Accepted and refused tokens held",
-            ),
-            bytes: metrics::gauge(registry, "cache_bytes", "Estimated memory of the cache"),
         }
     }
 
@@ -154,8 +138,8 @@ impl Cache {
     /// Counts a review's lookup.
     pub fn count(&self, lookup: &Lookup) {
         match lookup {
-            Lookup::Fresh(_) => self.hits.inc(),
-            Lookup::Stale(_) | Lookup::Unknown => self.misses.inc(),
+            Lookup::Fresh(_) => metrics().cache_lookups.with(["hit"]).inc(),
+            Lookup::Stale(_) | Lookup::Unknown => metrics().cache_lookups.with(["miss"]).inc(),
         };
     }
 
@@ -183,9 +167,11 @@ impl Cache {
     pub async fn refresh_metrics(&self) {
         self.accepted.run_pending_tasks().await;
         self.refused.run_pending_tasks().await;
-        self.entries
+        metrics()
+            .cache_entries
             .set((self.accepted.entry_count() + self.refused.entry_count()).cast_signed());
-        self.bytes
+        metrics()
+            .cache_bytes
             .set((self.accepted.weighted_size() + self.refused.weighted_size()).cast_signed());
     }
 }
@@ -198,7 +184,7 @@ mod tests {
     const MINUTE: Duration = Duration::from_secs(60);
 
     fn cache(ttl: Duration) -> Cache {
-        Cache::new(ttl, 64 * 1024, &mut metrics::registry())
+        Cache::new(ttl, 64 * 1024)
     }
 
     async fn accept(cache: &Cache, token: &str, life: Duration) {
@@ -270,7 +256,7 @@ mod tests {
             accept(&cache, &number.to_string(), HOUR).await;
         }
         cache.refresh_metrics().await;
-        assert!((32 * 1024..=64 * 1024).contains(&cache.bytes.get()));
+        assert!((32 * 1024..=64 * 1024).contains(&metrics().cache_bytes.get()));
         assert_eq!(state(&cache, "0").await, "unknown");
         assert_eq!(state(&cache, "199").await, "accepted");
     }

@@ -7,8 +7,6 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use keystone_shared::Error;
-use prometheus_client::metrics::histogram::Histogram;
-use prometheus_client::registry::Registry;
 use tokio::time::{Instant, sleep_until};
 use tower::retry::budget::{Budget, TpsBudget};
 
@@ -18,7 +16,7 @@ use super::health::Health;
 use super::pace::Sample;
 use super::queue::Turn;
 use crate::authn::verdict::{Call, CallError, is_void_trust};
-use crate::metrics::{self, Counters};
+use crate::metrics::metrics;
 
 const MAX_ATTEMPTS: u32 = 6;
 /// What a validation may send while Keystone answers nobody.
@@ -33,9 +31,6 @@ pub struct Calls {
     pub health: Health,
     timeout: Duration,
     budget: TpsBudget,
-    requests: Counters<2>,
-    retries: Counters<1>,
-    latency: Histogram,
 }
 
 /// The calls of one validation.
@@ -57,38 +52,13 @@ pub enum Refusals {
 }
 
 impl Calls {
-    pub fn new(api: Box<dyn Api>, timeout: Duration, registry: &mut Registry) -> Self {
-        let results =
-            |call: Call| ["ok", "refused", "timeout", "error"].map(|result| [call.label(), result]);
+    pub fn new(api: Box<dyn Api>, timeout: Duration) -> Self {
         Self {
             api,
-            health: Health::new(registry),
+            health: Health::default(),
             timeout,
             // One bad node in three takes half as many retries as calls. This allows twice that.
             budget: TpsBudget::new(Duration::from_secs(10), 10, 1.0),
-            requests: Counters::new(
-                registry,
-                "keystone_requests",
-                "Requests to Keystone",
-                ["call", "result"],
-            )
-            .starting(
-                [Call::Validate, Call::ListGroups]
-                    .into_iter()
-                    .flat_map(results),
-            ),
-            retries: Counters::new(
-                registry,
-                "keystone_retries",
-                "Requests that were sent again",
-                ["reason"],
-            )
-            .starting([["failed"], ["late"], ["refused"]]),
-            latency: metrics::latency(
-                registry,
-                "keystone_request_duration_seconds",
-                "Time of a request to Keystone",
-            ),
         }
     }
 
@@ -156,7 +126,7 @@ impl<'a> Exchange<'a> {
                 }
                 () = sleep_until(self.deadline) => {
                     let (host, after) = (self.api().host().to_owned(), self.calls.timeout);
-                    self.calls.requests.with([call.label(), "timeout"]).inc_by(requests.len() as u64);
+                    metrics().keystone_requests.with([call.label(), "timeout"]).inc_by(requests.len() as u64);
                     return Err(failure(Error::Timeout { host, after }, refused));
                 }
                 () = sleep_until(next) => {
@@ -197,7 +167,7 @@ impl<'a> Exchange<'a> {
                 "failed"
             }
         });
-        self.calls.retries.with([reason]).inc();
+        metrics().keystone_retries.with([reason]).inc();
     }
 
     fn send<T>(
@@ -222,8 +192,13 @@ impl<'a> Exchange<'a> {
             Some(error) if error.is_rejection() || is_void_trust(error) => "refused",
             Some(_) => "error",
         };
-        self.calls.requests.with([call.label(), result]).inc();
-        self.calls.latency.observe(took.as_secs_f64());
+        metrics()
+            .keystone_requests
+            .with([call.label(), result])
+            .inc();
+        metrics()
+            .keystone_request_duration_seconds
+            .observe(took.as_secs_f64());
         let is_refused = matches!(error, Some(Error::Refused { .. } | Error::PasswordExpired));
         if let Some(known) = self.known.filter(|_| is_refused) {
             known.doubt();

@@ -7,14 +7,11 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::registry::Registry;
 use tokio::time::Instant;
 
 use super::cache::Key;
 use super::lane::Lane;
-use crate::logging::target;
-use crate::metrics;
+use crate::metrics::metrics;
 
 const MAX_FAILURES_IN_A_ROW: u32 = 5;
 /// Failures say nothing of the present after this. It is longer than any time-out.
@@ -59,26 +56,12 @@ impl State {
     }
 }
 
+#[derive(Default)]
 pub struct Health {
     state: Mutex<State>,
-    silent: Gauge,
-    silent_domains: Gauge,
 }
 
 impl Health {
-    pub fn new(registry: &mut Registry) -> Self {
-        let help = "1 while validations fail at once after repeated time-outs";
-        Self {
-            state: Mutex::default(),
-            silent: metrics::gauge(registry, "keystone_silent", help),
-            silent_domains: metrics::gauge(
-                registry,
-                "silent_domains",
-                "Domains whose validations keep timing out",
-            ),
-        }
-    }
-
     /// Whether the lane's validations keep timing out, so that only probes are sent.
     pub fn is_silent(&self, lane: &Lane) -> bool {
         let state = self.state();
@@ -189,15 +172,18 @@ impl Health {
 
     fn report(&self, lane: &Lane, is_silent: bool) {
         let (gauge, domain_id) = match lane {
-            Lane::Domain(id) => (&self.silent_domains, Some(&**id)),
-            Lane::Unknown => (&self.silent, None),
+            Lane::Domain(id) => (&metrics().silent_domains, Some(&**id)),
+            Lane::Unknown => (&metrics().keystone_silent, None),
         };
         if is_silent {
             gauge.inc();
-            tracing::warn!(target: target::BREAKER, domain_id, "Keystone keeps timing out; failing at once until a probe is answered");
+            tracing::warn!(
+                domain_id,
+                "Keystone keeps timing out; failing at once until a probe is answered"
+            );
         } else {
             gauge.dec();
-            tracing::info!(target: target::BREAKER, domain_id, "Keystone no longer times out");
+            tracing::info!(domain_id, "Keystone no longer times out");
         }
     }
 

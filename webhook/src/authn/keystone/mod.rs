@@ -21,8 +21,6 @@ mod validator;
 use std::sync::Arc;
 use std::time::Duration;
 
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::registry::Registry;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -40,8 +38,7 @@ use self::validator::{Accepted, Validator};
 use super::audit;
 use super::verdict::{Rejection, Shed, Undecided, Verdict};
 use crate::identity::Admission;
-use crate::logging::target;
-use crate::metrics::Counters;
+use crate::metrics::{Part, metrics};
 
 const MIN_QUEUE_BYTES: u64 = 32 << 20;
 
@@ -69,29 +66,19 @@ pub struct Keystone {
     validator: Validator,
     timeout: Duration,
     outage_grace: Duration,
-    shed: Counters<1>,
-    grace_uses: Counter,
 }
 
 impl Keystone {
     /// Tokens are validated through `api`, and must then pass `admission`.
-    pub fn new(
-        config: &Config,
-        api: impl Api + 'static,
-        admission: Admission,
-        registry: &mut Registry,
-    ) -> Self {
-        let grace_uses = Counter::default();
-        let help = "Reviews that were answered from an aged verdict, since Keystone is down";
-        registry.register("outage_grace_uses", help, grace_uses.clone());
-        let help = "Validations that failed without reaching Keystone, to spare it";
+    pub fn new(config: &Config, api: impl Api + 'static, admission: Admission) -> Self {
+        metrics().export(Part::Keystone);
         // It holds all the known tokens that fall due during one time-out.
         let queue_bytes = config.cache_bytes.max(MIN_QUEUE_BYTES) as usize;
         Self {
-            cache: Cache::new(config.cache_ttl, config.cache_bytes, registry),
+            cache: Cache::new(config.cache_ttl, config.cache_bytes),
             flights: Flights::default(),
-            queue: Queue::new(config.concurrency, queue_bytes, registry),
-            calls: Calls::new(Box::new(api), config.timeout, registry),
+            queue: Queue::new(config.concurrency, queue_bytes),
+            calls: Calls::new(Box::new(api), config.timeout),
             validator: Validator {
                 admission,
                 lists_groups: config.lists_groups,
@@ -99,9 +86,6 @@ impl Keystone {
             },
             timeout: config.timeout,
             outage_grace: config.outage_grace,
-            shed: Counters::new(registry, "shed_validations", help, ["reason"])
-                .starting(Shed::ALL.map(|shed| [shed.label()])),
-            grace_uses,
         }
     }
 
@@ -150,7 +134,7 @@ impl Keystone {
         let now = Instant::now();
         match self.cache.look_up(key, now).await {
             Lookup::Stale(known) if known.is_within(self.outage_grace, now) => {
-                self.grace_uses.inc();
+                metrics().outage_grace_uses.inc();
                 audit::record_grace(&known.account, &outage);
                 Verdict::Accepted(Arc::clone(&known.account))
             }
@@ -235,8 +219,8 @@ impl Keystone {
 
     fn shed(&self, shed: Shed) -> Verdict {
         let reason = shed.label();
-        self.shed.with([reason]).inc();
-        tracing::debug!(target: target::AUTHN, reason, "validation shed");
+        metrics().shed_validations.with([reason]).inc();
+        tracing::debug!(reason, "validation shed");
         Verdict::Undecided(Undecided::Shed(shed))
     }
 }

@@ -4,14 +4,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::registry::Registry;
 use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 
 use super::lane::Lane;
 use super::pace::Sample;
 use super::turns::{Stage, Turns};
-use crate::metrics;
+use crate::metrics::metrics;
 
 /// What a waiting review holds: its tasks, request and HTTP/2 stream. Its token counts twice on top
 /// of that, for the gaps that large blocks leave in the heap.
@@ -26,9 +24,6 @@ pub struct Queue {
     known_room: Semaphore,
     unknown_room: Semaphore,
     sent_room: Semaphore,
-    queued: Gauge,
-    in_flight: Gauge,
-    limit: Gauge,
 }
 
 /// A place in the queue, and then the right to ask Keystone until it is dropped.
@@ -43,23 +38,12 @@ pub struct Turn<'a> {
 
 impl Queue {
     /// With no `fixed` limit, it follows Keystone. Waiting known tokens may take `known_bytes`.
-    pub fn new(fixed: Option<usize>, known_bytes: usize, registry: &mut Registry) -> Self {
+    pub fn new(fixed: Option<usize>, known_bytes: usize) -> Self {
         let queue = Self {
             turns: Mutex::new(Turns::new(fixed)),
             known_room: Semaphore::new(known_bytes),
             unknown_room: Semaphore::new(MAX_UNKNOWN_BYTES),
             sent_room: Semaphore::new(MAX_SENT_TOKEN_BYTES),
-            queued: metrics::gauge(
-                registry,
-                "validations_queued",
-                "Validations waiting for a turn",
-            ),
-            in_flight: metrics::gauge(registry, "validations_in_flight", "Validations at Keystone"),
-            limit: metrics::gauge(
-                registry,
-                "validations_limit",
-                "How many validations may be at Keystone",
-            ),
         };
         queue.update(|_| {});
         queue
@@ -74,7 +58,7 @@ impl Queue {
         let token_bytes = u32::try_from(token_bytes).ok()?;
         let _room = room.try_acquire_many(WAITER_BYTES + 2 * token_bytes).ok()?;
         let (waiter, call) = oneshot::channel();
-        self.queued.inc();
+        metrics().validations_queued.inc();
         let mut turn = Turn {
             queue: self,
             lane: lane.clone(),
@@ -85,7 +69,7 @@ impl Queue {
         self.update(|turns| turns.wait(lane, waiter));
         turn.call.as_mut()?.await.ok()?;
         turn.call = None;
-        self.queued.dec();
+        metrics().validations_queued.dec();
         turn._sent_room = self.sent_room.acquire_many(token_bytes).await.ok();
         Some(turn)
     }
@@ -94,8 +78,10 @@ impl Queue {
         let mut turns = self.turns();
         change(&mut turns);
         turns.dispatch();
-        self.in_flight.set(turns.in_flight() as i64);
-        self.limit.set(turns.limit() as i64);
+        metrics()
+            .validations_in_flight
+            .set(turns.in_flight() as i64);
+        metrics().validations_limit.set(turns.limit() as i64);
     }
 
     fn turns(&self) -> MutexGuard<'_, Turns> {
@@ -133,7 +119,7 @@ impl Drop for Turn<'_> {
         let is_late = *self.is_late.get_mut();
         self.queue.update(|turns| {
             if let Some(mut call) = self.call.take() {
-                self.queue.queued.dec();
+                metrics().validations_queued.dec();
                 // Its turn may have come just as it gave up.
                 if call.try_recv().is_err() {
                     return;

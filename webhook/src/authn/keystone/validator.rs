@@ -16,7 +16,6 @@ use crate::authn::audit;
 use crate::authn::verdict::{Call, CallError, Rejection};
 use crate::identity::names::is_usable_group;
 use crate::identity::{Account, Admission, Refusal};
-use crate::logging::target;
 
 /// A `Date` header has whole seconds, so Keystone's clock may be ahead of it by this much.
 const DATE_PRECISION: Duration = Duration::from_secs(1);
@@ -159,7 +158,6 @@ impl Validator {
     fn warn_of_lost_groups(&self, user_id: &str, listing: &Groups) {
         if listing.truncated {
             tracing::warn!(
-                target: target::VALIDATOR,
                 user_id,
                 listed = listing.groups.len(),
                 "Keystone's list_limit cut the user's groups short"
@@ -168,7 +166,6 @@ impl Validator {
         for group in &listing.groups {
             if !is_usable_group(&group.domain_id, &group.name) {
                 tracing::warn!(
-                    target: target::ACCOUNT,
                     group = group.name,
                     group_id = group.id,
                     "dropped a group for its name"

@@ -22,9 +22,9 @@ use crate::authn::Authenticator;
 use crate::cluster::Cluster;
 use crate::document::Document;
 use crate::policy::Policy;
+use crate::probe;
 use crate::sync::SyncConfig;
 use crate::watch::{self, Source};
-use crate::{metrics, probe};
 
 const MIN_CERTIFICATE_LIFE: TimeDelta = TimeDelta::days(14);
 const MAX_WARNINGS: usize = 20;
@@ -89,16 +89,15 @@ async fn check_all(options: &CheckOptions, report: &mut Report) {
 
 /// Nothing unless each of them answers.
 async fn sources(options: &CheckOptions, report: &mut Report) -> Option<Authenticator> {
-    let (serve, registry) = (&options.serve, &mut metrics::registry());
+    let serve = &options.serve;
     let built = match options.signing_keys {
         Some(_) => Sources::authenticator(
             &serve.keystone,
             &serve.keystone.config(),
             None,
             &serve.identity,
-            registry,
         ),
-        None => serve.authenticator(registry),
+        None => serve.authenticator(),
     };
     let (authenticator, sources) = built
         .map_err(|error| report.fail("flags", error, PEM_HINT))

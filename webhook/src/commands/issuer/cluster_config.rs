@@ -14,10 +14,9 @@ use crate::document::{Document, Findings};
 use crate::identity::Admission;
 use crate::identity::names::RESERVED_PREFIXES;
 use crate::issuer::ClusterConfig;
-use crate::logging::target;
+use crate::logging;
 use crate::sync::SyncConfig;
 use crate::usage::UsageError;
-use crate::{logging, metrics};
 
 const MAX_PREFIX_BYTES: usize = 128;
 
@@ -72,7 +71,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         debug: false,
         json: false,
     };
-    let _log = logging::start(&plain, &mut metrics::registry()).context("cannot start the log")?;
+    let _log = logging::start(&plain).context("cannot start the log")?;
     let audiences = audiences(options)?;
     let text = match options.output {
         Format::Audiences => audiences.iter().map(|it| format!("{it}\n")).collect(),
@@ -128,10 +127,12 @@ fn admission_in(path: &Path) -> anyhow::Result<Admission> {
         bail!("it has no admission, and may not be a sync config: {warning}");
     }
     for warning in findings.warnings.located(&name) {
-        tracing::warn!(target: target::ISSUER, warning, "the sync config may be wrong");
+        tracing::warn!(warning, "the sync config may be wrong");
     }
     if !config.role_mappings.is_empty() || config.writes_to_cluster() {
-        tracing::warn!(target: target::ISSUER, "only the sync config's admission is copied; role mappings and sync need the webhook");
+        tracing::warn!(
+            "only the sync config's admission is copied; role mappings and sync need the webhook"
+        );
     }
     Ok(config.admission)
 }

@@ -7,7 +7,6 @@ use anyhow::Context;
 use clap::{Args, ValueHint};
 use keystone_shared::Endpoint;
 use keystone_shared::cluster_token::IssuerUrl;
-use prometheus_client::registry::Registry;
 
 use crate::commands::options::{
     DEFAULT_TOKEN_TTL, ISSUER_URL, IdentityOptions, KeystoneOptions, LogOptions,
@@ -51,33 +50,25 @@ pub struct Options {
 
 /// Serves until the process is told to stop.
 pub fn run(options: Options) -> anyhow::Result<()> {
-    runtime::serve(&options.log.config(), async |registry| {
-        serve(options, registry).await
-    })
+    runtime::serve(&options.log.config(), serve(options))
 }
 
-async fn serve(options: Options, mut registry: Registry) -> anyhow::Result<()> {
-    let readiness = Readiness::new(&mut registry);
+async fn serve(options: Options) -> anyhow::Result<()> {
+    let readiness = Readiness::default();
     let config = options.keystone.config();
-    let (authenticator, sources) = Sources::authenticator(
-        &options.keystone,
-        &config,
-        None,
-        &options.identity,
-        &mut registry,
-    )?;
+    let (authenticator, sources) =
+        Sources::authenticator(&options.keystone, &config, None, &options.identity)?;
     let folder = KeyFolder::open(&options.signing_keys).context("--signing-keys")?;
     let own_url = sources.keystone.iter().map(|it| it.endpoint().clone());
     let issuer = Issuer::new(
         options.issuer_url,
         own_url.chain(options.public_keystone_url).collect(),
         options.token_ttl,
-        folder.watch(&mut registry)?,
+        folder.watch()?,
         authenticator,
-        &mut registry,
     );
     let role = Role::Issuer(issuer.into());
-    let server = Server::bind(options.server.config()?, role, readiness.clone(), registry).await?;
+    let server = Server::bind(options.server.config()?, role, readiness.clone()).await?;
     sources.follow(&readiness);
     server.run(config.timeout + DRAIN_MARGIN).await
 }

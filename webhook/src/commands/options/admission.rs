@@ -5,7 +5,6 @@ use clap::builder::NonEmptyStringValueParser;
 
 use crate::identity::Admission;
 use crate::identity::names::{DEFAULT_DOMAIN_ID, is_shaped_like_id};
-use crate::logging::target;
 use crate::usage::UsageError;
 
 #[derive(Args)]
@@ -60,7 +59,6 @@ impl AdmissionOptions {
 pub fn warn_unless_id(flag: &str, kind: &str, value: &str) {
     if !is_shaped_like_id(value) {
         tracing::warn!(
-            target: target::NAMES,
             value,
             "{flag} takes an id, and this looks like a name; \
              `openstack {kind} show NAME -f value -c id` prints the id"

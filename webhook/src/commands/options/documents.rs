@@ -7,7 +7,6 @@ use clap::{Args, ValueHint};
 
 use super::values::{duration_up_to, path_if_set};
 use crate::cluster::Cluster;
-use crate::logging::target;
 use crate::watch::Source;
 
 const MAX_CONVERSION_DELAY: Duration = Duration::from_secs(24 * 3600);
@@ -64,10 +63,7 @@ fn source(file: Option<&OsString>, config_map: Option<&String>) -> Option<Source
         return config_map.map(Source::ConfigMap);
     };
     if let Some(name) = config_map {
-        tracing::warn!(
-            target: target::WATCH_OPTIONS,
-            "configmap/{name} is ignored, because a file is given too"
-        );
+        tracing::warn!("configmap/{name} is ignored, because a file is given too");
     }
     Some(Source::File(file))
 }

@@ -10,7 +10,6 @@ use keystone_shared::Variables;
 
 use super::values::{duration_up_to, path_if_set};
 use crate::authn::keystone::{ClientConfig, Config};
-use crate::logging::target;
 use crate::usage::UsageError;
 
 const ONE_KEYSTONE: &str =
@@ -69,7 +68,9 @@ impl KeystoneOptions {
             });
         }
         if self.keystone_url.iter().any(|other| other != url) {
-            tracing::warn!(target: target::OPTIONS, "--keystone-url is given more than once, and only the last counts; {ONE_KEYSTONE}");
+            tracing::warn!(
+                "--keystone-url is given more than once, and only the last counts; {ONE_KEYSTONE}"
+            );
         }
         let endpoint = url.parse().map_err(|error| UsageError {
             problem: format!("--keystone-url (OS_AUTH_URL) {error}"),

@@ -8,9 +8,8 @@ use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use prometheus_client::registry::Registry;
 
-use super::rejections::{MALFORMED, Rejections, UNREAD_BODY};
+use super::rejections::{self, MALFORMED, UNREAD_BODY};
 use crate::issuer::{self, Denial, Issuer};
 use crate::server::body::{BodyError, BodyReader};
 use crate::server::limits::MAX_EXCHANGE_BYTES;
@@ -19,15 +18,13 @@ use crate::server::slots::Slots;
 struct Routes {
     issuer: Arc<Issuer>,
     bodies: BodyReader,
-    rejections: Rejections,
 }
 
-pub fn router(issuer: Arc<Issuer>, slots: Slots, registry: &mut Registry) -> Router {
+pub fn router(issuer: Arc<Issuer>, slots: Slots) -> Router {
     let url = issuer.url.clone();
     let routes = Routes {
         issuer,
         bodies: BodyReader::new(MAX_EXCHANGE_BYTES, slots),
-        rejections: Rejections::new(registry),
     };
     Router::new()
         .route(url.discovery().path(), get(discovery))
@@ -45,13 +42,13 @@ async fn keys(State(routes): State<Arc<Routes>>) -> Response {
 }
 
 async fn token(State(routes): State<Arc<Routes>>, request: Request) -> Response {
-    if let Some(response) = routes.rejections.of_anonymous(&request) {
+    if let Some(response) = rejections::of_anonymous(&request) {
         return response;
     }
     let reply = match read(&routes, request).await {
         Ok(request) => routes.issuer.exchange(request).await,
         Err((reason, denial)) => {
-            routes.rejections.note(status(&denial), reason, &denial);
+            rejections::note(status(&denial), reason, &denial);
             Err(denial)
         }
     };

@@ -8,7 +8,6 @@ mod webhook;
 use std::sync::Arc;
 
 use axum::Router;
-use prometheus_client::registry::Registry;
 
 pub use self::rejections::Anonymous;
 use super::slots::Slots;
@@ -30,28 +29,22 @@ pub struct Routers {
 }
 
 impl Routers {
-    /// `/metrics` serves `registry`. `slots` are those of `--listen`.
-    pub fn new(
-        role: Role,
-        has_metrics_listener: bool,
-        readiness: Readiness,
-        slots: Slots,
-        mut registry: Registry,
-    ) -> Self {
+    /// `slots` are those of `--listen`.
+    pub fn new(role: Role, has_metrics_listener: bool, readiness: Readiness, slots: Slots) -> Self {
         let health = monitoring::health(readiness);
         let (own, authenticator) = match &role {
             Role::Webhook(reviewer) => (
-                webhook::router(Arc::clone(reviewer), slots, &mut registry),
+                webhook::router(Arc::clone(reviewer), slots),
                 &reviewer.authenticator,
             ),
             Role::Issuer(issuer) => (
-                issuer::router(Arc::clone(issuer), slots, &mut registry),
+                issuer::router(Arc::clone(issuer), slots),
                 &issuer.authenticator,
             ),
         };
         let monitoring = health
             .clone()
-            .merge(monitoring::metrics(Arc::clone(authenticator), registry));
+            .merge(monitoring::metrics(Arc::clone(authenticator)));
         // An issuer's main port faces the open network.
         let is_private = has_metrics_listener && matches!(role, Role::Issuer(_));
         let main = own.merge(if is_private {

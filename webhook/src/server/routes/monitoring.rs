@@ -8,16 +8,13 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use prometheus_client::encoding::text::encode;
-use prometheus_client::registry::Registry;
 
 use crate::authn::Authenticator;
+
 use crate::readiness::Readiness;
 
 const OK: &str = "ok\n";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-
-type Sources = (Arc<Authenticator>, Arc<Registry>);
 
 pub fn health(readiness: Readiness) -> Router {
     Router::new()
@@ -28,10 +25,10 @@ pub fn health(readiness: Readiness) -> Router {
         .with_state(readiness)
 }
 
-pub fn metrics(authenticator: Arc<Authenticator>, registry: Registry) -> Router {
+pub fn metrics(authenticator: Arc<Authenticator>) -> Router {
     Router::new()
         .route("/metrics", get(scrape))
-        .with_state((authenticator, Arc::new(registry)))
+        .with_state(authenticator)
 }
 
 async fn login_readiness(State(readiness): State<Readiness>) -> Response {
@@ -41,11 +38,10 @@ async fn login_readiness(State(readiness): State<Readiness>) -> Response {
     }
 }
 
-async fn scrape(State((authenticator, registry)): State<Sources>) -> Response {
+async fn scrape(State(authenticator): State<Arc<Authenticator>>) -> Response {
     authenticator.refresh_metrics().await;
-    let mut text = String::new();
-    match encode(&mut text, &registry) {
-        Ok(()) => ([(CONTENT_TYPE, OPEN_METRICS)], text).into_response(),
+    match crate::metrics::metrics().text() {
+        Ok(text) => ([(CONTENT_TYPE, OPEN_METRICS)], text).into_response(),
         Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }
 }

@@ -8,9 +8,8 @@ use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use prometheus_client::registry::Registry;
 
-use super::rejections::{MALFORMED, Rejections, UNREAD_BODY};
+use super::rejections::{self, MALFORMED, UNREAD_BODY};
 use crate::review::{Review, Reviewer};
 use crate::server::body::BodyReader;
 use crate::server::limits::MAX_REVIEW_BYTES;
@@ -21,14 +20,12 @@ const JSON: HeaderValue = HeaderValue::from_static("application/json");
 struct Route {
     reviewer: Arc<Reviewer>,
     bodies: BodyReader,
-    rejections: Rejections,
 }
 
-pub fn router(reviewer: Arc<Reviewer>, slots: Slots, registry: &mut Registry) -> Router {
+pub fn router(reviewer: Arc<Reviewer>, slots: Slots) -> Router {
     let route = Route {
         reviewer,
         bodies: BodyReader::new(MAX_REVIEW_BYTES, slots),
-        rejections: Rejections::new(registry),
     };
     Router::new()
         .route("/webhook", post(review))
@@ -36,17 +33,15 @@ pub fn router(reviewer: Arc<Reviewer>, slots: Slots, registry: &mut Registry) ->
 }
 
 async fn review(State(route): State<Arc<Route>>, request: Request) -> Response {
-    if let Some(response) = route.rejections.of_anonymous(&request) {
+    if let Some(response) = rejections::of_anonymous(&request) {
         return response;
     }
     let review = match route.bodies.read(request.into_body()).await {
         Ok(body) => Review::parse(&body),
-        Err(error) => return route.rejections.reject(error.status(), UNREAD_BODY, &error),
+        Err(error) => return rejections::reject(error.status(), UNREAD_BODY, &error),
     };
     match review {
         Ok(review) => ([(CONTENT_TYPE, JSON)], route.reviewer.answer(review).await).into_response(),
-        Err(malformed) => route
-            .rejections
-            .reject(StatusCode::BAD_REQUEST, MALFORMED, &malformed),
+        Err(malformed) => rejections::reject(StatusCode::BAD_REQUEST, MALFORMED, &malformed),
     }
 }

@@ -6,8 +6,6 @@ use std::io;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::registry::Registry;
 use rustls::ServerConfig;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
@@ -15,8 +13,8 @@ use tokio_rustls::server::TlsStream;
 
 pub use self::pem::TlsFiles;
 use self::pem::{Contents, TlsError};
-use crate::logging::target;
-use crate::{metrics, watch};
+use crate::metrics::metrics;
+use crate::watch;
 
 /// The TLS settings that are in force.
 pub struct Tls {
@@ -26,7 +24,7 @@ pub struct Tls {
 
 impl Tls {
     /// Loads the files, and goes on reloading them for as long as the process lives.
-    pub fn watch(files: TlsFiles, registry: &mut Registry) -> anyhow::Result<Self> {
+    pub fn watch(files: TlsFiles) -> anyhow::Result<Self> {
         let requires_certificate = files.client_ca.is_some();
         let contents = files.read()?;
         let loaded = files.load(&contents)?;
@@ -35,17 +33,11 @@ impl Tls {
             files,
             in_use: contents,
             current: Arc::clone(&current),
-            expiry: metrics::gauge(
-                registry,
-                "certificate_expiry_timestamp_seconds",
-                "When the certificate in use expires",
-            ),
         };
         reloader.note_expiry(loaded.expires_at);
-        let help = "1 while the TLS files are broken and older ones are in use";
-        let failing = metrics::gauge(registry, "certificate_reload_failing", help);
+        let failing = metrics().certificate_reload_failing.clone();
         let warn = |error: &str| {
-            tracing::warn!(target: target::TLS, error, "the TLS files are broken; keeping the old ones");
+            tracing::warn!(error, "the TLS files are broken; keeping the old ones");
         };
         watch::each_second(failing, warn, move || reloader.reload())?;
         Ok(Self {
@@ -72,7 +64,6 @@ struct Reloader {
     files: TlsFiles,
     in_use: Contents,
     current: Arc<ArcSwap<ServerConfig>>,
-    expiry: Gauge,
 }
 
 impl Reloader {
@@ -83,16 +74,17 @@ impl Reloader {
             self.current.store(Arc::new(loaded.config));
             self.in_use = contents;
             self.note_expiry(loaded.expires_at);
-            tracing::info!(target: target::TLS, "reloaded the TLS files");
+            tracing::info!("reloaded the TLS files");
         }
         Ok(())
     }
 
     fn note_expiry(&self, expires_at: i64) {
-        self.expiry.set(expires_at);
+        metrics()
+            .certificate_expiry_timestamp_seconds
+            .set(expires_at);
         if expires_at < chrono::Utc::now().timestamp() {
             tracing::warn!(
-                target: target::TLS,
                 file = ?self.files.certificate,
                 "the server's certificate has expired"
             );

@@ -10,7 +10,6 @@ use chrono::{DateTime, TimeDelta};
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use keystone_shared::{Error, Groups, Token};
-use prometheus_client::registry::Registry;
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use secrecy::{ExposeSecret, SecretString};
@@ -21,6 +20,7 @@ use crate::authn::keystone::api::{Api, Connection, Reply};
 use crate::authn::keystone::{Config, Keystone};
 use crate::authn::{Authenticator, Verdict};
 use crate::identity::{Admission, Naming};
+use crate::metrics::metrics;
 
 pub const SECOND: Duration = Duration::from_secs(1);
 pub const DEFAULTS: Config = Config {
@@ -209,7 +209,6 @@ impl Api for Cloud {
 pub struct World {
     pub cloud: Cloud,
     authenticator: Arc<Authenticator>,
-    registry: Registry,
 }
 
 impl World {
@@ -228,19 +227,17 @@ impl World {
             state: Arc::new(Mutex::new(state)),
             start: Instant::now(),
         };
-        let mut registry = Registry::default();
-        let keystone = Keystone::new(&config, cloud.clone(), Admission::default(), &mut registry);
+        crate::metrics::reset();
+        let keystone = Keystone::new(&config, cloud.clone(), Admission::default());
         let authenticator = Arc::new(Authenticator::new(
             Some(keystone),
             None,
             None,
             Naming::default(),
-            &mut registry,
         ));
         Self {
             cloud,
             authenticator,
-            registry,
         }
     }
 
@@ -290,11 +287,12 @@ impl World {
     }
 
     pub fn metric(&self, series: &str) -> usize {
-        let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.registry).unwrap();
-        let value = text
-            .lines()
-            .find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+        let text = metrics().text().unwrap();
+        let value = text.lines().find_map(|line| {
+            line.strip_prefix("keystone_webhook_")?
+                .strip_prefix(series)?
+                .strip_prefix(' ')
+        });
         value.unwrap().parse().unwrap()
     }
 }
