@@ -59,6 +59,21 @@ impl Keystone {
         self.run(async { tokio::time::timeout(limit, calls).await.ok() })
     }
 
+    /// The same for one call to `host`, whose time-out is `limit` if that is shorter.
+    pub fn run_briefly<T>(
+        &self,
+        limit: Duration,
+        host: &str,
+        call: impl Future<Output = Result<T, ApiError>>,
+    ) -> Result<T, ApiError> {
+        self.run_within(limit, call).unwrap_or_else(|| {
+            Err(ApiError::Timeout {
+                host: host.to_owned(),
+                after: limit,
+            })
+        })
+    }
+
     /// Fails if a secret could not get there, so that nobody is asked for one in vain. Any reply
     /// will do, since a front may hide the version document.
     pub fn ensure_reachable(&self) -> Result<()> {

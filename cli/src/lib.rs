@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `commands` | The command tree, and each command |
 //! | `invocation` | Flags and the kubeconfig's context, turned into a session |
-//! | `obtain` | The flow: look up, lock, log in, save, exchange |
+//! | `obtain` | The one flow, and the three kinds of token |
 //! | `methods` | The login methods |
 //! | `secrets` | Where a secret comes from |
 //! | `session` | A login, a cache and a terminal |

@@ -3,8 +3,9 @@
 use std::cell::OnceCell;
 
 use chrono::{DateTime, Utc};
+use keystone_shared::Token;
 
-use crate::cache::{Cache, Metadata, TokenScope};
+use crate::cache::{Cache, Entry, EntryKey, Metadata};
 use crate::environment::Environment;
 use crate::error::{Error, Kind, Result};
 use crate::keystone::Keystone;
@@ -21,6 +22,8 @@ pub struct Session {
     pub program: Option<String>,
     /// Whether this is `doctor`, whose hints must not lead back to itself.
     pub is_diagnosis: bool,
+    /// Whether the user lets a cluster have the login token itself.
+    pub is_unconfined: bool,
     keystone: OnceCell<Keystone>,
 }
 
@@ -33,6 +36,7 @@ impl Session {
             environment,
             program: None,
             is_diagnosis: false,
+            is_unconfined: false,
             keystone: OnceCell::new(),
         }
     }
@@ -54,6 +58,13 @@ impl Session {
         } = &self.login;
         let keystone = Keystone::new(endpoint, tls, *timeout, &self.environment)?;
         Ok(self.keystone.get_or_init(|| keystone))
+    }
+
+    /// For a token that was obtained on the way to another, and that no entry serves.
+    pub fn keep_for_logout(&self, token: Token) {
+        let entry = Entry::new(token, &self.login, self.now());
+        self.cache
+            .keep_for_logout(&EntryKey::of(&self.login).account, &entry);
     }
 
     /// A shell line that runs `command` on this very login and cache, for a hint.
@@ -87,7 +98,7 @@ impl Session {
 
     /// A cluster refuses any other token, and kubectl would only say "You must be logged in".
     pub fn ensure_project(&self, metadata: &Metadata) -> Result<()> {
-        if matches!(metadata.scope, TokenScope::Project(_)) {
+        if metadata.project().is_some() {
             return Ok(());
         }
         let Metadata { user, scope, .. } = metadata;

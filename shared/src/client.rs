@@ -1,12 +1,14 @@
 //! Keystone's calls, one method each.
 
-use chrono::{DateTime, Utc};
+use std::collections::BTreeSet;
+
+use chrono::{DateTime, SecondsFormat, Utc};
 use reqwest::header::{ACCEPT, HeaderValue};
 use reqwest::{Method, RequestBuilder, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value, json};
 use url::Url;
 
 use crate::connection::{Reply, Transport};
@@ -14,10 +16,11 @@ use crate::endpoint::Endpoint;
 use crate::error::{Error, Receipt};
 use crate::login::{self, Credential, Scope};
 use crate::refusal::{self, RECEIPT_HEADER, not_keystone};
-use crate::token::{Groups, ListedProject, Token, TokenInfo};
+use crate::token::{Groups, ListedProject, StoredTrust, Token, TokenInfo};
 
 const CALLER_HEADER: &str = "x-auth-token";
 const SUBJECT_HEADER: &str = "x-subject-token";
+const TRUSTS: &[&str] = &["OS-TRUST", "trusts"];
 const FRONT_REFUSED: &str = "the web server in front of it refused the login";
 
 #[derive(Clone)]
@@ -31,6 +34,11 @@ pub struct Version {
     /// Such as `v3.14`.
     pub id: String,
     pub server_time: Option<DateTime<Utc>>,
+}
+
+#[derive(Deserialize)]
+struct Projects {
+    projects: Vec<ListedProject>,
 }
 
 impl Client {
@@ -153,14 +161,67 @@ impl Client {
 
     /// The projects that the token's user can log in to.
     pub async fn projects(&self, token: &SecretString) -> Result<Vec<ListedProject>, Error> {
+        let body: Projects = self.get(token, &["auth", "projects"]).await?;
+        Ok(body.projects)
+    }
+
+    /// The same, without those that only a federated token's mapped groups open.
+    pub async fn assigned_projects(
+        &self,
+        token: &SecretString,
+        user_id: &str,
+    ) -> Result<Vec<ListedProject>, Error> {
+        let body: Projects = self.get(token, &["users", user_id, "projects"]).await?;
+        Ok(body.projects)
+    }
+
+    /// Only shows whether the token may.
+    pub async fn list_application_credentials(
+        &self,
+        token: &SecretString,
+        user_id: &str,
+    ) -> Result<(), Error> {
+        let path = ["users", user_id, "application_credentials"];
+        self.get::<IgnoredAny>(token, &path).await.map(drop)
+    }
+
+    pub async fn trusts_of_trustee(
+        &self,
+        token: &SecretString,
+        user_id: &str,
+    ) -> Result<Vec<StoredTrust>, Error> {
         #[derive(Deserialize)]
         struct Body {
-            projects: Vec<ListedProject>,
+            trusts: Vec<StoredTrust>,
         }
-        Ok(self
-            .get::<Body>(token, &["auth", "projects"])
-            .await?
-            .projects)
+        let request = self.request_as(token, Method::GET, self.endpoint.url(TRUSTS))?;
+        let request = request.query(&[("trustee_user_id", user_id)]);
+        Ok(parse::<Body>(&self.call(request, &[token]).await?)?.trusts)
+    }
+
+    /// Makes a trust from a user to the same user, without impersonation.
+    pub async fn create_own_trust(
+        &self,
+        token: &SecretString,
+        user_id: &str,
+        project_id: &str,
+        role_ids: &BTreeSet<String>,
+        expires_at: DateTime<Utc>,
+    ) -> Result<StoredTrust, Error> {
+        #[derive(Deserialize)]
+        struct Body {
+            trust: StoredTrust,
+        }
+        let trust = json!({ "trust": {
+            "trustor_user_id": user_id,
+            "trustee_user_id": user_id,
+            "project_id": project_id,
+            "impersonation": false,
+            "roles": Vec::from_iter(role_ids.iter().map(|id| json!({ "id": id }))),
+            "expires_at": expires_at.to_rfc3339_opts(SecondsFormat::Micros, true),
+        } });
+        let request = self.request_as(token, Method::POST, self.endpoint.url(TRUSTS))?;
+        Ok(parse::<Body>(&self.call(request.json(&trust), &[token]).await?)?.trust)
     }
 
     /// Checks, without a secret, that Keystone v3 answers here.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use url::{Position, Url};
+use url::{Host, Position, Url};
 
 /// A normalised auth URL that ends in `/v3`. Two spellings of one Keystone compare equal.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -61,6 +61,16 @@ impl Endpoint {
 
     pub fn is_https(&self) -> bool {
         self.0.scheme() == "https"
+    }
+
+    /// Whether nobody on the network can read a request: it has TLS, or stays on this machine.
+    pub fn is_private(&self) -> bool {
+        self.is_https()
+            || match self.0.host() {
+                Some(Host::Ipv4(address)) => address.is_loopback(),
+                Some(Host::Ipv6(address)) => address.is_loopback(),
+                name => name == Some(Host::Domain("localhost")),
+            }
     }
 
     /// The URL of a resource below `/v3`. Each segment is escaped, so it stays one segment.

@@ -27,7 +27,7 @@ pub use login::{Credential, DomainRef, Ref, Scope};
 pub use refusal::MAX_USUAL_TOKEN_BYTES;
 pub use token::{
     ApplicationCredential, Domain, Federation, Group, Groups, Id, ListedProject, Project, Role,
-    Token, TokenInfo, Trust, User,
+    StoredTrust, Token, TokenInfo, Trust, User,
 };
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use chrono::{DateTime, NaiveDateTime, TimeDelta, Utc};
 use secrecy::SecretString;
 use serde::de::{Error as _, IgnoredAny};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 #[derive(Debug, Clone)]
 pub struct Token {
@@ -92,6 +92,7 @@ pub struct User {
 pub struct Federation {
     #[serde(default)]
     pub groups: Vec<Id>,
+    pub identity_provider: Option<Id>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -157,6 +158,28 @@ pub struct ListedProject {
     pub id: String,
     pub name: String,
     pub domain_id: Option<String>,
+}
+
+/// A trust as Keystone lists it, which is without its roles.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct StoredTrust {
+    pub id: String,
+    pub trustor_user_id: String,
+    pub trustee_user_id: String,
+    pub project_id: Option<String>,
+    pub impersonation: bool,
+    pub remaining_uses: Option<u64>,
+    pub redelegation_count: Option<u64>,
+    #[serde(default, deserialize_with = "optional_timestamp")]
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+fn optional_timestamp<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<DateTime<Utc>>, D::Error> {
+    #[derive(Deserialize)]
+    struct Time(#[serde(deserialize_with = "timestamp")] DateTime<Utc>);
+    Ok(Option::deserialize(deserializer)?.map(|Time(time)| time))
 }
 
 /// Some Keystones leave the zone out; their times are UTC.

@@ -18,6 +18,16 @@ fn releases() -> Vec<PathBuf> {
     samples::list(&samples::root())
 }
 
+/// A release keeps a sample only of what it stores in another way than the one before.
+fn releases_with(sample: &str) -> Vec<PathBuf> {
+    let found: Vec<_> = releases()
+        .into_iter()
+        .filter(|it| it.join(sample).exists())
+        .collect();
+    assert!(!found.is_empty());
+    found
+}
+
 /// Checks each release, under each name of each program, and gives all that is gone.
 fn missing(check: impl Fn(&str, &Interface) -> Vec<String>) -> Vec<String> {
     let mut missing = Vec::new();
@@ -105,7 +115,7 @@ fn a_stored_stanza_logs_in_through_kubectl() {
     let (keystone, cluster) = (Keystone::shared(), Cluster::shared());
     let (admin, domain) = (keystone.admin(), keystone.admin().default_domain());
     let account = admin.account_in("sam", &admin.project("research", &domain), &domain);
-    for release in releases() {
+    for release in releases_with("logins/password.json") {
         for name in ["password", "clouds-yaml"] {
             let mut login: Login = samples::read(&release.join(format!("logins/{name}.json")));
             // Only the files that the user wrote, and the kubeconfig.
@@ -137,7 +147,7 @@ fn a_stored_stanza_logs_in_through_kubectl() {
 
 #[test]
 fn stored_policies_and_sync_configs_give_the_same_replies_bindings_and_metrics() {
-    for release in releases() {
+    for release in releases_with("server.json") {
         let server: Server = samples::read(&release.join("server.json"));
         for program in WEBHOOK_NAMES {
             let place = format!("{}: {program}", release.display());

@@ -10,7 +10,9 @@ use serde_json::{Value, json};
 
 use crate::http::answers_ok;
 use crate::tools::python_sources;
-use crate::{Keystone, KeystoneOptions, Named, Process, Scratch, free_port, http_client, tool};
+use crate::{
+    Keystone, KeystoneOptions, Named, Process, Scratch, free_port, http_client, tool, unique,
+};
 
 const WEBSSO_PORTS: usize = 8;
 
@@ -96,14 +98,7 @@ impl Federation {
             "/OS-FEDERATION/mappings/all",
             json!({ "mapping": { "rules": [rule] } }),
         );
-        let path = format!("/OS-FEDERATION/identity_providers/{}", Self::PROVIDER);
-        admin.call(
-            "PUT",
-            &path,
-            json!({ "identity_provider": { "enabled": true } }),
-        );
-        let path = format!("{path}/protocols/{}", Self::PROTOCOL);
-        admin.call("PUT", &path, json!({ "protocol": { "mapping_id": "all" } }));
+        register(&keystone, Self::PROVIDER, 0);
 
         let websso_ports = Mutex::new(websso_ports);
         Self {
@@ -173,14 +168,27 @@ impl Federation {
         ports.pop().expect("WEBSSO_PORTS is enough")
     }
 
+    /// Registers the provider under one more name, for which Keystone keeps mapped groups this long.
+    pub fn add_provider(&self, minutes: u32) -> String {
+        let name = unique("provider");
+        register(&self.keystone, &name, minutes);
+        name
+    }
+
     /// The provider's access token for [`Self::USER`].
     pub fn access_token(&self) -> String {
+        self.access_token_of(Self::USER)
+    }
+
+    fn access_token_of(&self, user: &str) -> String {
         let form = [
             ("grant_type", "password"),
             ("client_id", Self::PUBLIC_CLIENT),
-            ("username", Self::USER),
+            ("username", user),
             ("password", Self::PASSWORD),
+            ("otp", Self::OTP),
         ];
+        let form = &form[..form.len() - usize::from(user != Self::OTP_USER)];
         let request = http_client()
             .post(format!("{}/token", self.provider_url))
             .form(&form);
@@ -194,27 +202,46 @@ impl Federation {
             .to_owned()
     }
 
-    /// A Keystone token for [`Self::USER`] in `project`.
-    pub fn token(&self) -> String {
-        let url = format!(
-            "{}/OS-FEDERATION/identity_providers/{}/protocols/{}/auth",
-            self.keystone.url(),
-            Self::PROVIDER,
+    /// Keystone's first token of a login at this provider.
+    pub fn unscoped_token(&self, provider: &str, user: &str) -> String {
+        let path = format!(
+            "OS-FEDERATION/identity_providers/{provider}/protocols/{}/auth",
             Self::PROTOCOL
         );
-        let reply = http_client()
-            .post(url)
-            .bearer_auth(self.access_token())
-            .send();
+        let request = http_client().post(format!("{}/{path}", self.keystone.url()));
+        let reply = request.bearer_auth(self.access_token_of(user)).send();
         let reply = reply
             .and_then(|reply| reply.error_for_status())
             .expect("Keystone accepts it");
-        let unscoped = reply.headers()["x-subject-token"]
+        reply.headers()["x-subject-token"]
             .to_str()
-            .expect("a token is text");
+            .expect("a token is text")
+            .to_owned()
+    }
+
+    /// A Keystone token for [`Self::USER`] in `project`.
+    pub fn token(&self) -> String {
+        self.token_at(Self::PROVIDER)
+    }
+
+    pub fn token_at(&self, provider: &str) -> String {
         self.keystone.admin().issue(json!({
-            "identity": { "methods": ["token"], "token": { "id": unscoped } },
+            "identity": { "methods": ["token"], "token": { "id": self.unscoped_token(provider, Self::USER) } },
             "scope": { "project": { "id": self.project.id } },
         }))
     }
+}
+
+fn register(keystone: &Keystone, provider: &str, minutes: u32) {
+    let (admin, path) = (
+        keystone.admin(),
+        format!("/OS-FEDERATION/identity_providers/{provider}"),
+    );
+    admin.call(
+        "PUT",
+        &path,
+        json!({ "identity_provider": { "enabled": true, "authorization_ttl": minutes } }),
+    );
+    let path = format!("{path}/protocols/{}", Federation::PROTOCOL);
+    admin.call("PUT", &path, json!({ "protocol": { "mapping_id": "all" } }));
 }

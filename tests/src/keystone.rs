@@ -1,6 +1,7 @@
 //! A real Keystone.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
@@ -22,9 +23,15 @@ pub struct KeystoneOptions {
     pub server_arguments: Vec<String>,
     /// More variables for the WSGI application.
     pub env: Vec<(String, String)>,
+    /// Run Keystone 26, which lacks the security fixes of 2026.
+    pub is_old: bool,
 }
 
 impl KeystoneOptions {
+    fn tool(&self, name: &str) -> PathBuf {
+        tool(&format!("{}{name}", if self.is_old { "old-" } else { "" }))
+    }
+
     /// With the cheapest of Keystone's caches. A slow Keystone would flatter whoever asks it less.
     pub fn for_benchmarks() -> Self {
         let config = "[cache]\nenabled = true\nbackend = oslo_cache.dict".to_owned();
@@ -46,6 +53,9 @@ pub struct Keystone {
 }
 
 impl Keystone {
+    /// Its policy forbids whoever has this role to make a trust.
+    pub const ROLE_WITHOUT_TRUSTS: &str = "no-trusts";
+
     /// One Keystone for all the tests of a process. Give what you make there a unique name.
     pub fn shared() -> &'static Self {
         static SHARED: LazyLock<Keystone> =
@@ -84,7 +94,7 @@ impl Keystone {
 
     pub fn start(options: KeystoneOptions) -> Self {
         let files = Scratch::new("keystone");
-        fs::copy(tool("keystone.db"), files.path("keystone.db"))
+        fs::copy(options.tool("keystone.db"), files.path("keystone.db"))
             .expect("the database can be copied");
         for key in ["fernet/0", "fernet/1", "credential/0", "credential/1"] {
             files.write(key, fernet_key());
@@ -98,10 +108,16 @@ impl Keystone {
              [credential]\nkey_repository = {folder}/credential\n\
              [auth]\nmethods = password,token,totp,application_credential,mapped,openid\n\
              [cache]\nenabled = true\nbackend = dogpile.cache.memory_pickle\n\
+             [oslo_policy]\npolicy_file = {folder}/policy.yaml\n\
              [identity]\npassword_hash_rounds = 4\n{}\n",
             options.config
         );
         files.write("keystone.conf", config);
+        let rule = format!("not role:{}", Self::ROLE_WITHOUT_TRUSTS);
+        files.write(
+            "policy.yaml",
+            json!({ "identity:create_trust": rule }).to_string(),
+        );
         files.write("requests", "");
         let scheme = if options.tls { "https" } else { "http" };
         let port = free_port();
@@ -129,7 +145,7 @@ impl Keystone {
     /// Starts the server afresh, with the same port, data and keys.
     pub fn restart(&self) {
         self.stop();
-        let mut command = Command::new(tool("gunicorn"));
+        let mut command = Command::new(self.options.tool("gunicorn"));
         command
             .arg(format!("--bind=127.0.0.1:{}", self.port))
             .args([

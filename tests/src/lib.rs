@@ -36,6 +36,7 @@ mod process;
 mod run;
 pub mod samples;
 mod scratch;
+mod takeover;
 mod tap;
 mod terminal;
 mod tools;

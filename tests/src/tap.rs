@@ -23,6 +23,7 @@ pub struct Call {
     pub user_agent: String,
     /// The authentication methods, if this is a login.
     pub login_methods: Vec<String>,
+    is_for_trust: bool,
 }
 
 impl Tap {
@@ -43,19 +44,18 @@ impl Tap {
         calls.filter(|call| call.mount == self.mount).collect()
     }
 
-    /// How many logins were tried, rescopes included.
+    /// How many logins were tried, rescopes included, but not those that confine a token.
     pub fn logins(&self) -> usize {
-        self.count("POST", "/v3/auth/tokens")
+        let confines = |call: &&Call| call.is_for_trust && call.login_methods == ["token"];
+        let is_login = |call: &&Call| call.method == "POST" && call.path == "/v3/auth/tokens";
+        self.calls()
+            .iter()
+            .filter(|call| is_login(call) && !confines(call))
+            .count()
     }
 
     pub fn validations(&self) -> usize {
-        self.count("GET", "/v3/auth/tokens")
-    }
-
-    fn count(&self, method: &str, path: &str) -> usize {
-        self.calls()
-            .iter()
-            .filter(|call| call.method == method && call.path == path)
-            .count()
+        let is_validation = |call: &&Call| call.method == "GET" && call.path == "/v3/auth/tokens";
+        self.calls().iter().filter(is_validation).count()
     }
 }

@@ -18,6 +18,10 @@ REQUIREMENTS = HERE / "requirements.txt"
 MIN_PYTHON = (3, 11)
 
 FROM_PYTHON_STACK = {"python", "gunicorn", "openstack"}
+OLD_KEYSTONE = (
+    "keystone==26.0.0 gunicorn==27.0.1 setuptools<80 oslo.context==5.6.0 oslo.policy==4.4.0 "
+    "oslo.log==6.1.2 keystonemiddleware==10.7.1"
+)
 FROM_PYPI = {"ruff": "ruff==0.17.8", "mypy": "mypy==2.5.0"}
 # Each gives the folder to put in PYTHONPATH.
 LIBRARIES = {
@@ -67,7 +71,11 @@ def python_stack() -> Path:
     return virtual_environment("keystone", REQUIREMENTS.read_text(), "-r", REQUIREMENTS)
 
 
-def keystone_database() -> Path:
+def old_python_stack() -> Path:
+    return virtual_environment("old-keystone", OLD_KEYSTONE, *OLD_KEYSTONE.split())
+
+
+def keystone_database(stack: Path) -> Path:
     """A bootstrapped database, which each Keystone copies: making one takes many seconds."""
 
     def make(folder: Path) -> None:
@@ -86,7 +94,6 @@ def keystone_database() -> Path:
         # The password guards nothing but a throw-away server on loopback.
         run(*manage, "bootstrap", "--bootstrap-password", "admin-password")
 
-    stack = python_stack()
     return once("keystone-database", stack.name, make) / "keystone.db"
 
 
@@ -97,7 +104,11 @@ def conda_package(program: str, spec: str) -> Path:
 
 def locate(program: str) -> Path:
     if program == "keystone.db":
-        return keystone_database()
+        return keystone_database(python_stack())
+    if program == "old-keystone.db":
+        return keystone_database(old_python_stack())
+    if program == "old-gunicorn":
+        return old_python_stack() / "bin/gunicorn"
     if program == "node-packages":
         return once(program, str(NODE_PACKAGES), lambda folder: unpack(NODE_PACKAGES, folder))
     if program in FROM_PYTHON_STACK:

@@ -23,9 +23,9 @@ ONE_AT_A_TIME = threading.Lock()
 def load_keystone() -> WSGIApplication:
     # Keystone parses the command line on import.
     del sys.argv[1:]
-    from keystone.wsgi.api import application
+    from keystone.server.wsgi import initialize_public_application
 
-    keystone: WSGIApplication = application
+    keystone: WSGIApplication = initialize_public_application()
     if "FRONT_PROVIDER" in os.environ:
         from federation_front import wrap
 
@@ -50,6 +50,7 @@ def record(environ: WSGIEnvironment) -> None:
         "path": environ["PATH_INFO"],
         "user_agent": environ.get("HTTP_USER_AGENT", ""),
         "login_methods": login_methods(body),
+        "is_for_trust": b"OS-TRUST:trust" in body,
     }
     with open(os.environ["KEYSTONE_STACK_REQUEST_LOG"], "a") as log:
         log.write(json.dumps(entry) + "\n")

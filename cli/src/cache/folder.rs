@@ -5,6 +5,10 @@ use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use chrono::{DateTime, TimeDelta, Utc};
+
+/// How the name of a file ends until it is whole.
+pub const UNFINISHED: &str = ".tmp";
 /// Room for the cluster token of a user in thousands of groups.
 const MAX_FILE_BYTES: u64 = 2 << 20;
 
@@ -43,7 +47,7 @@ impl Folder {
         self.prepare()?;
         let mut file = tempfile::Builder::new()
             .prefix(name)
-            .suffix(".tmp")
+            .suffix(UNFINISHED)
             .tempfile_in(&self.path)?;
         file.write_all(bytes)?;
         file.persist(self.path.join(name))?;
@@ -68,8 +72,15 @@ impl Folder {
         }
     }
 
+    /// Whether the file has not been written for this long.
+    pub fn is_idle(&self, name: &str, time: TimeDelta, now: DateTime<Utc>) -> bool {
+        let file = self.path.join(name).symlink_metadata();
+        let modified = file.and_then(|file| file.modified());
+        modified.is_ok_and(|modified| now - DateTime::<Utc>::from(modified) > time)
+    }
+
     /// Creates the folder if need be, and fails if it is no place for a token.
-    pub fn prepare(&self) -> io::Result<()> {
+    fn prepare(&self) -> io::Result<()> {
         let outcome = self
             .writable
             .get_or_init(|| self.create().map_err(|e| e.to_string()));

@@ -1,42 +1,44 @@
 //! Keeps tokens between runs. A fault here is reported, and never fails a login.
 //!
+//! A *record* is a secret with its facts, and a *note* holds no secret.
+//!
 //! | File | Holds |
 //! |---|---|
-//! | `ACCOUNT-VARIANT.json` | An [`Entry`] |
-//! | `ACCOUNT-VARIANT.keyring` | The same without its token, which is in the keyring |
-//! | `ACCOUNT-VARIANT.callers` | Who was given that token |
-//! | `ACCOUNT-VARIANT-CLUSTER.*` | The same three, for a cluster token |
-//! | `ACCOUNT.lock` | The [`Lock`] |
-//! | `ACCOUNT.setbacks` | Its failed logins, for the [`History`] |
-//! | `ACCOUNT-BINDING.secret` | A [`KeptSecret`] |
-//! | `KEYSTONE.outage` | When that Keystone last failed to answer |
+//! | `KEY.json`, `KEY.keyring` | The record of a token, which in the second case is in the keyring |
+//! | `KEY.secret` | The record of a [`KeptSecret`] |
+//! | `KEY.callers` | Who was given that token |
+//! | `ACCOUNT.lock` | The [`Lock`], which whoever changes the account's records holds |
+//! | `ACCOUNT.setbacks` | The note of its [`Refusals`] |
+//! | `HASH.pause` | The note of a [`Pause`] |
+//! | `HASH.trust` | The note of the trust that confines a login |
+//! | `HASH.issuer` | The note that a cluster takes cluster tokens |
 
 mod callers;
 mod config;
 mod entry;
-mod failed_logins;
 mod folder;
-mod history;
 mod kept;
 mod key;
 mod keyring;
-mod life;
 mod lock;
-mod outage;
-mod slot;
+mod pause;
+mod record;
+mod refusals;
 mod spelling;
 mod store;
-mod sweep;
 #[cfg(test)]
 mod tests;
+mod tokens;
 
 pub use config::{CacheConfig, Mode};
-pub use entry::{ClusterTarget, Entry, Metadata, QualifiedName, TokenScope};
-pub use history::{Guard, History};
-pub use kept::{Issuer, KeptKey, KeptSecret};
-pub use key::EntryKey;
-pub use life::Life;
+pub use entry::{
+    ClusterTarget, Entry, Grant, Life, Metadata, QualifiedName, TokenKind, TokenScope,
+};
+pub use kept::{Grantor, KeptSecret};
+pub use key::{EntryKey, Stage, file_name, hash};
 pub use lock::Lock;
-pub use slot::{Place, Slot};
+pub use pause::Pause;
+pub use record::{Facts, Place, Record};
+pub use refusals::{Guard, Refusals};
 pub use spelling::Spelling;
-pub use store::{Cache, Cached};
+pub use store::Cache;

@@ -1,55 +1,52 @@
-//! Reads and writes the cache. Each write takes the account's [`Lock`].
+//! Reads and writes records and notes, and removes those that nobody needs.
 
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
-use secrecy::{ExposeSecret, SecretString};
+use chrono::{DateTime, TimeDelta, Utc};
+use secrecy::SecretString;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::callers;
 use super::config::{self, CacheConfig, Mode};
-use super::entry::{self, Entry, Metadata, Stored};
-use super::folder::Folder;
-use super::key::EntryKey;
+use super::entry::Entry;
+use super::folder::{Folder, UNFINISHED};
+use super::key::{EntryKey, is_hash};
 use super::keyring::{self, Keyring};
 use super::lock::Lock;
-use super::slot::{Place, Slot, Store};
-use super::sweep::sweep;
+use super::record::{Facts, Place, Record, decode, encode, item_of, key_of, parse_name};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 
-/// A token, and where it is kept.
-pub struct Cached {
-    pub entry: Entry,
-    pub place: Place,
-}
+pub(super) const MAX_IDLE: TimeDelta = TimeDelta::days(7);
+pub(super) const MAX_PAUSE: TimeDelta = TimeDelta::hours(1);
 
 pub struct Cache {
     /// What flags and variables asked for.
     pub config: CacheConfig,
-    pub(super) folder: Option<Folder>,
+    own_folder: Option<Folder>,
+    /// For locks and notes, where its own cannot be written.
     spare_folders: Vec<Folder>,
-    pub(super) keyring: Keyring,
-    parent_process: u32,
+    keyring: Keyring,
+    /// The tokens that could not be saved, so that one run never logs in twice.
+    pub(super) unsaved: RefCell<BTreeMap<EntryKey, Entry>>,
+    pub(super) parent_process: u32,
 }
 
 impl Cache {
     /// Touches nothing yet.
     pub fn new(config: &CacheConfig, environment: &Environment) -> Result<Self> {
         let config = config.or_variables(environment)?;
-        let folder = (config
-            .folder
-            .clone()
-            .or_else(|| config::default_folder(environment)))
-        .filter(|_| config.mode != Some(Mode::None));
+        let folder = (config.folder.clone()).or_else(|| config::default_folder(environment));
+        let spare_folders = config::spare_folders(environment);
         Ok(Self {
             config,
-            folder: folder.map(Folder::new),
-            spare_folders: config::spare_folders(environment)
-                .into_iter()
-                .map(Folder::new)
-                .collect(),
+            own_folder: folder.map(Folder::new),
+            spare_folders: spare_folders.into_iter().map(Folder::new).collect(),
             keyring: Keyring::new(environment),
+            unsaved: RefCell::default(),
             parent_process: environment.parent_process,
         })
     }
@@ -58,34 +55,29 @@ impl Cache {
         self.config.mode.unwrap_or_default()
     }
 
-    pub fn folder(&self) -> Option<&Path> {
-        self.folder.as_ref().map(Folder::path)
-    }
-
     pub fn is_off(&self) -> bool {
         self.mode() == Mode::None
     }
 
-    /// The cache's own, then the spare ones.
-    pub(super) fn any_folders(&self) -> impl DoubleEndedIterator<Item = &Folder> {
-        (self.folder.iter().chain(&self.spare_folders)).filter(|_| !self.is_off())
+    pub fn folder(&self) -> Option<&Path> {
+        self.record_folder().map(Folder::path)
     }
 
-    pub(super) fn writable_folder(&self) -> Result<&Folder> {
-        let homeless = || Error::failed("there is no home folder; name one with --cache-dir");
-        let folder = self.folder.as_ref().ok_or_else(homeless)?;
-        (folder.prepare().map(|()| folder)).map_err(|cause| fault("write in", folder, cause))
+    pub(super) fn record_folder(&self) -> Option<&Folder> {
+        self.own_folder.as_ref().filter(|_| !self.is_off())
     }
 
-    /// Puts a token there if the mode says so, and tells whether it did.
-    pub(super) fn put_in_keyring(&self, name: String, token: &SecretString) -> Result<bool> {
-        self.writable_folder()?;
-        match self.mode() {
-            Mode::Keyring => (self.keyring.set(name, token.clone()).map(|()| true))
-                .map_err(|fault| Error::failed(format!("cannot use the keyring: {fault}"))),
-            Mode::Auto => Ok(self.keyring.set(name, token.clone()).is_ok()),
-            Mode::File | Mode::None => Ok(false),
-        }
+    /// The same cache, for a note that must last even where no token is kept.
+    pub fn switched_on(&self, environment: &Environment) -> Result<Self> {
+        let config = CacheConfig {
+            mode: Some(Mode::Auto),
+            ..self.config.clone()
+        };
+        Self::new(&config, environment)
+    }
+
+    pub(super) fn note_folders(&self) -> impl DoubleEndedIterator<Item = &Folder> {
+        (self.own_folder.iter().chain(&self.spare_folders)).filter(|_| !self.is_off())
     }
 
     /// Whether the keyring answers without a prompt, or why not.
@@ -93,206 +85,192 @@ impl Cache {
         self.keyring.check()
     }
 
-    /// The stores to look in. The file comes first: it is cheaper, and the newer where both exist.
-    fn stores(&self) -> &'static [Store] {
-        match self.mode() {
-            Mode::Auto => &[Store::File, Store::Keyring],
-            Mode::File => &[Store::File],
-            Mode::Keyring => &[Store::Keyring],
-            Mode::None => &[],
-        }
-    }
-
-    /// Every slot in use, in either store.
-    pub fn slots(&self) -> Result<Vec<Slot>> {
-        let Some(folder) = &self.folder else {
-            return Ok(Vec::new());
-        };
-        let names = folder
-            .names()
-            .map_err(|cause| fault("read", folder, cause))?;
-        let mut slots: Vec<_> = names.iter().filter_map(|name| Slot::parse(name)).collect();
-        slots.sort();
-        Ok(slots)
-    }
-
-    /// The Keystone tokens of the same account with another method or scope.
-    pub fn siblings(&self, key: &EntryKey) -> Vec<Slot> {
-        let mut slots = self.slots().unwrap_or_default();
-        slots.retain(|slot| {
-            slot.key.account == key.account
-                && slot.key != *key
-                && slot.key.cluster.is_none()
-                && self.stores().contains(&slot.store)
-        });
-        slots
-    }
-
-    /// The first entry for `key` that is `wanted`. Fails if its keyring is out of reach.
-    pub fn find(
-        &self,
-        key: &EntryKey,
-        wanted: impl Fn(&Metadata) -> bool,
-    ) -> Result<Option<Cached>> {
-        for &store in self.stores() {
-            let slot = Slot::new(key, store);
-            if let Some(entry) = self.load(&slot, &wanted)? {
-                let place = self.place(&slot);
-                return Ok(Some(Cached { entry, place }));
-            }
-        }
-        Ok(None)
-    }
-
-    /// The entry in a slot, if it is whole and `wanted`. Fails if its keyring is out of reach.
-    pub fn load(&self, slot: &Slot, wanted: impl Fn(&Metadata) -> bool) -> Result<Option<Entry>> {
-        let stored = self.folder.as_ref().and_then(|folder| slot.read(folder));
-        let Some(Stored {
-            token, metadata, ..
-        }) = stored.filter(|s| wanted(&s.metadata))
-        else {
-            return Ok(None);
-        };
-        let token = match slot.store {
-            Store::File => token.map(SecretString::from),
-            Store::Keyring => self
-                .keyring
-                .get(slot.key.to_string())
-                .map_err(out_of_reach)?,
-        };
-        let token = token.filter(|token| entry::is_token(token.expose_secret()));
-        Ok(token.map(|token| Entry { token, metadata }))
-    }
-
-    /// What is known of every token, without the keyring.
-    pub fn tokens(&self) -> Result<Vec<(Slot, Metadata)>> {
-        let with_metadata = |slot: Slot| {
-            let stored = slot.read(self.folder.as_ref()?)?;
-            Some((slot, stored.metadata))
-        };
-        Ok(self
-            .slots()?
-            .into_iter()
-            .filter_map(with_metadata)
-            .collect())
-    }
-
-    pub fn place(&self, slot: &Slot) -> Place {
-        match (slot.store, &self.folder) {
-            (Store::File, Some(folder)) => Place::File(folder.path().join(slot.file_name())),
-            (Store::Keyring, Some(_)) => Place::Keyring,
-            (_, None) => Place::Nowhere,
-        }
-    }
-
     /// Waits for eight times the `timeout` of a request. By default that is two minutes, which is
     /// enough for a person who is at the other login's prompt.
-    pub fn lock(&self, account: &str, timeout: Duration) -> Result<Lock> {
-        Lock::acquire(
-            self.any_folders(),
-            account,
-            timeout * 8,
-            self.parent_process,
-        )
+    pub fn lock(&self, name: &str, timeout: Duration) -> Result<Lock> {
+        Lock::acquire(self.note_folders(), name, timeout * 8, self.parent_process)
     }
 
-    /// Nothing while another process has it.
-    pub fn try_lock(&self, account: &str) -> Option<Lock> {
-        self.lock(account, Duration::ZERO).ok()
+    /// The records of `key`. That in a file comes first: it is the newer where both exist.
+    pub fn records_of<T: Facts>(&self, key: &EntryKey) -> impl Iterator<Item = Record<T>> {
+        let files = T::EXTENSIONS.map(|extension| format!("{key}.{extension}"));
+        files.into_iter().filter_map(|file| self.read(file))
     }
 
-    pub fn save(&self, _lock: &Lock, key: &EntryKey, entry: &Entry) -> Result<Place> {
-        if self.is_off() {
+    /// Every whole record of a kind, in either store.
+    pub fn records<T: Facts>(&self) -> Result<Vec<Record<T>>> {
+        let files = self.files()?.into_iter();
+        Ok(files.filter_map(|file| self.read(file)).collect())
+    }
+
+    /// The accounts that have a file of a record, whole or not.
+    pub fn accounts(&self) -> Result<BTreeSet<String>> {
+        let files = self.files()?;
+        let keys = files.iter().filter_map(|file| parse_name(file));
+        Ok(keys.map(|(key, _)| key.account).collect())
+    }
+
+    /// The secret itself. Fails if its keyring is out of reach.
+    pub fn reveal<T: Facts>(&self, record: &Record<T>) -> Result<Option<SecretString>> {
+        match &record.secret {
+            Some(secret) => Ok(Some(secret.clone())),
+            None => (self.keyring.get(item_of(&record.file)))
+                .map_err(|fault| out_of_reach(&record.facts.describe(), &fault)),
+        }
+    }
+
+    /// Writes a record, whose secret goes where `mode` says.
+    pub(super) fn put<T: Facts>(
+        &self,
+        key: &EntryKey,
+        facts: &T,
+        secret: &SecretString,
+        mode: Mode,
+    ) -> Result<Place> {
+        if mode == Mode::None {
             return Ok(Place::Nowhere);
         }
-        let folder = self.writable_folder()?;
+        let homeless = || Error::failed("there is no home folder; name one with --cache-dir");
+        let folder = self.record_folder().ok_or_else(homeless)?;
         let unwritable = |cause| fault("write in", folder, cause);
-        let store = match self.put_in_keyring(key.to_string(), &entry.token)? {
-            true => Store::Keyring,
-            false => Store::File,
+        let [with_secret, without] = T::EXTENSIONS.map(|extension| format!("{key}.{extension}"));
+        let write = |file: &str, secret| {
+            let bytes = encode(facts, secret).map_err(Into::into);
+            (bytes.and_then(|bytes| folder.replace(file, &bytes))).map_err(unwritable)
         };
-        let slot = Slot::new(key, store);
-        let token = (store == Store::File).then_some(&entry.token);
-        let bytes =
-            Stored::encode(&entry.metadata, token).map_err(|cause| unwritable(cause.into()))?;
-        folder
-            .replace(&slot.file_name(), &bytes)
-            .map_err(unwritable)?;
-        if store == Store::Keyring {
-            let older = Slot::new(key, Store::File);
-            folder.remove(&older.file_name()).map_err(unwritable)?;
+
+        if mode != Mode::File {
+            let mut outcome = self.keyring.check();
+            if outcome.is_ok() {
+                // The file comes first, so that `logout` knows of every item.
+                write(&without, None)?;
+                outcome = self.keyring.set(item_of(&without), secret.clone());
+                let unused = if outcome.is_ok() {
+                    &with_secret
+                } else {
+                    &without
+                };
+                if outcome.is_err() || with_secret != without {
+                    folder.remove(unused).map_err(unwritable)?;
+                }
+            }
+            match outcome {
+                Ok(()) => return Ok(Place::Keyring),
+                Err(_) if mode == Mode::Auto => {}
+                Err(why) => return Err(Error::failed(format!("cannot use the keyring: {why}"))),
+            }
         }
-        let keyring = (store == Store::Keyring).then_some(&self.keyring);
-        sweep(folder, keyring, entry.metadata.life.received_at);
-        Ok(self.place(&slot))
+        write(&with_secret, Some(secret))?;
+        Ok(Place::File(folder.path().join(with_secret)))
     }
 
-    pub fn forget(&self, _lock: &Lock, slot: &Slot) -> Result<()> {
-        let Some(folder) = &self.folder else {
-            return Ok(());
-        };
-        if slot.store == Store::Keyring {
-            self.keyring
-                .delete(slot.key.to_string())
-                .map_err(out_of_reach)?;
+    pub fn remove<T: Facts>(&self, record: &Record<T>) -> Result<()> {
+        // A record that moved into its file may have left an older secret in the keyring.
+        if record.file.ends_with(T::EXTENSIONS[1])
+            && let Err(fault) = self.keyring.delete(item_of(&record.file))
+            && record.place == Place::Keyring
+        {
+            return Err(out_of_reach(&record.facts.describe(), &fault));
         }
-        folder
-            .remove(&slot.file_name())
-            .map_err(|cause| fault("write in", folder, cause))
+        self.remove_file(&record.file)
     }
 
-    /// Forgets the cluster tokens that were made from the login `key`.
-    pub fn forget_cluster_tokens(&self, lock: &Lock, key: &EntryKey) -> Result<()> {
-        let is_made_from_it = |slot: &&Slot| {
-            slot.key.cluster.is_some()
-                && (&slot.key.account, &slot.key.variant) == (&key.account, &key.variant)
-        };
-        let slots = self.slots()?;
-        slots
-            .iter()
-            .filter(is_made_from_it)
-            .try_for_each(|slot| self.forget(lock, slot))
+    /// Removes the account's files of this kind that are no whole record, yet may hold a secret.
+    pub fn remove_damaged<T: Facts>(&self, account: &str) -> Result<()> {
+        for file in self.files()? {
+            let key = key_of::<T>(&file).filter(|key| key.account == account);
+            if key.is_some() && self.read::<T>(file.clone()).is_none() {
+                let _ = self.keyring.delete(item_of(&file));
+                self.remove_file(&file)?;
+            }
+        }
+        Ok(())
     }
 
-    /// Forgets what [`find`](Self::find) gave.
-    pub fn forget_found(&self, lock: &Lock, key: &EntryKey, found: &Cached) -> Result<()> {
-        let store = match found.place {
-            Place::Keyring => Store::Keyring,
-            Place::File(_) | Place::Nowhere => Store::File,
-        };
-        self.forget(lock, &Slot::new(key, store))
+    /// A spare folder has a note only while it is newer than that in the cache's own.
+    pub fn note<T: DeserializeOwned>(&self, file: &str) -> Option<T> {
+        let bytes = self.note_folders().rev().find_map(|it| it.read(file).ok());
+        serde_json::from_slice(&bytes?).ok()
     }
 
-    /// Notes that the parent process gets this token, and tells whether to check it at Keystone first.
-    pub fn note_caller(&self, key: &EntryKey, entry: &Entry, now: DateTime<Utc>) -> bool {
-        let Some(folder) = &self.folder else {
-            return false;
+    /// Writes or removes a note, and tells whether that worked, as far as anything is to be kept.
+    pub fn set_note<T: Serialize>(&self, file: &str, note: Option<&T>) -> bool {
+        let bytes = serde_json::to_vec(&note).unwrap_or_default();
+        // Without a note, a file is needed only to hide an old one that cannot be removed.
+        let mut needs_file = note.is_some();
+        for folder in self.note_folders() {
+            if needs_file && folder.replace(file, &bytes).is_ok() {
+                needs_file = false;
+            } else if folder.read(file).is_ok() && folder.remove(file).is_err() {
+                needs_file = true;
+            }
+        }
+        !needs_file || self.is_off()
+    }
+
+    /// Removes the notes that have had their day. The user's folder may hold other files too.
+    pub(super) fn sweep_notes(&self, now: DateTime<Utc>) {
+        for folder in self.note_folders() {
+            for file in folder.names().unwrap_or_default() {
+                let max_idle = match (file.split_once('.'), parse_name(&file)) {
+                    (Some((stem, "pause")), _) if is_hash(stem) => MAX_PAUSE,
+                    (Some((stem, "lock" | "setbacks" | "trust")), _) if is_hash(stem) => MAX_IDLE,
+                    (_, Some((_, rest))) if rest == "callers" || rest.ends_with(UNFINISHED) => {
+                        MAX_IDLE
+                    }
+                    _ => continue,
+                };
+                if folder.is_idle(&file, max_idle, now) {
+                    let _ = folder.remove(&file);
+                }
+            }
+        }
+    }
+
+    fn files(&self) -> Result<Vec<String>> {
+        let Some(folder) = self.record_folder() else {
+            return Ok(Vec::new());
         };
-        let note = |table| {
-            callers::note(
-                table,
-                self.parent_process,
-                entry.token.expose_secret(),
-                now.timestamp(),
-            )
+        let mut files = folder.names().map_err(|it| fault("read", folder, it))?;
+        files.sort();
+        Ok(files)
+    }
+
+    /// Nothing for a damaged file, or that of another version.
+    fn read<T: Facts>(&self, file: String) -> Option<Record<T>> {
+        let (key, folder) = (key_of::<T>(&file)?, self.record_folder()?);
+        let (facts, secret) = decode::<T>(&folder.read(&file).ok()?)?;
+        let place = match secret {
+            Some(_) => Place::File(folder.path().join(&file)),
+            None if file.ends_with(T::EXTENSIONS[1]) => Place::Keyring,
+            None => return None,
         };
-        // With no record of callers, only a check every time notices a revoked token.
-        folder
-            .open_to_update(&format!("{key}.callers"))
-            .and_then(note)
-            .unwrap_or(true)
+        facts.belongs_at(&key.stage).then_some(Record {
+            key,
+            facts,
+            place,
+            file,
+            secret,
+        })
+    }
+
+    fn remove_file(&self, file: &str) -> Result<()> {
+        let remove = |folder: &Folder| {
+            folder
+                .remove(file)
+                .map_err(|it| fault("write in", folder, it))
+        };
+        self.record_folder().map_or(Ok(()), remove)
     }
 }
 
-pub(super) fn fault(action: &str, folder: &Folder, cause: std::io::Error) -> Error {
-    Error::failed(format!(
-        "cannot {action} {}: {cause}",
-        folder.path().display()
-    ))
+fn fault(action: &str, folder: &Folder, cause: std::io::Error) -> Error {
+    let path = folder.path().display();
+    Error::failed(format!("cannot {action} {path}: {cause}"))
 }
 
-fn out_of_reach(fault: keyring::Fault) -> Error {
+fn out_of_reach(what: &str, fault: &keyring::Fault) -> Error {
     Error::failed(format!(
-        "a token is cached in a keyring that cannot be reached: {fault}"
+        "{what} is in a keyring that cannot be reached: {fault}"
     ))
 }

@@ -1,23 +1,24 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::Path;
-use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use proptest::prelude::*;
+use secrecy::ExposeSecret;
 use tempfile::TempDir;
 
-use super::entry::Stored;
-use super::failed_logins::FailedLogins;
+use super::record::{decode, encode};
+use super::refusals::Note;
 use super::*;
 use crate::environment::Environment;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Kind};
 use crate::invocation::Options;
 use crate::settings::Search;
 
 /// Version 1 of an entry. Later releases must go on reading it.
 const ENTRY: &str = r#"{"version":1,"token":"gAAAA-token","facts":{"auth_url":"https://a.test/v3","tls":{"ca_file":"/ca.pem","client_cert":null,"client_key":null,"insecure":false},"supplied":false,"user":{"id":"u1","name":"alice","domain":{"id":"default","name":"Default"}},"scope":{"type":"project","id":"p1","name":"demo","domain":{"id":"default","name":"Default"}},"roles":["member"],"methods":["password"],"expires_at":"2030-01-01T01:00:00Z","local":{"received_at":"2030-01-01T00:00:00Z","renew_at":"2030-01-01T00:55:00Z","ends_at":"2030-01-01T01:00:00Z"}}}"#;
-const FAILED_LOGINS: &str = r#"{"version":1,"salt":"00000000000000aa","refusals":[{"member":"m","digest":7,"count":2,"at":"2030-01-01T00:00:00Z","message":"refused"}],"outages":[{"parent":9,"at":"2030-01-01T00:00:00Z","message":"down","hint":null}]}"#;
+const REFRESH_TOKEN: &str = r#"{"version":1,"kind":"refresh_token","auth_url":"https://a.test/v3","tls":{"ca_file":null,"client_cert":null,"client_key":null,"insecure":false},"user":null,"issuer":{"client_id":"c","token_endpoint":"https://i.test/token","revocation_endpoint":null},"value":"refresh"}"#;
+const REFUSALS: &str = r#"{"version":1,"salt":"00000000000000aa","refusals":[{"member":"m","digest":7,"count":2,"at":"2030-01-01T00:00:00Z","message":"refused"}],"outages":[{"parent":9,"at":"2030-01-01T00:00:00Z","message":"down","hint":null}]}"#;
 
 fn at(seconds: i64) -> DateTime<Utc> {
     "2030-01-01T00:00:00Z".parse::<DateTime<Utc>>().unwrap() + TimeDelta::seconds(seconds)
@@ -36,10 +37,11 @@ fn key(flags: &str) -> EntryKey {
 }
 
 fn entry() -> Entry {
-    let stored = Stored::decode(ENTRY.as_bytes()).unwrap();
+    let (metadata, token) = decode(ENTRY.as_bytes()).unwrap();
     Entry {
-        token: stored.token.unwrap().into(),
-        metadata: stored.metadata,
+        token: token.unwrap(),
+        metadata,
+        place: Place::Nowhere,
     }
 }
 
@@ -51,29 +53,51 @@ fn cache_in(folder: &Path) -> Cache {
     Cache::new(&flags, &Environment::default()).unwrap()
 }
 
-fn save(cache: &Cache) -> Result<Place> {
-    cache.save(
-        &cache.lock(&key("").account, Duration::ZERO)?,
-        &key(""),
-        &entry(),
-    )
+fn save(cache: &Cache) -> Place {
+    cache.save(&key(""), entry(), at(0)).place
+}
+
+fn stages(cache: &Cache) -> Vec<(Stage, String)> {
+    let described = |record: Record<Metadata>| {
+        let token = cache.reveal(&record).unwrap().unwrap();
+        (record.key.stage, token.expose_secret().to_owned())
+    };
+    let mut all: Vec<_> = cache
+        .records()
+        .unwrap()
+        .into_iter()
+        .map(described)
+        .collect();
+    all.sort();
+    all
 }
 
 #[test]
 fn the_stored_forms_are_those_of_version_one() {
-    let Entry { token, metadata } = entry();
+    let Entry {
+        token, metadata, ..
+    } = entry();
+    let again = decode::<Metadata>(&encode(&metadata, Some(&token)).unwrap()).unwrap();
     assert_eq!(
-        Stored::encode(&metadata, Some(&token)).unwrap(),
-        ENTRY.as_bytes()
+        (again.0, again.1.unwrap().expose_secret()),
+        (metadata, "gAAAA-token")
     );
-    assert_eq!(
-        Stored::encode(&metadata, None).unwrap(),
-        ENTRY.replace(r#""token":"gAAAA-token","#, "").as_bytes()
+    assert!(
+        decode::<Metadata>(ENTRY.replace(r#""version":1"#, r#""version":2"#).as_bytes()).is_none()
     );
-    assert!(Stored::decode(ENTRY.replace(r#""version":1"#, r#""version":2"#).as_bytes()).is_none());
+    let (kept, value) = decode::<KeptSecret>(REFRESH_TOKEN.as_bytes()).unwrap();
     assert_eq!(
-        serde_json::to_string(&FailedLogins::decode(FAILED_LOGINS.as_bytes())).unwrap(),
-        FAILED_LOGINS
+        (
+            &*kept.grantor.unwrap().client_id,
+            value.unwrap().expose_secret()
+        ),
+        ("c", "refresh")
+    );
+    let refusals: Note = serde_json::from_str(REFUSALS).unwrap();
+    assert!(
+        refusals
+            .held_back(7, Some("m"), Guard::Usual, at(119))
+            .is_some()
     );
     assert_eq!(
         key("").to_string(),
@@ -141,63 +165,110 @@ fn a_token_is_renewed_a_tenth_or_five_minutes_before_its_end() {
 
 #[test]
 fn a_diagnosis_risks_no_repeated_or_third_failure_for_a_day() {
-    let mut failures = FailedLogins::decode(b"");
-    let refused = Error::failed("refused");
-    failures.note_refusal("project", 7, &refused, at(0));
-    assert!(failures.too_risky("no scope", 7, at(1)).is_none());
-    assert!(failures.too_risky("project", 7, at(7200)).is_some());
-    failures.note_refusal("project", 7, &refused, at(100));
-    assert!(failures.too_risky("no scope", 7, at(7200)).is_some());
-    assert!(failures.too_risky("no scope", 8, at(7200)).is_none());
-    assert!(
-        failures
-            .too_risky("no scope", 7, at(100 + 86_400))
-            .is_none()
-    );
+    let (mut note, refused) = (Note::default(), Error::failed("refused"));
+    let is_held = |note: &Note, variant, digest, now| {
+        note.held_back(digest, Some(variant), Guard::Strict, at(now))
+            .is_some()
+    };
+    note.add(7, "project", &refused, at(0));
+    assert!(!is_held(&note, "no scope", 7, 1));
+    assert!(is_held(&note, "project", 7, 7200));
+    note.add(7, "project", &refused, at(100));
+    assert!(is_held(&note, "no scope", 7, 7200));
+    assert!(!is_held(&note, "no scope", 8, 7200));
+    assert!(!is_held(&note, "no scope", 7, 100 + 86_400));
 }
 
 #[test]
 fn a_refused_secret_waits_a_minute_doubling_up_to_an_hour() {
-    let mut failures = FailedLogins::decode(b"");
-    let mut now = 0;
+    let (mut note, refused, mut now) = (Note::default(), Error::failed("refused"), 0);
+    let held = |note: &Note, variant, digest, now| {
+        note.held_back(digest, Some(variant), Guard::Usual, at(now))
+    };
     for pause in [60, 120, 240, 480, 960, 1920, 3600, 3600] {
-        failures.note_refusal("m", 7, &Error::failed("refused"), at(now));
+        note.add(7, "m", &refused, at(now));
         assert_eq!(
-            failures
-                .held_back("m", 7, at(now + pause - 1))
-                .unwrap()
-                .kind,
+            held(&note, "m", 7, now + pause - 1).unwrap().kind,
             Kind::Refused
         );
-        assert!(
-            failures.held_back("m", 8, at(now)).is_none(),
-            "a corrected secret"
-        );
-        assert!(
-            failures.held_back("other", 7, at(now)).is_none(),
-            "another project"
-        );
+        assert!(held(&note, "m", 8, now).is_none(), "a corrected secret");
+        assert!(held(&note, "other", 7, now).is_none(), "another project");
         now += pause;
-        assert!(failures.held_back("m", 7, at(now)).is_none());
+        assert!(held(&note, "m", 7, now).is_none());
     }
-    failures.note_refusal("other", 7, &Error::failed("refused"), at(now));
-    assert!(failures.held_back("third", 7, at(now)).is_some());
-    failures.note_acceptance(7);
-    assert!(failures.is_empty());
+    note.add(7, "other", &refused, at(now));
+    assert!(held(&note, "third", 7, now).is_some());
 }
 
 #[test]
-fn an_outage_holds_back_its_own_parent_for_ten_seconds() {
-    let failures = FailedLogins::decode(FAILED_LOGINS.as_bytes());
+fn a_pause_repeats_its_error_to_its_own_subject_for_its_length() {
+    let folder = TempDir::new().unwrap();
+    let (cache, length) = (cache_in(folder.path()), TimeDelta::seconds(10));
+    let [own, other] = ["own", "other"].map(|subject| Pause::of(&cache, [subject]));
+    own.start(&Error::failed("down"), at(0));
     assert!(
-        failures
-            .recent_failure(9, at(9))
-            .unwrap()
+        own.ensure_over(length, at(9))
+            .unwrap_err()
             .message
             .starts_with("down")
     );
-    assert!(failures.recent_failure(9, at(10)).is_none());
-    assert!(failures.recent_failure(8, at(0)).is_none());
+    for (pause, now) in [(&own, 10), (&own, -60), (&other, 0)] {
+        assert!(pause.ensure_over(length, at(now)).is_ok());
+    }
+    own.end();
+    assert!(own.ensure_over(length, at(0)).is_ok());
+}
+
+#[test]
+fn a_replaced_token_is_kept_for_logout_until_keystones_clock_says_that_it_has_ended() {
+    let folder = TempDir::new().unwrap();
+    let cache = cache_in(folder.path());
+    let start = Utc::now();
+    let at = |seconds| start + TimeDelta::seconds(seconds);
+    // This machine's clock runs ahead from the second login on.
+    let log_in = |token: &str, keystone_time: i64, lead: i64| {
+        let mut entry = entry();
+        entry.token = token.into();
+        entry.metadata.expires_at = at(keystone_time + 3600);
+        entry.metadata.life = Life::new(
+            entry.metadata.expires_at,
+            Some(at(keystone_time)),
+            at(keystone_time + lead),
+        );
+        cache.save(&key(""), entry, at(keystone_time + lead));
+    };
+    log_in("first", 0, 0);
+    log_in("second", 10, 7200);
+    assert_eq!(
+        stages(&cache),
+        [
+            (Stage::Retired, "first".into()),
+            (Stage::Login, "second".into())
+        ]
+    );
+    log_in("third", 3605, 7200);
+    assert_eq!(
+        stages(&cache),
+        [
+            (Stage::Retired, "second".into()),
+            (Stage::Login, "third".into())
+        ]
+    );
+}
+
+#[test]
+fn no_kind_of_token_is_served_for_another() {
+    let folder = TempDir::new().unwrap();
+    let cache = cache_in(folder.path());
+    for stage in [
+        Stage::Confined,
+        Stage::Unconfined,
+        Stage::Cluster("0".repeat(32)),
+    ] {
+        let key = key("").at(stage);
+        fs::write(folder.path().join(format!("{key}.json")), ENTRY).unwrap();
+        assert!(cache.find(&key, |_| true).unwrap().is_none(), "{key}");
+    }
 }
 
 #[test]
@@ -212,7 +283,15 @@ fn a_save_sweeps_away_only_our_own_dead_files() {
     ];
     for name in stay.iter().chain(&go) {
         let path = folder.path().join(name);
-        fs::write(&path, if *name == stay[1] { ENTRY } else { "" }).unwrap();
+        fs::write(
+            &path,
+            if *name == stay[1] {
+                ENTRY.to_owned()
+            } else {
+                ENTRY.replace("2030", "2020")
+            },
+        )
+        .unwrap();
         File::options()
             .write(true)
             .open(path)
@@ -220,7 +299,7 @@ fn a_save_sweeps_away_only_our_own_dead_files() {
             .set_modified(at(-8 * 86_400).into())
             .unwrap();
     }
-    save(&cache_in(folder.path())).unwrap();
+    save(&cache_in(folder.path()));
     assert!(stay.iter().all(|name| folder.path().join(name).exists()));
     assert!(!go.iter().any(|name| folder.path().join(name).exists()));
 }
@@ -231,31 +310,20 @@ fn files_are_private_and_no_link_or_shared_folder_is_used() {
     use std::os::unix::fs::{PermissionsExt, symlink};
     let base = TempDir::new().unwrap();
     let cache = cache_in(&base.path().join("new"));
-    let Place::File(path) = save(&cache).unwrap() else {
+    let Place::File(path) = save(&cache) else {
         panic!("not in a file")
     };
     let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!((mode(&path), mode(cache.folder().unwrap())), (0o600, 0o700));
 
-    let slot = &cache.slots().unwrap()[0];
-    assert!(
-        cache
-            .load(slot, |_| true)
-            .unwrap()
-            .unwrap()
-            .has_token_of(&entry())
-    );
+    let find = || cache.find(&key(""), |_| true).unwrap();
+    assert!(find().unwrap().has_token_of(&entry()));
     fs::rename(&path, base.path().join("elsewhere")).unwrap();
     symlink(base.path().join("elsewhere"), &path).unwrap();
-    assert!(cache.load(slot, |_| true).unwrap().is_none());
+    assert!(find().is_none());
 
     fs::set_permissions(base.path(), fs::Permissions::from_mode(0o777)).unwrap();
-    assert!(
-        save(&cache_in(base.path()))
-            .unwrap_err()
-            .message
-            .contains("every user may write")
-    );
+    assert_eq!(save(&cache_in(base.path())), Place::Nowhere);
 }
 
 proptest! {
@@ -274,6 +342,6 @@ proptest! {
 
     #[test]
     fn a_truncated_file_is_no_entry(length in 0..ENTRY.len()) {
-        prop_assert!(Stored::decode(&ENTRY.as_bytes()[..length]).is_none());
+        prop_assert!(decode::<Metadata>(&ENTRY.as_bytes()[..length]).is_none());
     }
 }

@@ -15,6 +15,6 @@ pub fn run(mut options: Options, environment: Environment) -> Result<()> {
         compat::ask_for_names(&mut options.settings, &environment, prompt)?;
     }
     let session = options.session(environment, Search::NotInWorkingFolder, prompt)?;
-    let entry = obtain_for_cluster(&session, || request.audience(), Request::KUBECTL)?.entry;
+    let entry = obtain_for_cluster(&session, &request.recipient(), Request::of_kubectl())?;
     output::print(request.reply(&entry.token, entry.metadata.life.renew_at))
 }

@@ -5,7 +5,7 @@ use clap::ValueEnum;
 use keystone_shared::ListedProject;
 use serde_json::{Value, json};
 
-use crate::cache::{ClusterTarget, Entry, Metadata, Place, TokenScope};
+use crate::cache::{ClusterTarget, Entry, Metadata, Place, TokenKind, TokenScope};
 use crate::error::Result;
 use crate::session::Session;
 
@@ -20,6 +20,29 @@ pub fn expiry(metadata: &Metadata) -> String {
     metadata
         .expires_at
         .to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+/// The kind of a token that a cluster gets, in one word.
+pub fn kind(token: &Metadata) -> Value {
+    token
+        .cluster
+        .as_ref()
+        .map_or(json!(token.kind), |_| json!("cluster"))
+}
+
+/// The same, with what it means.
+pub fn in_words(token: &Metadata) -> &'static str {
+    match token.kind {
+        _ if token.cluster.is_some() => "a cluster token",
+        TokenKind::Confined => "a confined token, for this project only",
+        TokenKind::Delegated => "the login token, which is delegated already",
+        TokenKind::Federated => {
+            "the federated login token, which opens all your projects until it ends"
+        }
+        TokenKind::Login | TokenKind::Unconfined => {
+            "the login token, unconfined, with which one can take over your account"
+        }
+    }
 }
 
 /// The fields that `token` and `whoami` share.

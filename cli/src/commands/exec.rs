@@ -22,7 +22,7 @@ const WANTED_LIFE: Duration = Duration::from_mins(15);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Check a cached token at Keystone first
+    /// Fail if Keystone cannot check a cached token
     #[arg(long)]
     verify: bool,
 
@@ -46,17 +46,26 @@ pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()
         .context
         .script_invocation(options, environment)?
         .session()?;
-    let variables = if can_pass_token(&session.login) {
+    let mut variables = if can_pass_token(&session.login) {
         let request = Request {
-            reuse: Reuse::of_verify_flag(args.verify),
+            reuse: if args.verify {
+                Reuse::Recheck
+            } else {
+                Reuse::RecheckBriefly
+            },
             min_life: args.min_ttl.unwrap_or_default(),
             wanted_life: args.min_ttl.unwrap_or(WANTED_LIFE),
             ..Request::default()
         };
-        of_token(&session.login, obtain(&session, request)?.entry)
+        of_token(&session.login, obtain(&session, request)?)
     } else {
         of_credential(&session)?
     };
+    // An issuer that this login cannot use must not turn into none for a kubectl that the tool runs.
+    let issuer = Key::IssuerUrl.variable();
+    if let (Err(_), Some(url)) = (&session.login.issuer, session.environment.text(&issuer)?) {
+        variables.insert(issuer, url.into());
+    }
 
     let mut command = Command::new(program);
     command
@@ -79,7 +88,12 @@ fn can_pass_token(login: &Login) -> bool {
     !login.auth_type.has_fixed_scope && !matches!(login.scope, Some(Scope::Trust(_)))
 }
 
-fn of_token(login: &Login, Entry { token, metadata }: Entry) -> Variables {
+fn of_token(
+    login: &Login,
+    Entry {
+        token, metadata, ..
+    }: Entry,
+) -> Variables {
     let scope = match &metadata.scope {
         TokenScope::Project(project) => Some((Key::ProjectId, project.id.as_str())),
         TokenScope::Domain(domain) => Some((Key::DomainId, domain.id.as_str())),

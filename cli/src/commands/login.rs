@@ -2,7 +2,7 @@
 
 use secrecy::ExposeSecret;
 
-use crate::cache::{Cached, Place};
+use crate::cache::{Entry, Place};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::invocation::{ContextFlags, Options};
@@ -59,10 +59,11 @@ pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()
 
     let request = Request {
         remembers: args.remember,
-        ..Request::NEW_LOGIN
+        ..Request::of_login()
     };
-    let Cached { entry, place } = obtain(&session, request)?;
-    let metadata = entry.metadata;
+    let Entry {
+        metadata, place, ..
+    } = obtain(&session, request)?;
     let kept = match place {
         Place::Nowhere => "is not cached".to_owned(),
         Place::File(_) => "is cached in a file".to_owned(),

@@ -8,7 +8,7 @@ use crate::cache::{EntryKey, Metadata};
 use crate::environment::Environment;
 use crate::error::Result;
 use crate::invocation::{ContextFlags, Invocation, Options};
-use crate::obtain::{Request, Reuse, obtain};
+use crate::obtain::{Request, obtain};
 use crate::terminal::output::{self, note};
 
 #[derive(clap::Args)]
@@ -44,15 +44,11 @@ pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()
 fn list(invocation: &Invocation) -> Result<Vec<ListedProject>> {
     let session = invocation.session()?;
     let is_alive = |token: &Metadata| token.life.is_alive(session.now());
-    if let Ok(Some(cached)) = session.cache.find(&EntryKey::of(&session.login), is_alive)
-        && let Ok(projects) = describe::projects(&session, &cached.entry)
+    if let Ok(Some(entry)) = session.cache.find(&EntryKey::of(&session.login), is_alive)
+        && let Ok(projects) = describe::projects(&session, &entry)
     {
         return Ok(projects);
     }
     let session = invocation.unscoped_session()?;
-    let request = Request {
-        reuse: Reuse::Recheck,
-        ..Request::default()
-    };
-    describe::projects(&session, &obtain(&session, request)?.entry)
+    describe::projects(&session, &obtain(&session, Request::default().rechecked())?)
 }

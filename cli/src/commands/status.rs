@@ -4,19 +4,20 @@ use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 
 use super::describe::{self, Format};
-use crate::cache::{Cache, KeptSecret, Metadata, Place, QualifiedName, TokenScope};
+use crate::cache::{Cache, KeptSecret, Metadata, Place, QualifiedName, Record, Stage, TokenScope};
 use crate::environment::Environment;
 use crate::error::Result;
 use crate::invocation::{ContextFlags, Options, caches_of};
 use crate::terminal::output::{self, note, span};
 
-const TITLES: [&str; 6] = [
+const TITLES: [&str; 7] = [
     "USER",
     "PROJECT",
     "KEYSTONE",
     "TIME LEFT",
     "STORE",
     "REMEMBERED",
+    "CLUSTER GETS",
 ];
 const CLUSTER_TITLES: [&str; 6] = [
     "USER",
@@ -45,6 +46,8 @@ struct Row {
     user: Option<QualifiedName>,
     token: Option<(Metadata, Place)>,
     remembered: Vec<String>,
+    /// The kind of the token that was last made from it for a cluster.
+    cluster_gets: Option<Value>,
 }
 
 pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()> {
@@ -73,7 +76,7 @@ fn print_tables(rows: &[Row], now: DateTime<Utc>) -> Result<()> {
             .and_then(|(token, _)| token.cluster.clone())
         {
             Some(target) => {
-                let [user, project, _, left, store, _] = row.cells(now);
+                let [user, project, _, left, store, ..] = row.cells(now);
                 of_clusters.push([user, project, target.issuer, left, store, target.audience]);
             }
             None => logins.push(row.cells(now)),
@@ -88,38 +91,42 @@ fn print_tables(rows: &[Row], now: DateTime<Utc>) -> Result<()> {
 }
 
 fn rows_of(cache: &Cache) -> Result<Vec<Row>> {
-    let mut rows: Vec<_> = (cache.tokens()?.into_iter())
-        .map(|(slot, token)| Row {
-            account: slot.key.account.clone(),
-            auth_url: token.auth_url.clone(),
-            user: Some(token.user.clone()),
-            token: Some((token, cache.place(&slot))),
+    let tokens = cache.records::<Metadata>()?;
+    let row = |Record {
+                   key, facts, place, ..
+               }: &Record<Metadata>| {
+        let is_made_from_it = |it: &&Record<Metadata>| match key.stage {
+            Stage::Login => it.key.is_of_same_login(key) && it.key.stage > Stage::Login,
+            _ => it.key == *key,
+        };
+        let made = tokens.iter().filter(is_made_from_it);
+        Row {
+            account: key.account.clone(),
+            auth_url: facts.auth_url.clone(),
+            user: Some(facts.user.clone()),
+            token: Some((facts.clone(), place.clone())),
             remembered: Vec::new(),
-        })
-        .collect();
-    for (
-        key,
-        KeptSecret {
-            kind,
-            auth_url,
-            user,
-            ..
-        },
-    ) in cache.all_kept()
-    {
-        if rows.iter().all(|row| row.account != key.account()) {
-            let account = key.account().to_owned();
+            cluster_gets: (made.max_by_key(|it| it.facts.life.received_at))
+                .map(|it| describe::kind(&it.facts)),
+        }
+    };
+    let is_listed =
+        |it: &&Record<Metadata>| matches!(it.key.stage, Stage::Login | Stage::Cluster(_));
+    let mut rows: Vec<_> = tokens.iter().filter(is_listed).map(row).collect();
+    for Record { key, facts, .. } in cache.records::<KeptSecret>()? {
+        if rows.iter().all(|row| row.account != key.account) {
             rows.push(Row {
-                account,
-                auth_url,
-                user,
+                account: key.account.clone(),
+                auth_url: facts.auth_url,
+                user: facts.user,
                 token: None,
                 remembered: Vec::new(),
+                cluster_gets: None,
             });
         }
         for row in &mut rows {
-            if row.account == key.account() && !row.remembered.contains(&kind) {
-                row.remembered.push(kind.clone());
+            if row.account == key.account && !row.remembered.contains(&facts.kind) {
+                row.remembered.push(facts.kind.clone());
             }
         }
     }
@@ -127,7 +134,7 @@ fn rows_of(cache: &Cache) -> Result<Vec<Row>> {
 }
 
 impl Row {
-    fn cells(&self, now: DateTime<Utc>) -> [String; 6] {
+    fn cells(&self, now: DateTime<Utc>) -> [String; 7] {
         let token = self.token.as_ref();
         let project = token.map(|(token, _)| match &token.scope {
             TokenScope::Project(project) => project.to_string(),
@@ -144,6 +151,10 @@ impl Row {
             left,
             token.map(|(_, place)| place.store().to_owned()),
             (!self.remembered.is_empty()).then(|| self.remembered.join(", ").replace('_', " ")),
+            self.cluster_gets
+                .as_ref()
+                .and_then(Value::as_str)
+                .map(str::to_owned),
         ]
         .map(|cell| cell.unwrap_or_else(|| NOTHING.to_owned()))
     }
@@ -163,6 +174,7 @@ impl Row {
         let left = self.token.as_ref().map(|(token, _)| token.life.left(now));
         json["seconds_left"] = json!(left.unwrap_or_default().as_secs());
         json["remembered"] = json!(self.remembered);
+        json["cluster_gets"] = json!(self.cluster_gets);
         json
     }
 }

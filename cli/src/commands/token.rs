@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
     output: Format,
 
-    /// Print what kubectl would send to the context's cluster, in place of Keystone's token
+    /// Print what kubectl would send to the context's cluster, in place of the login token
     #[arg(long, required_if_eq("output", "exec-credential"))]
     for_cluster: bool,
 
@@ -47,7 +47,11 @@ enum Format {
 
 pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()> {
     let request = Request {
-        reuse: Reuse::of_verify_flag(args.verify),
+        reuse: if args.verify {
+            Reuse::Recheck
+        } else {
+            Reuse::AsIs
+        },
         min_life: args.min_ttl.unwrap_or_default(),
         ..Request::default()
     };
@@ -63,7 +67,7 @@ pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()
         )?
     } else {
         let invocation = args.context.script_invocation(options, environment)?;
-        obtain(&invocation.session()?, request)?.entry
+        obtain(&invocation.session()?, request)?
     };
     let token = entry.token.expose_secret();
     match client {
@@ -93,6 +97,25 @@ fn for_cluster(
         )
         .with_hint("name its cluster's context with --context"));
     }
+    let mut cluster = invocation.context.recipient(&environment);
+    if let Some(client) = client {
+        // The client's kubeconfig need not be the usual one, where that name may be another cluster's.
+        let its_own = client.recipient();
+        let is_same = its_own.server.is_some() && its_own.server == cluster.server;
+        if let Some(name) = context
+            .context
+            .as_ref()
+            .filter(|_| context.kubeconfig.is_none() && !is_same)
+        {
+            return Err(Error::usage(format!(
+                "nothing shows that the context {name:?} of the usual kubeconfig is for this client's cluster"
+            ))
+            .with_hint("add --kubeconfig=FILE, with the file that has that context"));
+        }
+        if client.names_cluster() {
+            cluster = its_own;
+        }
+    }
     let mut session = invocation.session()?;
     if !invocation.from_stanza
         && matches!(session.login.issuer, Ok(None))
@@ -110,13 +133,9 @@ fn for_cluster(
         if request.reuse == Reuse::AsIs {
             request = Request {
                 min_life: request.min_life,
-                ..Request::KUBECTL
+                ..Request::of_kubectl()
             };
         }
     }
-    let audience = || match client.filter(|client| client.names_cluster()) {
-        Some(client) => client.audience(),
-        None => context.audience(&environment),
-    };
-    Ok(obtain_for_cluster(&session, audience, request)?.entry)
+    obtain_for_cluster(&session, &cluster, request)
 }

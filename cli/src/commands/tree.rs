@@ -47,7 +47,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  kubectl keystone login --context production")]
     Login(login::Args),
 
-    /// Revoke your cached tokens, and forget them and any remembered secret
+    /// Revoke your tokens, and forget them and any remembered secret
     #[command(after_help = "Example:\n  kubectl keystone logout --all")]
     Logout(logout::Args),
 

@@ -1,9 +1,9 @@
-//! `whoami`: what Keystone said of the login that kubectl uses, and its cluster token.
+//! `whoami`: what Keystone said of the login that kubectl uses, and what its cluster gets.
 
 use chrono::{DateTime, Utc};
 
 use super::describe::{self, Format};
-use crate::cache::{Cached, Entry, Metadata, Place, TokenScope};
+use crate::cache::{Entry, Metadata, Place, TokenScope};
 use crate::environment::Environment;
 use crate::error::Result;
 use crate::invocation::{ContextFlags, Options};
@@ -21,44 +21,48 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()> {
-    let session = args
-        .context
-        .invocation(options, environment.clone())?
-        .session()?;
-    let Cached { entry, place } = obtain(&session, Request::default())?;
-    let of_cluster = match session.login.issuer {
-        Ok(None) => None,
-        _ => Some(obtain_for_cluster(
-            &session,
-            || args.context.audience(&environment),
-            Request::default(),
-        )),
-    };
-    let of_cluster = of_cluster.and_then(|token| {
-        token
-            .inspect_err(|error| warn(format_args!("there is no cluster token: {error}")))
-            .ok()
-    });
+    let invocation = args.context.invocation(options, environment.clone())?;
+    let session = invocation.session()?;
+    let Entry {
+        metadata, place, ..
+    } = obtain(&session, Request::default())?;
+    let sent = obtain_for_cluster(
+        &session,
+        &invocation.context.recipient(&environment),
+        Request::default(),
+    );
+    let cluster_token = sent
+        .as_ref()
+        .ok()
+        .filter(|it| it.metadata.cluster.is_some());
     if args.output == Format::Json {
-        let mut json = describe::in_full(&entry.metadata, &place);
-        if let Some(token) = of_cluster {
-            json["cluster_token"] = describe::in_full(&token.entry.metadata, &token.place);
+        let mut json = describe::in_full(&metadata, &place);
+        json["cluster_gets"] = sent
+            .as_ref()
+            .map(|it| describe::kind(&it.metadata))
+            .unwrap_or_default();
+        if let Some(token) = cluster_token {
+            json["cluster_token"] = describe::in_full(&token.metadata, &token.place);
+        }
+        if let Err(error) = &sent
+            && metadata.project().is_some()
+        {
+            warn(format_args!("the cluster gets no token: {error}"));
         }
         return output::print_json(&json);
     }
-    let mut rows = rows(&entry.metadata, &place, session.now());
-    if let Some(Cached {
-        entry: Entry { metadata, .. },
-        ..
-    }) = of_cluster
+    let mut rows = rows(&metadata, &place, session.now());
+    let gets = match &sent {
+        Ok(token) => format!("gets {}", describe::in_words(&token.metadata)),
+        Err(error) => format!("gets no token: {error}"),
+    };
+    rows.push(("Cluster", gets));
+    if let Some(Entry { metadata, .. }) = cluster_token
         && let Some(target) = metadata.cluster.clone()
     {
-        let life = format!(
-            "a token of its own, until {}",
-            ending(&metadata, session.now())
-        );
+        let until = ending(metadata, session.now());
         rows.extend([
-            ("Cluster", life),
+            ("Until", until),
             ("Issuer", target.issuer),
             ("Audience", target.audience),
         ]);

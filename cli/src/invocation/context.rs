@@ -12,7 +12,7 @@ use super::options::Options;
 use crate::cache::{Cache, CacheConfig, Mode};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::kubeconfig::{self, Kubeconfig, Program, Stanza};
+use crate::kubeconfig::{self, Kubeconfig, Program, Recipient, Stanza};
 use crate::session::Session;
 use crate::settings::{self, Key, Search, Topic};
 use crate::terminal::output::shell_line;
@@ -35,6 +35,8 @@ pub struct Invocation {
     pub environment: Environment,
     /// Whether they are those of a context's exec stanza.
     pub from_stanza: bool,
+    /// The context that the stanza is of, which is not the one that was named if that led on.
+    pub context: ContextFlags,
 }
 
 impl Invocation {
@@ -43,6 +45,7 @@ impl Invocation {
             options,
             environment,
             from_stanza: false,
+            context: ContextFlags::default(),
         }
     }
 
@@ -56,6 +59,7 @@ impl Invocation {
         }
         merged.settings.adjust(options.settings);
         merged.debug |= options.debug;
+        merged.unconfined = options.unconfined.or(merged.unconfined);
         merged.cache.mode = options.cache.mode.or(merged.cache.mode);
         merged.cache.folder = options.cache.folder.or(merged.cache.folder);
         merged.compat_program = options.compat_program;
@@ -63,6 +67,7 @@ impl Invocation {
             options: merged,
             environment,
             from_stanza: true,
+            context: ContextFlags::default(),
         })
     }
 
@@ -107,9 +112,11 @@ impl ContextFlags {
         kubeconfig::locate(flag, list, kubeconfig::home(environment).as_deref())
     }
 
-    /// That of the context's cluster.
-    pub fn audience(&self, environment: &Environment) -> Result<String> {
-        Kubeconfig::read(&self.paths(environment))?.audience_of(self.context.as_deref())
+    /// The context's cluster.
+    pub fn recipient(&self, environment: &Environment) -> Recipient {
+        let config = Kubeconfig::read(&self.paths(environment)).map_err(Error::from);
+        let found = config.and_then(|config| config.recipient(self.context.as_deref()));
+        found.unwrap_or_else(Recipient::unknown)
     }
 
     /// A shell line that runs kubectl on this kubeconfig, for a hint.
@@ -158,6 +165,10 @@ impl ContextFlags {
 
     /// The context's stanza, where it is ours and no settings flag asks for another login.
     pub fn invocation(&self, options: Options, environment: Environment) -> Result<Invocation> {
+        let direct = |options, environment| Invocation {
+            context: self.clone(),
+            ..Invocation::direct(options, environment)
+        };
         // A secret is added only to a context that is named, lest it go to an unexpected cloud.
         let may_add = |key: Key| {
             matches!(key, Key::Timeout | Key::LoginTimeout)
@@ -169,9 +180,26 @@ impl ContextFlags {
                     Error::usage("--context and a settings flag each name a login")
                         .with_hint("give only one of them"),
                 ),
-                None => Ok(Invocation::direct(options, environment)),
+                None => Ok(direct(options, environment)),
             };
         }
+        let mut context = self.clone();
+        let mut stanza = context.stanza(&environment)?;
+        if let Some(next) = stanza.as_ref().and_then(Self::named_in) {
+            (context.context, context.kubeconfig) =
+                (next.context, next.kubeconfig.or(context.kubeconfig));
+            stanza = context.stanza(&environment)?;
+        }
+        Ok(match stanza {
+            Some(stanza) => Invocation {
+                context,
+                ..Invocation::of_stanza(stanza, options, environment)?
+            },
+            None => direct(options, environment),
+        })
+    }
+
+    fn stanza(&self, environment: &Environment) -> Result<Option<Stanza>> {
         if let Some(path) = self.kubeconfig.as_ref().filter(|path| !path.exists()) {
             return Err(Error::usage(format!(
                 "there is no kubeconfig {}",
@@ -179,14 +207,34 @@ impl ContextFlags {
             )));
         }
         let stanza =
-            Kubeconfig::read(&self.paths(&environment))?.our_stanza(self.context.as_deref())?;
-        let Some(stanza) = stanza else {
-            return match &self.context {
-                Some(name) => Err(self.not_ours(name)),
-                None => Ok(Invocation::direct(options, environment)),
-            };
+            Kubeconfig::read(&self.paths(environment))?.our_stanza(self.context.as_deref())?;
+        match (stanza, &self.context) {
+            (None, Some(name)) => Err(self.not_ours(name)),
+            (stanza, _) => Ok(stanza),
+        }
+    }
+
+    /// The context whose token a stanza prints, if it runs `token --for-cluster --context NAME`.
+    fn named_in(stanza: &Stanza) -> Option<Self> {
+        let ["token", args @ ..] =
+            &Vec::from_iter(stanza.plugin_args()?.iter().map(String::as_str))[..]
+        else {
+            return None;
         };
-        Invocation::of_stanza(stanza, options, environment)
+        let value_of = |flag: &str| {
+            let apart = args
+                .windows(2)
+                .find(|pair| pair[0] == flag)
+                .map(|pair| pair[1]);
+            apart.or_else(|| {
+                args.iter()
+                    .find_map(|arg| arg.strip_prefix(flag)?.strip_prefix('='))
+            })
+        };
+        args.contains(&"--for-cluster").then_some(Self {
+            context: Some(value_of("--context")?.to_owned()),
+            kubeconfig: value_of("--kubeconfig").map(PathBuf::from),
+        })
     }
 
     fn not_ours(&self, context: &str) -> Error {

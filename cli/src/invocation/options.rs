@@ -24,6 +24,7 @@ pub struct Options {
     pub settings: Flags,
     pub cache: CacheConfig,
     pub debug: bool,
+    pub unconfined: Option<bool>,
     /// How this program was started, if under the name of the one that it replaces.
     pub compat_program: Option<String>,
     /// Whether the command line is written for that program.
@@ -63,6 +64,15 @@ impl Options {
         }
     }
 
+    fn is_unconfined(&self, environment: &Environment) -> Result<bool> {
+        const VARIABLE: &str = "KUBECTL_KEYSTONE_UNCONFINED";
+        let variable = environment
+            .text(VARIABLE)?
+            .map_or(Some(false), |text| Value::by_default(text).boolean());
+        (self.unconfined.or(variable))
+            .ok_or_else(|| Error::usage(format!("{VARIABLE} must be 1 or 0")))
+    }
+
     pub fn login(&self, environment: &Environment, search: Search) -> Result<Login> {
         let resolve = |flags| settings::resolve(flags, environment, search, &methods::auth_types());
         if !self.is_compatible {
@@ -87,8 +97,10 @@ impl Options {
             login.who()
         ));
         let cache = Cache::new(&self.cache, &environment)?;
+        let is_unconfined = self.is_unconfined(&environment)?;
         let mut session = Session::new(login, cache, prompt, environment);
         session.program = self.compat_program.clone();
+        session.is_unconfined = is_unconfined;
         Ok(session)
     }
 }
@@ -105,6 +117,11 @@ pub struct OptionFlags {
     /// Print each step and request on stderr [env: KUBECTL_KEYSTONE_DEBUG]
     #[arg(long, global = true)]
     debug: bool,
+
+    /// Give a cluster or an issuer the login token, with which its holder can take over the account [env: KUBECTL_KEYSTONE_UNCONFINED]
+    #[arg(long, global = true, hide_short_help = true, value_name = "BOOL")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    unconfined: Option<bool>,
 
     #[command(flatten)]
     settings: SettingFlags,
@@ -128,6 +145,7 @@ impl TryFrom<OptionFlags> for Options {
             settings,
             cache: CacheConfig { mode, folder },
             debug: flags.debug,
+            unconfined: flags.unconfined,
             compat_program: None,
             is_compatible,
         })

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::error::ErrorKind;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueHint};
 
-use crate::settings::{Flags, Key, Layer, Origin, Topic, Value, extra};
+use crate::settings::{Flags, Key, Layer, Origin, Value, extra};
 
 #[derive(Args)]
 #[command(next_help_heading = "Settings")]
@@ -18,7 +18,7 @@ pub struct SettingFlags {
     #[arg(long, global = true)]
     pinned: bool,
 
-    /// Give a cluster the Keystone token, though the cloud has an issuer
+    /// Give a cluster a Keystone token, though the cloud or the cluster has an issuer
     #[arg(
         long,
         global = true,
@@ -89,7 +89,7 @@ fn flag(key: Key) -> Arg {
         .help(key.help())
         .help_heading("Settings")
         .hide_short_help(!is_common)
-        .allow_hyphen_values(key.topic() == Topic::Secret)
+        .allow_hyphen_values(key.is_secret())
         .global(true);
     match key {
         Key::Insecure => arg

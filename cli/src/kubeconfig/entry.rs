@@ -57,6 +57,13 @@ impl<'a> Entry<'a> {
             .find(|key| self.get(key).is_some_and(|value| value.text() != Some("")))
     }
 
+    /// Whether a cluster has `insecure-skip-tls-verify`.
+    pub fn is_unverified(&self) -> bool {
+        let is_off =
+            |text: &str| ["false", "no", "off", "n"].contains(&&*text.to_ascii_lowercase());
+        !self.field("insecure-skip-tls-verify").is_none_or(is_off)
+    }
+
     /// kubectl takes a relative path as relative to the file that holds it.
     pub fn resolve(&self, path: &str) -> PathBuf {
         self.file.parent().unwrap_or(Path::new("")).join(path)

@@ -5,7 +5,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::audience::ClusterInfo;
+use super::recipient::Recipient;
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::terminal::prompt::Prompt;
@@ -26,7 +26,6 @@ pub struct ExecRequest {
 #[derive(Debug, Default, Deserialize)]
 struct Spec {
     interactive: Option<bool>,
-    /// Read only for an issuer, so that no odd entry can fail another login.
     cluster: Option<Value>,
 }
 
@@ -66,20 +65,15 @@ impl ExecRequest {
         self.spec.cluster.is_some()
     }
 
-    /// That of the cluster that the token is for.
-    pub fn audience(&self) -> Result<String> {
-        let cluster = self
-            .spec
-            .cluster
-            .as_ref()
-            .and_then(|it| ClusterInfo::deserialize(it).ok());
+    pub fn recipient(&self) -> Recipient {
         let missing = || {
             Error::usage("this login has an issuer, and the client did not say which cluster the token is for").with_hint(
                 "add `provideClusterInfo: true` to the exec stanza; a client that ignores it needs a second context, whose stanza runs: \
-                 kubectl keystone token --for-cluster --output=exec-credential --context=NAME",
+                 kubectl keystone token --for-cluster --output=exec-credential --context=NAME --kubeconfig=FILE",
             )
         };
-        cluster.ok_or_else(missing)?.audience()
+        (self.spec.cluster.as_ref())
+            .map_or_else(|| Recipient::unknown(missing()), Recipient::of_request)
     }
 
     /// kubectl keeps no margin of its own, so it is told when to come back for a new token.

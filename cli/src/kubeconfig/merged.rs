@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::audience::ClusterInfo;
 use super::document::Node;
 use super::entry::{Entry, Section};
 use super::error::KubeconfigError;
 use super::file::File;
+use super::recipient::Recipient;
 use super::stanza::Stanza;
 use crate::error::Error;
 
@@ -89,16 +89,15 @@ impl Kubeconfig {
         }
     }
 
-    /// That of the cluster of a [context](Self::context).
-    pub fn audience_of(&self, context: Option<&str>) -> Result<String, Error> {
+    /// The cluster of a [context](Self::context).
+    pub fn recipient(&self, context: Option<&str>) -> Result<Recipient, Error> {
         let cluster = self
             .context(context)?
             .and_then(|context| self.cluster_of(context));
-        let missing = || {
+        cluster.map(Recipient::of_entry).ok_or_else(|| {
             Error::usage("a cluster token needs a context with a cluster")
                 .with_hint("name one with --context")
-        };
-        ClusterInfo::of(cluster.ok_or_else(missing)?)?.audience()
+        })
     }
 
     /// The exec stanza of a [context](Self::context), where it runs this plugin.

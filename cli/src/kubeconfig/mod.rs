@@ -3,7 +3,6 @@
 //! [`locate`] names the files. [`Kubeconfig`] is their merged view, in which the first file that
 //! defines a name wins; [`Kubeconfig::edit`] writes each change to the file that it belongs in.
 
-mod audience;
 mod document;
 mod entry;
 mod error;
@@ -11,6 +10,7 @@ pub mod exec;
 mod file;
 mod locate;
 mod merged;
+mod recipient;
 mod save;
 mod stanza;
 #[cfg(test)]
@@ -20,4 +20,5 @@ pub use document::{Document, Node};
 pub use entry::{Entry, Section};
 pub use locate::{home, locate};
 pub use merged::Kubeconfig;
+pub use recipient::Recipient;
 pub use stanza::{COMPATIBLE_NAMES, Program, Stanza};

@@ -14,7 +14,7 @@ use crate::error::{Error, Kind, Result};
 use crate::program;
 use crate::secrets::command::first_line;
 use crate::session::Session;
-use crate::settings::{AuthType, Key, Login, Variables, extra};
+use crate::settings::{AuthType, Key, Login, Variables};
 
 const PROGRAM: &str = "openstack";
 
@@ -61,11 +61,7 @@ fn issue(attempt: &mut Attempt) -> Result<SecretString> {
         variables.insert(secret.key.variable(), secret.value.clone());
         secrets.push(secret.value);
     }
-    let extras = login
-        .settings
-        .extras
-        .iter()
-        .filter(|(name, _)| extra::is_secret(name));
+    let extras = login.settings.extras_where(true);
     secrets.extend(extras.map(|(_, value)| value.secret().clone()));
 
     let no_folder =

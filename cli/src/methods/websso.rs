@@ -3,13 +3,14 @@
 use std::net::Ipv6Addr;
 use std::num::NonZeroU16;
 
-use keystone_shared::Token;
+use keystone_shared::{Token, TokenInfo};
 use url::{Host, Url};
 
 use super::common::attempt::Attempt;
 use super::common::browser::{self, Expected, Route};
 use super::common::federation::{self, Federation};
 use super::common::method::Method;
+use crate::cache::{EntryKey, Stage};
 use crate::error::{Error, Kind, Result};
 use crate::settings::{AuthType, Key, Login};
 
@@ -64,13 +65,57 @@ impl WebSso {
             keystone: page.origin(),
         };
         match browser::visit(attempt, |_| page, Route { url, expected }) {
-            Ok(token) => Ok(keystone.validate(&token)?),
+            Ok(token) => {
+                let token = keystone.validate(&token)?;
+                self.ensure_expected(attempt, &token.info).map(|()| token)
+            }
             Err(error) if error.kind == Kind::Unanswered => Err(error.with_hint(format!(
                 "allow longer with --os-login-timeout; if Keystone showed an error, its \
                  operators must add {} to trusted_dashboard",
                 self.callback
             ))),
             Err(error) => Err(error),
+        }
+    }
+
+    /// Any page can post to the listener, and would so have the user work in its author's account.
+    fn ensure_expected(&self, attempt: &Attempt, token: &TokenInfo) -> Result<()> {
+        let session = attempt.session;
+        let Federation { provider, protocol } = &self.federation;
+        let refused = |why: String| {
+            let (name, login) = (&token.user.name, session.command_line("login"));
+            Err(
+                Error::failed(format!("the browser brought a token of {name:?}, {why}")).with_hint(
+                    format!("to log in afresh, or as another user, run: {login}"),
+                ),
+            )
+        };
+        let its_provider = token
+            .user
+            .federation
+            .as_ref()
+            .and_then(|it| it.identity_provider.as_ref());
+        if !token
+            .methods
+            .iter()
+            .any(|method| method == protocol || method == "mapped")
+            || its_provider.is_some_and(|it| it.id != *provider)
+        {
+            return refused(format!(
+                "which is not from a login at {provider} by {protocol}"
+            ));
+        }
+        let tokens = session
+            .cache
+            .tokens_of(&EntryKey::of(&session.login).account);
+        match tokens
+            .iter()
+            .max_by_key(|it| (it.key.stage != Stage::Retired, it.facts.expires_at))
+        {
+            Some(last) if last.facts.user.id != token.user.id && !attempt.is_explicit() => {
+                refused(format!("and this login is that of {}", last.facts.user))
+            }
+            _ => Ok(()),
         }
     }
 }

@@ -4,7 +4,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::ask::ask;
 use super::command;
-use crate::cache::{KeptKey, Lock, QualifiedName};
+use crate::cache::QualifiedName;
 use crate::error::Result;
 use crate::session::Session;
 use crate::settings::{Key, Origin};
@@ -85,13 +85,9 @@ impl<'a> Secrets<'a> {
 
     fn remembered(&self, key: Key) -> Option<SecretString> {
         let Session { login, cache, .. } = self.session;
-        let key =
-            (self.uses_keyring && key.is_lasting()).then(|| KeptKey::of_setting(login, key))?;
-        let kept = cache.kept(&key)?;
-        cache
-            .reveal(&key, &kept)
-            .inspect_err(|error| warn(error))
-            .ok()?
+        let kept =
+            (self.uses_keyring && key.is_lasting()).then(|| cache.remembered(login, key))??;
+        cache.reveal(&kept).inspect_err(|error| warn(error)).ok()?
     }
 
     pub fn is_remembered(&self, value: &SecretString) -> bool {
@@ -107,19 +103,14 @@ impl<'a> Secrets<'a> {
     }
 
     /// Puts the lasting secrets that are `wanted` into the keyring. Call it once they are accepted.
-    pub fn remember(
-        &self,
-        lock: &Lock,
-        user: &QualifiedName,
-        wanted: impl Fn(&Secret) -> bool,
-    ) -> Result<()> {
+    pub fn remember(&self, user: &QualifiedName, wanted: impl Fn(&Secret) -> bool) -> Result<()> {
         let Session { login, cache, .. } = self.session;
         for secret in self
             .fetched
             .iter()
             .filter(|it| it.key.is_lasting() && wanted(it))
         {
-            cache.remember(lock, login, (secret.key, &secret.value), user)?;
+            cache.remember(login, secret.key, &secret.value, user)?;
             note(format_args!(
                 "The {} is remembered in the keyring.",
                 secret.key.name()

@@ -1,7 +1,8 @@
 //! What the settings need to know of a login method, and which method a user means.
 
 use super::key::{CREDENTIAL, Key, Topic, USER};
-use super::layer::{Layer, Value};
+use super::layer::Layer;
+use super::value::Value;
 use crate::error::Result;
 
 // The methods that a credential implies where no `auth_type` is set.

@@ -5,19 +5,11 @@ use std::fmt;
 use keystone_shared::Endpoint;
 
 use super::extra;
-use super::key::{CREDENTIAL, DOMAIN, Key, PROJECT, Pair, USER, USER_DOMAIN};
-use super::layer::{Layer, Origin, Value};
+use super::key::{CREDENTIAL, DOMAIN, Key, PROJECT, Pair, Risk, Topic, USER, USER_DOMAIN};
+use super::layer::Layer;
+use super::value::{Origin, Value};
 
-/// Where secrets are sent.
-const DESTINATIONS: [Key; 5] = [
-    Key::AuthUrl,
-    Key::DiscoveryEndpoint,
-    Key::AccessTokenEndpoint,
-    Key::DeviceAuthorizationEndpoint,
-    Key::Oauth2Endpoint,
-];
-
-/// Whose they are.
+/// Whose a secret is.
 const OWNERS: [Pair; 6] = [
     USER,
     USER_DOMAIN,
@@ -37,8 +29,13 @@ pub struct Withheld {
 
 #[derive(Clone, Debug)]
 enum Reason {
-    Conflict { theirs: String, ours: String },
+    Conflict {
+        theirs: String,
+        ours: String,
+    },
     WorkingFolder,
+    /// The usual folders have a cloud of the same name, which is not the one in use.
+    UsualCloud(Box<Reason>),
 }
 
 impl Withheld {
@@ -55,26 +52,67 @@ impl Withheld {
     pub fn is_in_working_folder(&self) -> bool {
         matches!(self.reason, Reason::WorkingFolder)
     }
+
+    pub fn is_for_usual_cloud(&self) -> bool {
+        matches!(self.reason, Reason::UsualCloud(_))
+    }
 }
 
 impl fmt::Display for Withheld {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            key,
+            origin,
+            reason,
+        } = self;
         write!(
             f,
-            "the {} from {} is not used, since ",
-            self.key.name(),
-            self.origin
-        )?;
-        match &self.reason {
-            Reason::Conflict { theirs, ours } => {
+            "the {} from {origin} is not used, since {reason}",
+            key.name()
+        )
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Conflict { theirs, ours } => {
                 write!(f, "it goes with {theirs}, and this login has {ours}")
             }
-            Reason::WorkingFolder => f.write_str(
+            Self::WorkingFolder => f.write_str(
                 "a file in the working folder may run a command only if --clouds-file or \
                  --secure-file names it",
             ),
+            Self::UsualCloud(conflict) => {
+                write!(
+                    f,
+                    "{conflict} (if you trust that file, name it with --clouds-file)"
+                )
+            }
         }
     }
+}
+
+/// Takes the variables' secrets back out of `settings`, which are a cloud's of the working folder,
+/// if they would go elsewhere than to the `usual` cloud of that name.
+pub fn keep_for_usual_cloud(usual: &Layer, settings: &mut Layer) -> Vec<Withheld> {
+    let conflict =
+        other_destination(usual, settings).or_else(|| added_destination(usual, settings));
+    let Some(conflict) = conflict else {
+        return Vec::new();
+    };
+    let is_variable = |value: &Value| matches!(value.origin, Origin::Variable(_));
+    (settings.extras).retain(|name, value| !(extra::is_secret(name, value) && is_variable(value)));
+    let withheld: Vec<_> = (settings.iter())
+        .filter(|(key, value)| key.is_bound() && is_variable(value))
+        .map(|(key, value)| Withheld {
+            key,
+            origin: value.origin.clone(),
+            reason: Reason::UsualCloud(conflict.clone().into()),
+        })
+        .collect();
+    settings.retain(|key| withheld.iter().all(|it| it.key != key));
+    withheld
 }
 
 /// Takes the secret or command `key` into `settings` from the first of `sources` that fits them.
@@ -135,9 +173,12 @@ fn between(theirs: &Named, ours: &Named) -> Reason {
 
 /// Every URL in `layer` to which a secret may be sent.
 pub fn destinations(layer: &Layer) -> impl Iterator<Item = Named<'_>> {
-    let known = DESTINATIONS
-        .into_iter()
-        .filter_map(|key| layer.get(key).map(|url| (key.name(), url)));
+    // The issuer gets only a token, and its URL has a rule of its own.
+    let gets_secrets =
+        |key: Key| key.risk() == Risk::Destination && key.topic() != Topic::Connection;
+    let known = (layer.iter())
+        .filter(move |(key, _)| gets_secrets(*key))
+        .map(|(key, url)| (key.name(), url));
     let extras = layer
         .extras
         .iter()

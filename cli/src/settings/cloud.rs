@@ -8,9 +8,10 @@ use keystone_shared::yaml::Node;
 use super::binding::Withheld;
 use super::flags::Flags;
 use super::key::Key;
-use super::layer::{Layer, Origin, Value};
+use super::layer::Layer;
 use super::search::{File, Finder, Location, beside};
 use super::section::{Section, commands, commands_in_auth, entries, layer_of};
+use super::value::{Origin, Value};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug)]

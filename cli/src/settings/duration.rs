@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::key::Key;
-use super::layer::{Layer, Value};
+use super::layer::Layer;
+use super::value::Value;
 use crate::error::Result;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);

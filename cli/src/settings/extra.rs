@@ -2,6 +2,7 @@
 //! and all that is known of them is their name.
 
 use super::key::{Key, is_name_of};
+use super::value::{Origin, Value};
 
 /// These say where settings come from, or concern other services than Keystone.
 const NOT_ABOUT_LOGIN: [&str; 12] = [
@@ -40,24 +41,30 @@ pub fn is_destination(name: &str) -> bool {
     has_word(name, &["url", "uri", "endpoint"])
 }
 
-pub fn is_secret(name: &str) -> bool {
-    const WORDS: [&str; 3] = ["otp", "pin", "pw"];
-    const PARTS: [&str; 9] = [
+/// The user may never have seen a variable, so one whose name says nothing counts as a secret.
+pub fn is_secret(name: &str, value: &Value) -> bool {
+    const SECRET_PARTS: [&str; 8] = [
         "assertion",
         "cookie",
         "credential",
         "jwt",
         "key",
-        "pass",
         "pwd",
         "secret",
         "token",
     ];
-    let is_named_so = has_word(name, &WORDS) || PARTS.iter().any(|part| name.contains(part));
-    is_named_so && !is_destination(name)
+    const PLAIN_ENDINGS: [&str; 12] = [
+        "auth", "domain", "host", "id", "method", "mode", "name", "port", "region", "scope",
+        "timeout", "type",
+    ];
+    let is_named_so = !may_name_user(name) || SECRET_PARTS.iter().any(|part| name.contains(part));
+    let is_doubtful = matches!(value.origin, Origin::Variable(_))
+        && !PLAIN_ENDINGS.contains(&name.rsplit('_').next().unwrap_or(name));
+    (is_named_so || is_doubtful) && !is_destination(name)
 }
 
 /// Whether another value may mean another user. A password or passcode only proves who it is.
 pub fn may_name_user(name: &str) -> bool {
-    !name.contains("pass") && !has_word(name, &["otp", "pin", "pw", "pwd", "secret"])
+    !name.contains("pass")
+        && !has_word(name, &["hotp", "otp", "pin", "pw", "pwd", "secret", "totp"])
 }

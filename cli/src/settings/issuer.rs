@@ -1,4 +1,4 @@
-//! Which issuer a login has. The Keystone token goes there, so its URL is as closely bound to its
+//! Which issuer a login has. A Keystone token goes there, so its URL is as closely bound to its
 //! source as a secret is.
 
 use keystone_shared::cluster_token::IssuerUrl;

@@ -11,13 +11,24 @@ pub enum Topic {
     Detail,
     /// How Keystone, or the issuer, is reached.
     Connection,
+    /// What shows that it is them.
+    Proof,
+}
+
+/// The harm that a value can do, which decides where it may come from and go. Every row states it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Risk {
+    Plain,
+    /// It is never shown or written down, and goes only to the destinations of its own source.
     Secret,
-    /// A program that prints a secret.
+    /// It prints a secret, and a file that was only found in the working folder may not name it.
     Command,
+    /// Secrets or tokens are sent there.
+    Destination,
 }
 
 macro_rules! keys {
-    ($($key:ident $name:literal $topic:ident $value:literal $help:literal)*) => {
+    ($($key:ident $name:literal $topic:ident $risk:ident $value:literal $help:literal)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         #[expect(clippy::enum_variant_names, reason = "named after OpenStack's settings")]
         pub enum Key { $($key),* }
@@ -34,6 +45,10 @@ macro_rules! keys {
                 match self { $(Self::$key => Topic::$topic),* }
             }
 
+            pub fn risk(self) -> Risk {
+                match self { $(Self::$key => Risk::$risk),* }
+            }
+
             pub fn value_name(self) -> &'static str {
                 match self { $(Self::$key => $value),* }
             }
@@ -46,64 +61,64 @@ macro_rules! keys {
 }
 
 keys! {
-    AuthUrl "os-auth-url" Identity "URL" "Keystone's URL"
-    AuthType "os-auth-type" Detail "TYPE" "Login method; inferred from the credential if unset"
-    AuthMethods "os-auth-methods" Detail "LIST" "Methods of v3multifactor, such as v3password,v3totp"
-    RegionName "os-region-name" Detail "NAME" "Region, where the cloud's settings differ by region"
-    Username "os-username" Identity "NAME" "User's name"
-    UserId "os-user-id" Identity "ID" "User's id"
-    UserDomainName "os-user-domain-name" Identity "NAME" "Name of the user's domain"
-    UserDomainId "os-user-domain-id" Identity "ID" "Id of the user's domain"
-    Password "os-password" Secret "SECRET" "Password; other users can see a flag, so prefer OS_PASSWORD"
-    PasswordCommand "os-password-command" Command "COMMAND" "A command that prints the password"
-    Passcode "os-passcode" Secret "SECRET" "One-time passcode (TOTP)"
-    PasscodeCommand "os-passcode-command" Command "COMMAND" "A command that prints the passcode"
-    Token "os-token" Secret "SECRET" "A Keystone token that you already have"
-    TokenCommand "os-token-command" Command "COMMAND" "A command that prints a Keystone token"
-    ApplicationCredentialId "os-application-credential-id" Identity "ID" "Application credential's id"
-    ApplicationCredentialName "os-application-credential-name" Identity "NAME" "Application credential's name; needs its user"
-    ApplicationCredentialSecret "os-application-credential-secret" Secret "SECRET" "Application credential's secret"
-    ApplicationCredentialSecretCommand "os-application-credential-secret-command" Command "COMMAND" "A command that prints the application credential's secret"
-    ProjectName "os-project-name" Scope "NAME" "Project's name"
-    ProjectId "os-project-id" Scope "ID" "Project's id"
-    ProjectDomainName "os-project-domain-name" Scope "NAME" "Name of the project's domain"
-    ProjectDomainId "os-project-domain-id" Scope "ID" "Id of the project's domain"
-    DomainName "os-domain-name" Scope "NAME" "With a project, the domain of user and project; without, the scope"
-    DomainId "os-domain-id" Scope "ID" "The same, by id"
-    DefaultDomainName "os-default-domain-name" Scope "NAME" "Domain of a user or project that has none"
-    DefaultDomainId "os-default-domain-id" Scope "ID" "The same, by id [default: default]"
-    SystemScope "os-system-scope" Scope "all" "Scope the token to the whole deployment"
-    TrustId "os-trust-id" Scope "ID" "Scope the token to a trust"
-    IdentityProvider "os-identity-provider" Identity "NAME" "Federation: the identity provider's name in Keystone"
-    Protocol "os-protocol" Identity "NAME" "Federation: the protocol's name in Keystone"
-    ClientId "os-client-id" Identity "ID" "OIDC client id"
-    ClientSecret "os-client-secret" Secret "SECRET" "OIDC client secret"
-    ClientSecretCommand "os-client-secret-command" Command "COMMAND" "A command that prints the OIDC client secret"
-    DiscoveryEndpoint "os-discovery-endpoint" Detail "URL" "OIDC discovery document"
-    AccessTokenEndpoint "os-access-token-endpoint" Detail "URL" "OIDC token endpoint; beats discovery"
-    DeviceAuthorizationEndpoint "os-device-authorization-endpoint" Detail "URL" "OIDC device endpoint; beats discovery"
-    OpenidScope "os-openid-scope" Detail "SCOPES" "OIDC scopes [default: openid profile]"
-    AccessTokenType "os-access-token-type" Detail "FIELD" "Which of the provider's tokens Keystone gets [default: access_token]"
-    AccessToken "os-access-token" Secret "SECRET" "An OIDC access token that you already have"
-    AccessTokenCommand "os-access-token-command" Command "COMMAND" "A command that prints an OIDC access token"
-    IdpOtpKey "os-idp-otp-key" Detail "FIELD" "Form field in which the provider wants a one-time password"
-    Code "os-code" Secret "SECRET" "OIDC authorization code"
-    CodeCommand "os-code-command" Command "COMMAND" "A command that prints an OIDC authorization code"
-    RedirectUri "os-redirect-uri" Detail "URL" "OIDC redirect URI"
-    CodeChallengeMethod "os-code-challenge-method" Detail "METHOD" "PKCE method: S256 or plain"
-    RedirectHost "os-redirect-host" Detail "HOST" "WebSSO: where the browser returns [default: localhost]"
-    RedirectPort "os-redirect-port" Detail "PORT" "WebSSO: the port there [default: 9990]"
-    LoginTimeout "os-login-timeout" Detail "SECONDS" "How long to wait at a prompt or for the browser [default: 300]"
-    Oauth2Endpoint "os-oauth2-endpoint" Identity "URL" "Keystone's OAuth 2.0 token endpoint"
-    Oauth2ClientId "os-oauth2-client-id" Identity "ID" "OAuth 2.0 client id"
-    Oauth2ClientSecret "os-oauth2-client-secret" Secret "SECRET" "OAuth 2.0 client secret"
-    Oauth2ClientSecretCommand "os-oauth2-client-secret-command" Command "COMMAND" "A command that prints the OAuth 2.0 client secret"
-    IssuerUrl "os-issuer-url" Connection "URL" "Give a cluster a token from this issuer, and never Keystone's"
-    Cacert "os-cacert" Connection "FILE" "CA certificates to trust, in place of the system's"
-    Cert "os-cert" Connection "FILE" "Client certificate"
-    KeyFile "os-key" Connection "FILE" "Client certificate's key"
-    Insecure "insecure" Connection "BOOL" "Do not verify Keystone's certificate"
-    Timeout "timeout" Connection "SECONDS" "How long one request may take [default: 15]"
+    AuthUrl "os-auth-url" Identity Destination "URL" "Keystone's URL"
+    AuthType "os-auth-type" Detail Plain "TYPE" "Login method; inferred from the credential if unset"
+    AuthMethods "os-auth-methods" Detail Plain "LIST" "Methods of v3multifactor, such as v3password,v3totp"
+    RegionName "os-region-name" Detail Plain "NAME" "Region, where the cloud's settings differ by region"
+    Username "os-username" Identity Plain "NAME" "User's name"
+    UserId "os-user-id" Identity Plain "ID" "User's id"
+    UserDomainName "os-user-domain-name" Identity Plain "NAME" "Name of the user's domain"
+    UserDomainId "os-user-domain-id" Identity Plain "ID" "Id of the user's domain"
+    Password "os-password" Proof Secret "SECRET" "Password; other users can see a flag, so prefer OS_PASSWORD"
+    PasswordCommand "os-password-command" Proof Command "COMMAND" "A command that prints the password"
+    Passcode "os-passcode" Proof Secret "SECRET" "One-time passcode (TOTP)"
+    PasscodeCommand "os-passcode-command" Proof Command "COMMAND" "A command that prints the passcode"
+    Token "os-token" Proof Secret "SECRET" "A Keystone token that you already have"
+    TokenCommand "os-token-command" Proof Command "COMMAND" "A command that prints a Keystone token"
+    ApplicationCredentialId "os-application-credential-id" Identity Plain "ID" "Application credential's id"
+    ApplicationCredentialName "os-application-credential-name" Identity Plain "NAME" "Application credential's name; needs its user"
+    ApplicationCredentialSecret "os-application-credential-secret" Proof Secret "SECRET" "Application credential's secret"
+    ApplicationCredentialSecretCommand "os-application-credential-secret-command" Proof Command "COMMAND" "A command that prints the application credential's secret"
+    ProjectName "os-project-name" Scope Plain "NAME" "Project's name"
+    ProjectId "os-project-id" Scope Plain "ID" "Project's id"
+    ProjectDomainName "os-project-domain-name" Scope Plain "NAME" "Name of the project's domain"
+    ProjectDomainId "os-project-domain-id" Scope Plain "ID" "Id of the project's domain"
+    DomainName "os-domain-name" Scope Plain "NAME" "With a project, the domain of user and project; without, the scope"
+    DomainId "os-domain-id" Scope Plain "ID" "The same, by id"
+    DefaultDomainName "os-default-domain-name" Scope Plain "NAME" "Domain of a user or project that has none"
+    DefaultDomainId "os-default-domain-id" Scope Plain "ID" "The same, by id [default: default]"
+    SystemScope "os-system-scope" Scope Plain "all" "Scope the token to the whole deployment"
+    TrustId "os-trust-id" Scope Plain "ID" "Scope the token to a trust"
+    IdentityProvider "os-identity-provider" Identity Plain "NAME" "Federation: the identity provider's name in Keystone"
+    Protocol "os-protocol" Identity Plain "NAME" "Federation: the protocol's name in Keystone"
+    ClientId "os-client-id" Identity Plain "ID" "OIDC client id"
+    ClientSecret "os-client-secret" Proof Secret "SECRET" "OIDC client secret"
+    ClientSecretCommand "os-client-secret-command" Proof Command "COMMAND" "A command that prints the OIDC client secret"
+    DiscoveryEndpoint "os-discovery-endpoint" Detail Destination "URL" "OIDC discovery document"
+    AccessTokenEndpoint "os-access-token-endpoint" Detail Destination "URL" "OIDC token endpoint; beats discovery"
+    DeviceAuthorizationEndpoint "os-device-authorization-endpoint" Detail Destination "URL" "OIDC device endpoint; beats discovery"
+    OpenidScope "os-openid-scope" Detail Plain "SCOPES" "OIDC scopes [default: openid profile]"
+    AccessTokenType "os-access-token-type" Detail Plain "FIELD" "Which of the provider's tokens Keystone gets [default: access_token]"
+    AccessToken "os-access-token" Proof Secret "SECRET" "An OIDC access token that you already have"
+    AccessTokenCommand "os-access-token-command" Proof Command "COMMAND" "A command that prints an OIDC access token"
+    IdpOtpKey "os-idp-otp-key" Detail Plain "FIELD" "Form field in which the provider wants a one-time password"
+    Code "os-code" Proof Secret "SECRET" "OIDC authorization code"
+    CodeCommand "os-code-command" Proof Command "COMMAND" "A command that prints an OIDC authorization code"
+    RedirectUri "os-redirect-uri" Detail Plain "URL" "OIDC redirect URI"
+    CodeChallengeMethod "os-code-challenge-method" Detail Plain "METHOD" "PKCE method: S256 or plain"
+    RedirectHost "os-redirect-host" Detail Plain "HOST" "WebSSO: where the browser returns [default: localhost]"
+    RedirectPort "os-redirect-port" Detail Plain "PORT" "WebSSO: the port there [default: 9990]"
+    LoginTimeout "os-login-timeout" Detail Plain "SECONDS" "How long to wait at a prompt or for the browser [default: 300]"
+    Oauth2Endpoint "os-oauth2-endpoint" Identity Destination "URL" "Keystone's OAuth 2.0 token endpoint"
+    Oauth2ClientId "os-oauth2-client-id" Identity Plain "ID" "OAuth 2.0 client id"
+    Oauth2ClientSecret "os-oauth2-client-secret" Proof Secret "SECRET" "OAuth 2.0 client secret"
+    Oauth2ClientSecretCommand "os-oauth2-client-secret-command" Proof Command "COMMAND" "A command that prints the OAuth 2.0 client secret"
+    IssuerUrl "os-issuer-url" Connection Destination "URL" "Give a cluster a token from this issuer, and never Keystone's"
+    Cacert "os-cacert" Connection Plain "FILE" "CA certificates to trust, in place of the system's"
+    Cert "os-cert" Connection Plain "FILE" "Client certificate"
+    KeyFile "os-key" Connection Plain "FILE" "Client certificate's key"
+    Insecure "insecure" Connection Plain "BOOL" "Do not verify Keystone's certificate"
+    Timeout "timeout" Connection Plain "SECONDS" "How long one request may take [default: 15]"
 }
 
 /// An id and its name, which are one setting.
@@ -171,12 +186,12 @@ impl Key {
     }
 
     pub fn is_secret(self) -> bool {
-        self.topic() == Topic::Secret
+        self.risk() == Risk::Secret
     }
 
     /// Whether it is a secret or a secret's command, and so may be used only where its source says.
     pub fn is_bound(self) -> bool {
-        matches!(self.topic(), Topic::Secret | Topic::Command)
+        matches!(self.risk(), Risk::Secret | Risk::Command)
     }
 
     /// Whether it is a secret that is the same at every login.

@@ -1,92 +1,12 @@
 //! The settings of one source, each with its origin.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::path::PathBuf;
 
-use secrecy::{ExposeSecret, SecretString};
-
-use super::extra::is_extra;
+use super::extra::{is_extra, is_secret};
 use super::key::{Key, PAIRS, Pair, SCOPES, Topic, is_name_of};
+use super::value::{Origin, Value};
 use crate::environment::Environment;
-use crate::error::{Error, Result};
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Origin {
-    /// The long flag, without its dashes.
-    Flag(&'static str),
-    Variable(String),
-    File(PathBuf),
-    /// The program that printed a secret.
-    Command(String),
-    Keyring,
-    Stdin,
-    Prompt,
-    Default,
-}
-
-impl Origin {
-    /// Whether it is the variable of `key`, in its usual spelling.
-    pub fn is_variable(&self, key: Key) -> bool {
-        *self == Self::Variable(key.variable())
-    }
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Flag(long) => write!(f, "--{long}"),
-            Self::Variable(name) => f.write_str(name),
-            Self::File(path) => path.display().fmt(f),
-            Self::Command(program) => write!(f, "the command {program}"),
-            Self::Keyring => f.write_str("the keyring"),
-            Self::Stdin => f.write_str("stdin"),
-            Self::Prompt => f.write_str("the prompt"),
-            Self::Default => f.write_str("the defaults"),
-        }
-    }
-}
-
-/// Any value may be a secret, so `Debug` shows none.
-#[derive(Clone, Debug)]
-pub struct Value {
-    text: SecretString,
-    pub origin: Origin,
-}
-
-impl Value {
-    pub fn new(text: &str, origin: Origin) -> Self {
-        Self {
-            text: text.into(),
-            origin,
-        }
-    }
-
-    pub fn by_default(text: &str) -> Self {
-        Self::new(text, Origin::Default)
-    }
-
-    pub fn text(&self) -> &str {
-        self.text.expose_secret()
-    }
-
-    pub fn secret(&self) -> &SecretString {
-        &self.text
-    }
-
-    pub fn invalid(&self, key: Key, problem: impl fmt::Display) -> Error {
-        Error::usage(format!("{} from {}: {problem}", key.name(), self.origin))
-    }
-
-    /// A boolean as people type it, in any case.
-    pub fn boolean(&self) -> Option<bool> {
-        match self.text().trim().to_ascii_lowercase().as_str() {
-            "true" | "yes" | "y" | "on" | "1" => Some(true),
-            "false" | "no" | "n" | "off" | "0" => Some(false),
-            _ => None,
-        }
-    }
-}
+use crate::error::Result;
 
 #[derive(Clone, Debug, Default)]
 pub struct Layer {
@@ -173,6 +93,11 @@ impl Layer {
         self.has(key) || key.command().is_some_and(|command| self.has(command))
     }
 
+    /// The extra settings that count as secrets, or else the others.
+    pub fn extras_where(&self, are_secret: bool) -> impl Iterator<Item = (&String, &Value)> {
+        (self.extras.iter()).filter(move |(name, value)| is_secret(name, value) == are_secret)
+    }
+
     pub fn has_either(&self, (id, name): Pair) -> bool {
         self.has(id) || self.has(name)
     }
@@ -184,7 +109,7 @@ impl Layer {
     /// An empty value counts as unset. Only a secret keeps the blanks around it.
     pub fn set(&mut self, key: Key, mut value: Value) {
         if !key.is_secret() && value.text().trim() != value.text() {
-            value.text = value.text().trim().into();
+            value = Value::new(value.text().trim(), value.origin.clone());
         }
         if !value.text().is_empty() {
             self.values.insert(key, value);

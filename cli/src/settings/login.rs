@@ -14,7 +14,8 @@ use super::binding::{self, Withheld};
 use super::cloud::Cloud;
 use super::duration::{login_timeout, timeout};
 use super::key::{DOMAIN, Key, PROJECT, PROJECT_DOMAIN, Pair, SUPPLIED_TOKENS, USER, USER_DOMAIN};
-use super::layer::{Layer, Origin, Value};
+use super::layer::Layer;
+use super::value::{Origin, Value};
 use super::{command, extra, section};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
@@ -44,6 +45,10 @@ pub struct Login {
     pub ignored: Layer,
     /// For other tools. It is in `settings` only where the login depends on it.
     pub region: Option<Value>,
+    /// The project that the settings name beside a credential, which has its own.
+    pub claimed_project: Layer,
+    /// The variables by which an unpinned token's command may choose its user.
+    pub command_variables: Vec<String>,
 }
 
 impl Login {
@@ -72,7 +77,7 @@ impl Login {
             return Err(url.invalid(key, "it must not hold a password"));
         }
         if let Some(name) = (settings.extras.iter()).find_map(|(name, value)| {
-            (!extra::is_secret(name) && is_url_with_password(value)).then_some(name)
+            (!extra::is_secret(name, value) && is_url_with_password(value)).then_some(name)
         }) {
             return Err(Error::usage(format!("{name} must not hold a password")));
         }
@@ -106,6 +111,8 @@ impl Login {
             plain_token: false,
             ignored: Layer::default(),
             region: None,
+            claimed_project: Layer::default(),
+            command_variables: Vec::new(),
         })
     }
 

@@ -1,11 +1,11 @@
 //! From layers, highest first, to the settings in force. Secrets have rules of their own.
 
 use super::auth_type::AuthType;
-use super::extra;
 use super::key::{
     DEFAULT_DOMAIN, DOMAIN, Key, PAIRS, PROJECT, PROJECT_DOMAIN, Pair, SCOPES, USER, USER_DOMAIN,
 };
-use super::layer::{Layer, Value};
+use super::layer::Layer;
+use super::value::Value;
 use crate::error::{Error, Result};
 
 /// Key by key, except that an id and its name come from one layer.
@@ -22,11 +22,7 @@ pub fn settings(layers: &[&Layer]) -> Layer {
         {
             merged.fill(key, value.clone());
         }
-        for (name, value) in layer
-            .extras
-            .iter()
-            .filter(|(name, _)| !extra::is_secret(name))
-        {
+        for (name, value) in layer.extras_where(false) {
             merged
                 .extras
                 .entry(name.clone())

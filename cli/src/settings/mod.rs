@@ -21,14 +21,16 @@ mod pin;
 mod resolve;
 mod search;
 mod section;
+mod value;
 mod variables;
 
 pub use auth_type::AuthType;
 pub use duration::{login_timeout, parse_duration, timeout};
 pub use flags::Flags;
 pub use key::{Key, Topic};
-pub use layer::{Layer, Origin, Value};
+pub use layer::Layer;
 pub use login::Login;
 pub use resolve::{cloud_in_variables, names_cloud, resolve};
 pub use search::Search;
+pub use value::{Origin, Value};
 pub use variables::Variables;

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::auth_type;
+use super::binding::Withheld;
 use super::cloud::Cloud;
-use super::extra;
-use super::key::{Key, Topic};
-use super::layer::{Origin, Value};
+use super::key::{Key, Risk, Topic};
 use super::login::Login;
 use super::search::{Location, candidates};
+use super::value::{Origin, Value};
 
 impl Login {
     /// `--pinned` and every setting but the secrets.
@@ -38,7 +38,7 @@ impl Login {
         let overrides = |value: &Value| !matches!(value.origin, Origin::File(_) | Origin::Default);
         // A flag that names a user or a credential would change which method is inferred.
         let overrides_identity = (self.settings.iter()).any(|(key, value)| {
-            matches!(key.topic(), Topic::Identity | Topic::Command) && overrides(value)
+            (key.topic() == Topic::Identity || key.risk() == Risk::Command) && overrides(value)
         });
         let is_clouds_type = auth_type::requested(&[&cloud.settings]).is_some_and(|name| {
             name.text() == self.method() || self.auth_type.answers_to(name.text())
@@ -70,8 +70,13 @@ impl Login {
 
     /// [`args`](Self::args) for a command typed in `folder`, whose own clouds.yaml would win.
     pub fn args_in(&self, folder: Option<&Path>) -> Vec<String> {
+        if !self.command_variables.is_empty() {
+            // Pinned, it would be another login than the one that those variables name.
+            return self.pinned_args().split_off(1);
+        }
         let mut args = self.args();
         if self.wants_untrusted_program()
+            || self.withheld.iter().any(Withheld::is_for_usual_cloud)
             || self.ignored_secure_file().is_some()
             || self.issuer.is_err()
         {
@@ -103,13 +108,18 @@ impl Login {
 
     /// An extra setting has no key.
     fn args_where(&self, wanted: impl Fn(Option<Key>, &Value) -> bool) -> Vec<String> {
-        let known = (self.settings.iter())
+        // A credential has its own project, and the flag goes on refusing any other.
+        let claimed = self
+            .claimed_project
+            .iter()
+            .filter(|(_, value)| value.is_own_flag());
+        let known = (self.settings.iter().chain(claimed))
             .filter(|&(key, value)| {
                 !key.is_secret() && key != Key::AuthType && wanted(Some(key), value)
             })
             .map(|(key, value)| format!("--{}={}", key.long(), value.text()));
-        let extras = (self.settings.extras.iter())
-            .filter(|(name, value)| !extra::is_secret(name) && wanted(None, value))
+        let extras = (self.settings.extras_where(false))
+            .filter(|(_, value)| wanted(None, value))
             .map(|(name, value)| format!("--os-extra={name}={}", value.text()));
         let plain = self.plain_token.then(|| "--plain-token".to_owned());
         known.chain(extras).chain(plain).collect()

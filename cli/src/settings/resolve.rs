@@ -6,11 +6,12 @@ use super::auth_type::{self, AuthType};
 use super::binding::{self, Withheld};
 use super::cloud::{self, Cloud};
 use super::flags::Flags;
-use super::key::{Key, SUPPLIED_TOKENS, USER, USER_KEYS};
-use super::layer::{Layer, Origin, Value};
+use super::key::{DOMAIN, Key, PROJECT, SUPPLIED_TOKENS, Topic, USER, USER_KEYS};
+use super::layer::Layer;
 use super::login::Login;
 use super::search::{Finder, Search};
-use super::{extra, issuer, merge};
+use super::value::{Origin, Value};
+use super::{issuer, merge};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 
@@ -69,11 +70,22 @@ pub fn resolve(
         region = region.or_else(|| variables.get(Key::RegionName).cloned());
         settings.interface = settings.interface.or_else(|| variables.interface.clone());
     }
+    let mut claimed_project = Layer::default();
+    if auth_type.has_fixed_scope {
+        claimed_project.fill_pair(PROJECT, &settings, PROJECT);
+    }
     drop_leftovers(&mut settings, auth_type, file);
 
+    let usual = usual_namesake(cloud.as_ref(), &variables, environment)?;
     let variables = with_their_cloud(variables, cloud.as_ref(), flags, environment, search);
     let ignored = ignored_files(&variables, &settings, environment);
-    let withheld = admit_secrets(&mut settings, auth_type, flags, &variables, cloud.as_ref());
+    let mut withheld = admit_secrets(&mut settings, auth_type, flags, &variables, cloud.as_ref());
+    if let Some(usual) = usual {
+        withheld.extend(binding::keep_for_usual_cloud(
+            &usual.settings,
+            &mut settings,
+        ));
+    }
     let issuer = issuer::choose(&mut settings, flags, &variables, cloud.as_ref());
     let mut login = Login::new(
         auth_type,
@@ -85,7 +97,57 @@ pub fn resolve(
     )?;
     (login.region, login.ignored) = (region, ignored);
     (login.issuer, login.plain_token) = (issuer, flags.plain_token);
+    login.claimed_project = claimed_project;
+    let is_by_command = |&key: &Key| !login.settings.has(key) && login.settings.provides(key);
+    if !login.pinned && SUPPLIED_TOKENS.iter().any(is_by_command) {
+        login.command_variables = variables_of_user(&ambient, environment)?;
+    }
     Ok(login)
+}
+
+/// The variables that name a cloud or a user, each as `NAME=VALUE`. The auth URL is in every key.
+fn variables_of_user(variables: &Layer, environment: &Environment) -> Result<Vec<String>> {
+    let names_user = |key: Key| key.topic() == Topic::Identity && key != Key::AuthUrl;
+    let known = variables
+        .iter()
+        .filter(|(key, _)| names_user(*key) || key.pair() == DOMAIN);
+    let cloud = cloud_in_variables(environment)?.map(|name| format!("OS_CLOUD={name}"));
+    let known = known.map(|(key, value)| format!("{}={}", key.variable(), value.text()));
+    Ok(known.chain(cloud).collect())
+}
+
+/// The cloud that the usual folders have under the name of one from the working folder. Unless the
+/// variables name an auth URL, their secrets are that cloud's.
+fn usual_namesake(
+    ours: Option<&Cloud>,
+    variables: &Layer,
+    environment: &Environment,
+) -> Result<Option<Cloud>> {
+    let is_local = |cloud: &&Cloud| {
+        binding::destinations(&cloud.settings)
+            .any(|(_, url)| cloud.is_from_working_folder(&url.origin))
+    };
+    let (flags, finder) = (
+        Flags::default(),
+        Finder::new(environment, Search::NotInWorkingFolder),
+    );
+    let has_secret = variables.iter().any(|(key, _)| key.is_bound())
+        || variables.extras_where(true).next().is_some();
+    match ours.filter(is_local) {
+        Some(ours)
+            if has_secret
+                && !variables.has(Key::AuthUrl)
+                && cloud::may_exist(&ours.name, &flags, &finder) =>
+        {
+            cloud::load(
+                Some(&ours.name),
+                variables.get(Key::RegionName),
+                &flags,
+                &finder,
+            )
+        }
+        _ => Ok(None),
+    }
 }
 
 /// Their paths are made absolute.
@@ -134,11 +196,8 @@ fn admit_secrets(
         withheld.extend(binding::admit(key, &in_order(file), settings));
     }
     if auth_type.is_external {
-        let in_files = cloud.map_or(&none, |cloud| &cloud.settings).extras.keys();
-        let names = in_files
-            .chain(flags.values.extras.keys())
-            .chain(variables.extras.keys());
-        for name in names.filter(|name| extra::is_secret(name)) {
+        let layers = in_order(cloud.map_or(&none, |cloud| &cloud.settings));
+        for (name, _) in layers.iter().flat_map(|layer| layer.extras_where(true)) {
             let file = cloud.map_or(&none, |cloud| {
                 source_in(cloud, |layer| layer.extras.get(name))
             });
@@ -233,7 +292,7 @@ fn with_their_cloud(
     let is_needed = variables
         .iter()
         .any(|(key, _)| key.is_bound() || follows_cloud(key))
-        || variables.extras.keys().any(|name| extra::is_secret(name));
+        || variables.extras_where(true).next().is_some();
     let name = cloud_in_variables(environment).unwrap_or(Some(""));
     let Some(name) = name.filter(|_| is_needed) else {
         return variables;

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use keystone_shared::yaml::Node;
 
 use super::command;
-use super::key::{Key, Topic, is_name_of, name_of};
-use super::layer::{Layer, Origin, Value};
+use super::key::{Key, Risk, is_name_of, name_of};
+use super::layer::Layer;
 use super::search::File;
+use super::value::{Origin, Value};
 use crate::error::Result;
 
 pub type Section<'a> = (&'a File, &'a Node);
@@ -70,7 +71,7 @@ pub fn layer_of((file, cloud): Section) -> Result<Layer> {
 }
 
 pub fn commands() -> impl Iterator<Item = Key> {
-    (Key::ALL.iter().copied()).filter(|key| key.topic() == Topic::Command)
+    (Key::ALL.iter().copied()).filter(|key| key.risk() == Risk::Command)
 }
 
 /// The commands under `auth`, where the `openstack` command fails on them.

@@ -25,6 +25,7 @@ impl Login {
                 Key::RegionName.variable(),
                 self.region.as_ref().map(|region| region.text()),
             ),
+            (Key::IssuerUrl.variable(), self.text(Key::IssuerUrl)),
             (variable_of("interface"), self.settings.interface.as_deref()),
             (variable_of("identity_api_version"), Some("3")),
         ];

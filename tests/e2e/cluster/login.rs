@@ -76,8 +76,8 @@ fn a_second_command_makes_no_request_to_keystone() {
         Cluster::shared(),
         keystone.admin().account("twice").openrc(&tap.url),
     );
-    assert_eq!(home.whoami(), home.whoami());
-    assert_eq!(tap.calls().len(), 1);
+    let (first, calls) = (home.whoami(), tap.calls().len());
+    assert_eq!((home.whoami(), tap.calls().len()), (first, calls));
 }
 
 #[test]

@@ -244,3 +244,57 @@ fn the_second_login_on_a_port_waits_and_each_ends_on_a_page_that_names_it() {
     );
     second_login.finish().failure(1, &["<i>absent"]);
 }
+
+/// Runs a command whose WebSSO listener is then sent this token, as any page can.
+fn post_to(home: &Home, command: &str, token: &str) -> keystone_stack::Run {
+    let running = start(home, command);
+    browser::printed_url(&running);
+    let port = &home.variables()["OS_REDIRECT_PORT"];
+    let request = http_client().post(format!("http://localhost:{port}/auth/websso/"));
+    let request = request
+        .header("sec-fetch-mode", "navigate")
+        .header("sec-fetch-dest", "document");
+    request.form(&[("token", token)]).send().unwrap();
+    running.finish()
+}
+
+#[test]
+fn websso_takes_only_the_providers_token_and_another_user_only_at_login() {
+    let (federation, mut home) = (Federation::shared(), websso_user());
+    let admin = federation.keystone.admin();
+    let second = admin.account("bob").project;
+    let grant = format!(
+        "/projects/{}/groups/{}/roles/{}",
+        second.id,
+        federation.group.id,
+        admin.role("member").id
+    );
+    admin.call("PUT", &grant, json!(null));
+    let [fred, olga] = [Federation::USER, Federation::OTP_USER]
+        .map(|user| federation.unscoped_token(Federation::PROVIDER, user));
+    let user_in = |home: &Home, project: &str| {
+        home.plugin(&["token", "-o=json", "--os-project-id", project])
+            .success()
+            .json()["user"]["name"]
+            .take()
+    };
+
+    let local = admin.token(&admin.account_in(
+        &keystone_stack::unique("bob"),
+        &federation.project,
+        &admin.default_domain(),
+    ));
+    let elsewhere = federation.unscoped_token(&federation.add_provider(0), Federation::USER);
+    for token in [local, elsewhere] {
+        post_to(&home, "login", &token).failure(1, &["not from a login at campus"]);
+    }
+    post_to(&home, "token", &fred).success();
+    assert_eq!(user_in(&home, &second.id), Federation::USER);
+    post_to(&home, "login", &olga).success();
+    assert_eq!(user_in(&home, &second.id), Federation::OTP_USER);
+
+    home.expire_tokens();
+    post_to(&home, "token", &fred).failure(1, &["this login is that of olga"]);
+    home.unset("OS_PROJECT_NAME").plugin(&["logout"]).success();
+    assert_eq!((admin.inspect(&fred), admin.inspect(&olga)), (None, None));
+}

@@ -48,7 +48,7 @@ fn shows_a_healthy_chain_with_origins_and_no_secret() {
     let (account, home) = sourced("healthy");
     add_cluster(&home, &[]).success();
     let run = home.kubectl(&["keystone", "doctor"]).success();
-    let expected = "ok settings,ok connection,warn TLS,ok clock,ok login,ok project,ok cache,ok kubeconfig,ok cluster";
+    let expected = "ok settings,ok connection,warn TLS,ok clock,ok login,ok project,ok cache,ok kubeconfig,ok token,ok cluster";
     assert_eq!(verdicts(&run).join(","), expected);
     for line in [
         format!("username = {} (from --os-username)", account.user.name),
@@ -81,7 +81,10 @@ fn accepts_an_application_credential_its_token_and_no_cache() {
             .set("KUBECTL_KEYSTONE_CACHE", "none")
             .use_cluster(Cluster::shared(), "v1", &[]);
         let verdicts = verdicts(&home.plugin(&["doctor"]).success());
-        assert_eq!(verdicts[6..], ["warn cache", "ok kubeconfig", "ok cluster"]);
+        assert_eq!(
+            verdicts[6..],
+            ["warn cache", "ok kubeconfig", "ok token", "ok cluster"]
+        );
     }
 }
 

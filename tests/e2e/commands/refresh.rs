@@ -63,7 +63,11 @@ fn parallel_callers_use_it_once_and_it_stays_out_of_files_where_there_is_a_keyri
         home.expire_tokens();
     }
     let secrets = keyring.tokens();
-    assert_eq!(secrets.len(), 2);
+    assert_eq!(
+        secrets.len(),
+        7,
+        "three logins of two tokens each, and one refresh token"
+    );
     for file in home.cache_files("") {
         let content = String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned();
         assert!(secrets.iter().all(|secret| !content.contains(secret)));

@@ -1,6 +1,8 @@
 //! Whatever goes wrong, a context that has an issuer is never given the Keystone token.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -33,6 +35,117 @@ fn user(auth_url: &str) -> Home {
     home
 }
 
+/// It says that it serves these auth URLs, and leaves `/token` to `answer`.
+fn fake_issuer(
+    auth_urls: Value,
+    answer: impl Fn(&Request) -> Answer + Send + Sync + 'static,
+) -> Fake {
+    Fake::start_tls(
+        "127.0.0.1:0",
+        &Authority::shared().issue("issuer"),
+        move |request| match &*request.method {
+            "GET" => Answer::json(
+                200,
+                &json!({ "issuer": "fake", "keystone_auth_urls": auth_urls }),
+            ),
+            _ => answer(request),
+        },
+    )
+}
+
+#[test]
+fn an_issuer_gets_a_token_only_if_it_lists_the_logins_keystone() {
+    let (ours, theirs) = (Keystone::shared().origin(), "https://other.test/v3");
+    for (listed, requests, said) in [
+        (
+            json!([theirs]),
+            1,
+            vec![theirs, &ours, "--public-keystone-url"],
+        ),
+        (Value::Null, 1, vec!["upgrade"]),
+        (
+            json!([theirs, "no URL", format!("{ours}/")]),
+            2,
+            vec!["is failing"],
+        ),
+    ] {
+        let (issuer, mut home) = (
+            fake_issuer(listed, |_| Answer::text(500, "")),
+            user(&Keystone::shared().url()),
+        );
+        exec(home.set("OS_ISSUER_URL", issuer.origin()), &entry(), &[]).failure(1, &said);
+        assert_eq!(issuer.requests(), requests);
+    }
+}
+
+#[test]
+fn a_cluster_that_has_had_a_cluster_token_gets_a_keystone_token_only_by_the_flag() {
+    for cache in ["--cache=file", "--cache=none"] {
+        let mut home = user(&Keystone::shared().url());
+        exec(
+            home.set("OS_ISSUER_URL", &shared().0.url),
+            &entry(),
+            &[cache],
+        )
+        .success();
+        home.plugin(&["logout", "--all"]).success();
+        home.unset("OS_ISSUER_URL");
+        for same in [
+            entry(),
+            json!({ "server": "https://CLUSTER.test:443/", "insecure-skip-tls-verify": true }),
+        ] {
+            exec(&home, &same, &[cache]).failure(2, &["--plain-token", &shared().0.url]);
+        }
+        exec(&home, &json!({ "server": "https://other.test" }), &[cache]).success();
+        let reply = exec(&home, &entry(), &[cache, "--plain-token"])
+            .success()
+            .json();
+        let token = Keystone::shared()
+            .admin()
+            .inspect(reply["status"]["token"].as_str().unwrap());
+        assert!(token.unwrap()["OS-TRUST:trust"].is_object());
+    }
+}
+
+#[test]
+fn a_kubectl_under_exec_has_the_logins_issuer() {
+    let ((issuer, cluster), mut home) = (shared(), user(&Keystone::shared().url()));
+    home.set("OS_ISSUER_URL", &issuer.url)
+        .use_cluster(cluster, "v1", &[]);
+    edit_kubeconfig(&home, |config| {
+        config["users"][0]["user"]["exec"]["provideClusterInfo"] = json!(true)
+    });
+    home.plugin(&["exec", "--", "kubectl", "auth", "whoami"])
+        .success();
+}
+
+#[test]
+fn a_client_that_asks_before_each_call_causes_one_exchange_in_ten_seconds_and_waits_briefly() {
+    let (real, hangs) = (
+        start(Keystone::shared(), &[]),
+        Arc::new(AtomicBool::new(false)),
+    );
+    let (origin, is_hanging) = (real.url.clone(), Arc::clone(&hangs));
+    let issuer = fake_issuer(
+        json!([Keystone::shared().url()]),
+        move |request| match is_hanging.load(Ordering::SeqCst) {
+            true => Answer::Silence,
+            false => request.relay(&origin),
+        },
+    );
+    let mut home = user(&Keystone::shared().url());
+    home.set("OS_ISSUER_URL", issuer.origin());
+    let ask = || exec(&home, &entry(), &[]).success();
+    let began = Instant::now();
+    (0..31).for_each(|_| _ = ask());
+    assert!(real.issued() <= 1.0 + (began.elapsed().as_secs() / 10) as f64);
+
+    hangs.store(true, Ordering::SeqCst);
+    home.set_renewal_in(200);
+    let said = [(); 3].map(|()| ask().stderr).concat();
+    assert!(said.contains("did not answer within 2s"), "{said}");
+}
+
 #[test]
 fn no_answer_of_an_issuer_makes_it_fall_back() {
     fn echo(request: &Request) -> Answer {
@@ -44,22 +157,16 @@ fn no_answer_of_an_issuer_makes_it_fall_back() {
         )
     }
     type Script = fn(&Request) -> Answer;
-    let cases: [(Script, &str, usize); 7] = [
-        (|_| Answer::text(503, ""), "is failing", 1),
-        (
-            |_| Answer::text(401, ""),
-            "does not answer like an issuer",
-            1,
-        ),
+    let cases: [(Script, &str); 7] = [
+        (|_| Answer::text(503, ""), "is failing"),
+        (|_| Answer::text(401, ""), "does not answer like an issuer"),
         (
             |_| Answer::text(200, "<html>"),
             "does not answer like an issuer",
-            1,
         ),
         (
             |_| Answer::text(307, "").with_header("Location", "/elsewhere"),
             "issuer",
-            1,
         ),
         (
             |_| {
@@ -69,31 +176,26 @@ fn no_answer_of_an_issuer_makes_it_fall_back() {
                 )
             },
             "refused: not you",
-            1,
         ),
         (
             |_| Answer::json(400, &json!({ "error": "invalid_grant" })),
             "does not accept the Keystone token",
-            2,
         ),
-        (echo, "does not answer like an issuer", 1),
+        (echo, "does not answer like an issuer"),
     ];
-    for (answer, cause, logins) in cases {
-        let (issuer, tap) = (
-            Fake::start_tls("127.0.0.1:0", &Authority::shared().issue("issuer"), answer),
-            Keystone::shared().tap(),
-        );
+    for (answer, cause) in cases {
+        let tap = Keystone::shared().tap();
+        let issuer = fake_issuer(json!([tap.url]), answer);
+        let mut home = user(&tap.url);
+        let login = home.plugin(&["token"]).success().stdout;
         exec(
-            &user(&tap.url),
+            home.unset("OS_PASSWORD"),
             &entry(),
             &["--os-issuer-url", &issuer.origin()],
         )
-        .failure(1, &[cause]);
-        assert_eq!(
-            (tap.logins(), issuer.requests()),
-            (logins, logins),
-            "{cause}"
-        );
+        .failure(1, &[cause, &issuer.origin()]);
+        assert_eq!(issuer.requests(), 2, "{cause}");
+        assert_eq!(home.plugin(&["token"]).success().stdout, login, "it stays");
     }
     let dead = format!("--os-issuer-url=https://127.0.0.1:{}", free_port());
     exec(&user(&Keystone::shared().url()), &entry(), &[&dead])
@@ -229,7 +331,7 @@ fn kubeconfig_drops_an_issuer_only_when_it_is_told_to() {
         "--os-user-id=a",
         "--os-project-id=b",
     ])
-    .failure(2, &["would get your Keystone token", "--plain-token"]);
+    .failure(2, &["would get a Keystone token", "--plain-token"]);
     for change in [&["kubeconfig"][..], &["kubeconfig", "--namespace=web"]] {
         // With an openrc sourced, the first of these takes its settings.
         home.plugin(change);
@@ -259,7 +361,7 @@ fn kubeconfig_drops_an_issuer_only_when_it_is_told_to() {
         whole.replace("--plain-token", "--timeout=30"),
     );
     home.plugin(&onto_own)
-        .failure(2, &["would get your Keystone token"]);
+        .failure(2, &["would get a Keystone token"]);
     home.files
         .write(".kube/config", whole.replace("--pinned", "--mistyped"));
     home.plugin(&[
@@ -269,12 +371,14 @@ fn kubeconfig_drops_an_issuer_only_when_it_is_told_to() {
         "--os-user-id=a",
         "--os-project-id=b",
     ])
-    .failure(2, &["would get your Keystone token"]);
+    .failure(2, &["would get a Keystone token"]);
     home.files.write(".kube/config", whole);
 
     home.plugin(&["kubeconfig", "--plain-token"]).success();
-    assert_eq!(
-        cluster_token(&home),
-        home.plugin(&["token"]).success().stdout.trim()
+    assert!(
+        Keystone::shared()
+            .admin()
+            .inspect(&cluster_token(&home))
+            .is_some()
     );
 }

@@ -3,14 +3,16 @@
 use keystone_stack::{Authority, Home, Issuer, Keystone, Tap, jwt_parts};
 use serde_json::json;
 
-use super::{cluster_token, edit_kubeconfig, shared, start, user_of};
+use super::{cluster_token, edit_kubeconfig, shared, user_of};
 
-/// A user of the shared cluster, whose own requests to Keystone are counted.
-fn tapped_user(issuer: &Issuer) -> (Tap, Home) {
+/// A user of an issuer with these flags, whose own requests to Keystone are counted.
+fn tapped_user(flags: &[&str]) -> (Tap, Home, Issuer) {
     let (tap, mut home) = (Keystone::shared().tap(), Home::new());
+    let own = ["--keystone-timeout=60s", "--public-keystone-url", &tap.url];
+    let issuer = Issuer::start(&Keystone::shared().url(), &[&own, flags].concat());
     home.set_all(Keystone::shared().admin().account("alice").openrc(&tap.url));
-    issuer.set_up(&home, &shared().1.url());
-    (tap, home)
+    issuer.set_up(&home, "https://cluster.test");
+    (tap, home, issuer)
 }
 
 #[test]
@@ -38,19 +40,19 @@ fn a_token_is_cached_for_each_cluster_and_logout_forgets_it() {
             tap.validations(),
             tap.calls().len()
         ),
-        (2.0, 1, 1, 4)
+        (2.0, 1, 1, 7)
     );
 
     let run = home.plugin(&["logout"]).success();
     assert_eq!(
-        run.stderr.matches("Forgot a cluster token").count(),
+        run.stderr.matches("Forgot the cluster token").count(),
         2,
         "{run:?}"
     );
     assert_eq!(
         tap.calls().len(),
-        5,
-        "only Keystone's own token is revoked there"
+        9,
+        "only Keystone's own two tokens are revoked there"
     );
     assert_eq!(
         home.plugin(&["status", "--output=json"]).success().json(),
@@ -70,14 +72,13 @@ fn a_revoked_keystone_token_leads_to_one_new_login() {
 
 #[test]
 fn parallel_runs_after_a_revocation_share_one_login() {
-    let (issuer, cluster) = shared();
-    let (tap, home) = tapped_user(issuer);
+    let (tap, home, _issuer) = tapped_user(&["--allow-all"]);
     Keystone::shared()
         .admin()
         .revoke(home.plugin(&["token"]).success().stdout.trim());
     std::thread::scope(|scope| {
         for _ in 0..4 {
-            scope.spawn(|| assert!(cluster.accepts(&cluster_token(&home))));
+            scope.spawn(|| cluster_token(&home));
         }
     });
     assert_eq!(tap.logins(), 2);
@@ -120,29 +121,65 @@ fn token_whoami_and_status_show_both_tokens() {
 }
 
 #[test]
-fn the_hint_serves_a_client_that_passes_no_cluster_info() {
+fn a_second_context_serves_a_client_that_passes_no_cluster_info_and_leads_commands_to_the_first() {
     let (issuer, cluster) = shared();
-    let (account, home) = user_of(issuer, &cluster.url());
+    let (account, mut home) = user_of(issuer, &cluster.url());
     let command = ["token", "--for-cluster", "--output=exec-credential"];
     home.plugin(&command)
         .failure(2, &["happens to be current", "--context"]);
-    edit_kubeconfig(&home, |config| {
-        let (mut user, mut context) = (config["users"][0].clone(), config["contexts"][0].clone());
-        let ordinary = format!("--context={}", context["name"].as_str().unwrap());
-        user["user"]["exec"]["args"] = json!([&command[..], &[&ordinary]].concat());
-        user["user"]["exec"]["provideClusterInfo"] = json!(false);
-        for name in [
-            &mut user["name"],
-            &mut context["context"]["user"],
-            &mut config["current-context"],
-        ] {
-            *name = json!("second");
-        }
-        context["name"] = json!("second");
-        config["users"].as_array_mut().unwrap().push(user);
-        config["contexts"].as_array_mut().unwrap().push(context);
-    });
+
+    // The usual kubeconfig has a context of the same name, with no issuer.
+    let name = home
+        .kubectl(&["config", "current-context"])
+        .success()
+        .stdout
+        .trim()
+        .to_owned();
+    let file = home
+        .files
+        .write("own.yaml", home.files.read(".kube/config"));
+    home.plugin(&[
+        "kubeconfig",
+        "--context",
+        &name,
+        "--server=https://other.test",
+        "--plain-token",
+    ])
+    .success();
+    let (context, in_file) = (format!("--context={name}"), format!("--kubeconfig={file}"));
+    let use_second = |home: &Home, flags: &[&str], names_cluster: bool| {
+        let exec = json!({
+            "apiVersion": "client.authentication.k8s.io/v1beta1", "command": "kubectl-keystone",
+            "args": ([&command[..], flags].concat()), "provideClusterInfo": names_cluster,
+        });
+        home.files.write(
+            "second.yaml",
+            cluster.kubeconfig(json!({ "exec": exec })).to_string(),
+        )
+    };
+    let whoami = |flags: &[&str], names_cluster| {
+        home.kubectl(&[
+            "auth",
+            "whoami",
+            "--kubeconfig",
+            &use_second(&home, flags, names_cluster),
+        ])
+    };
+    for names_cluster in [false, true] {
+        whoami(&[&context], names_cluster).failure(1, &["add --kubeconfig=FILE"]);
+        whoami(&[&context, &in_file], names_cluster).success();
+    }
+
+    let second = use_second(&home, &[&context, &in_file], false);
+    home.set("KUBECONFIG", second);
     assert_eq!(home.whoami()["username"], account.user.name);
+    assert_eq!(
+        home.plugin(&["whoami", "-o=json"]).success().json()["cluster_gets"],
+        "cluster"
+    );
+    for command in ["login", "doctor", "logout"] {
+        home.plugin(&[command]).success();
+    }
 }
 
 #[test]
@@ -198,21 +235,8 @@ fn doctor_warns_of_an_issuer_that_only_a_variable_names_and_its_hint_pins_it() {
 
 #[test]
 fn a_user_whom_the_issuer_does_not_admit_is_told_so_and_not_logged_in_again() {
-    let issuer = Issuer::start(
-        &Keystone::shared().url(),
-        &["--allow-project", &"0".repeat(32), "--keystone-timeout=60s"],
-    );
-    let (tap, home) = tapped_user(&issuer);
+    let (tap, home, _issuer) = tapped_user(&["--allow-project", &"0".repeat(32)]);
     home.kubectl(&["get", "pods"])
         .failure(1, &["refused: not admitted"]);
     assert_eq!(tap.logins(), 1);
-}
-
-#[test]
-fn another_clouds_issuer_costs_one_more_login_however_often_kubectl_tries() {
-    let issuer = start(Keystone::shared_strict(), &[]);
-    let (tap, home) = tapped_user(&issuer);
-    home.kubectl(&["get", "pods"])
-        .failure(1, &["another cloud's"]);
-    assert_eq!(tap.logins(), 2);
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{User, credential, text};
 
 #[test]
-fn a_first_login_is_one_request_and_a_hit_is_none() {
+fn kubectl_is_told_when_to_come_back_and_the_files_are_private() {
     let mut user = User::new();
     let reply = user.exec(&[]).success();
     assert_eq!(reply.stderr, "");
@@ -31,9 +31,8 @@ fn a_first_login_is_one_request_and_a_hit_is_none() {
     );
 
     user.home.unset("OS_PASSWORD");
-    assert_eq!(user.token(&[]), token);
-    assert_eq!(user.tap.calls().len(), 1);
-    assert_eq!(user.home.cache_files(".json").len(), 1);
+    assert_ne!(user.token(&[]), token);
+    assert_eq!(user.home.cache_files(".json").len(), 2);
     for file in user.home.cache_files("") {
         assert_eq!(file.metadata().unwrap().mode() & 0o777, 0o600);
         assert!(
@@ -96,6 +95,11 @@ fn a_parent_that_asks_again_gets_a_revoked_token_replaced() {
     let second = credential(user.exec(&[]));
     user.assert_owns(&second);
     assert_eq!(credential(user.exec(&[])), second);
+    assert_eq!(user.tap.logins(), 1, "the login token was still good");
+    user.admin.revoke(&user.token(&[]));
+    user.home
+        .shell("kubectl-keystone >/dev/null; kubectl-keystone; exit")
+        .success();
     assert_eq!(user.tap.logins(), 2);
 }
 
@@ -120,7 +124,9 @@ fn neither_a_wrong_clock_nor_a_failed_check_evicts_a_token() {
         Answer::text(500, ""),
     ] {
         let (mut user, keystone) = (User::new(), keystone_of_the_past(answer));
-        user.home.set("OS_AUTH_URL", keystone.url());
+        user.home
+            .set("OS_AUTH_URL", keystone.url())
+            .set("KUBECTL_KEYSTONE_UNCONFINED", "1");
         assert_eq!(credential(user.exec(&[])), credential(user.exec(&[])));
         assert_eq!(keystone.requests(), 2, "a login and a check");
     }
@@ -129,9 +135,10 @@ fn neither_a_wrong_clock_nor_a_failed_check_evicts_a_token() {
 #[test]
 fn a_token_is_renewed_before_its_end_and_used_up_if_it_cannot_be() {
     let mut user = User::new();
-    let first = user.token(&[]);
+    let sent = |user: &User| credential(user.home.shell("kubectl-keystone; exit"));
+    let first = sent(&user);
     user.home.set_renewal_in(-1);
-    let second = user.token(&[]);
+    let second = sent(&user);
     assert_ne!(first, second);
 
     user.home.set_renewal_in(-1);
@@ -146,7 +153,7 @@ fn a_token_is_renewed_before_its_end_and_used_up_if_it_cannot_be() {
             > Utc::now()
     );
     assert_eq!(credential(run), second);
-    user.admin.revoke(&second);
+    user.admin.revoke(&user.token(&[]));
     user.exec(&[]).failure(2, &["error: OS_PASSWORD"]);
     user.home.set_renewal_in(-301);
     user.exec(&[]).failure(2, &["OS_PASSWORD"]);

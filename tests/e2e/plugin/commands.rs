@@ -27,6 +27,7 @@ fn token_and_whoami_describe_the_token() {
 
     expected.as_object_mut().unwrap().remove("token");
     let file = user.home.cache_files(".json")[0].display().to_string();
+    expected["cluster_gets"] = json!("confined");
     expected["roles"] = json!(["member", "reader"]);
     expected["auth_url"] = json!(user.tap.url);
     expected["cache"] = json!({ "store": "file", "path": file });
@@ -201,7 +202,7 @@ fn commands_act_on_the_token_of_the_context() {
     user.home.plugin(&["login"]).failure(0, &[&project.name]);
     let kubectls = credential(user.exec(&[&flag, "--cache-dir=elsewhere"]));
     assert_eq!(
-        (scope(&[]), user.token(&["--context=ours"])),
+        (scope(&[]), user.token(&["--context=ours", "--for-cluster"])),
         (project.id.clone(), kubectls.clone())
     );
     assert_eq!(user.tap.logins(), 1);
@@ -230,7 +231,11 @@ fn commands_act_on_the_token_of_the_context() {
         .unset("OS_AUTH_URL")
         .files
         .write(".kube/config", pinned.to_string());
-    assert_eq!(user.token(&[]), kubectls, "the environment names no cloud");
+    assert_eq!(
+        user.token(&[]),
+        user.token(&["--context=ours"]),
+        "the environment names no cloud"
+    );
     user.home.plugin(&["logout"]).success();
     assert_eq!(user.admin.inspect(&kubectls), None);
 }

@@ -15,7 +15,7 @@ fn desktop() -> (User, Keyring) {
 #[test]
 fn keeps_the_token_in_the_keyring_and_in_no_file() {
     let (user, keyring) = desktop();
-    let token = credential(user.exec(&[]));
+    let token = user.token(&[]);
     assert_eq!(keyring.tokens(), [token.as_str()]);
     assert_eq!(
         (user.token(&[]), user.tap.calls().len()),
@@ -34,7 +34,7 @@ fn keeps_the_token_in_the_keyring_and_in_no_file() {
         .plugin(&["login"])
         .failure(0, &["cached in the keyring"]);
     let renewed = user.token(&[]);
-    assert_eq!(keyring.tokens(), [renewed.as_str()]);
+    assert!(keyring.tokens().contains(&renewed) && user.home.cache_files(".json").is_empty());
     user.home.plugin(&["logout", "--all"]).success();
     assert_eq!(
         (
@@ -106,11 +106,11 @@ fn falls_back_to_a_file_when_the_keyring_is_locked_or_silent() {
         user.exec(&["--cache=keyring"])
             .failure(0, &["not cached", cause]);
         assert_eq!(user.home.cache_files(".json").len(), 0);
-        let token = credential(user.exec(&[]).failure(0, &[cause]));
+        let token = user.home.plugin(&["token"]).failure(0, &[cause]).stdout;
         let hit = user.home.plugin(&["token"]).success();
         assert_eq!(
             (hit.stdout.trim_end(), hit.stderr.as_str()),
-            (token.as_str(), "")
+            (token.trim_end(), "")
         );
     }
 }

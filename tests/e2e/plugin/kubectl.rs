@@ -110,14 +110,17 @@ fn wait_until_the_cluster_refuses(token: &str) {
 fn a_revoked_token_or_changed_password_fails_one_command_at_most() {
     let mut user = with_stanza(User::new(), &[]);
     assert_known_to_cluster(&user);
-    let revoked = user.token(&[]);
-    user.admin.revoke(&revoked);
+    let revoked = user.token(&["--for-cluster"]);
+    user.admin.revoke(&user.token(&[]));
     wait_until_the_cluster_refuses(&revoked);
     user.home.kubectl(&["auth", "whoami"]);
     assert_known_to_cluster(&user);
     assert_eq!(user.tap.logins(), 2);
 
-    let (old, path) = (user.token(&[]), format!("/users/{}", user.account.user.id));
+    let (old, path) = (
+        user.token(&["--for-cluster"]),
+        format!("/users/{}", user.account.user.id),
+    );
     user.admin
         .call("PATCH", &path, json!({ "user": { "password": "changed" } }));
     user.home.set("OS_PASSWORD", "changed");
@@ -149,7 +152,7 @@ fn a_long_running_kubectl_gets_a_new_token_in_time() {
     let user = with_stanza(User::new(), &[]);
     // A kubectl that starts after the renewal is due never holds the old token, so try again.
     for seconds in [2, 4, 8, 16, 32] {
-        user.token(&[]);
+        user.token(&["--for-cluster"]);
         let logins = user.tap.logins();
         user.home.set_renewal_in(seconds);
         let (_proxy, request) = start_proxy(&user);

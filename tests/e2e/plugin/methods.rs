@@ -32,12 +32,12 @@ fn prefers_a_password_to_leftovers() {
 }
 
 #[test]
-fn passes_on_a_supplied_token_and_never_revokes_it() {
+fn confines_a_supplied_token_and_never_revokes_it() {
     let mut user = User::new();
     let (supplied, other) = (user.admin.token(&user.account), user.another_project());
     user.clear_openrc().set("OS_TOKEN", &supplied);
     let status = user.exec(&[]).success().json()["status"].take();
-    assert_eq!(status["token"], supplied);
+    assert_ne!(status["token"], supplied);
     let time = |value| {
         text(value)
             .parse::<chrono::DateTime<chrono::Utc>>()

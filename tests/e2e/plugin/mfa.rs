@@ -114,7 +114,7 @@ fn a_revoked_relative_is_dropped_and_the_passcode_asked_for_again() {
         .revoke(&user.token(&["--os-passcode", &passcode()]));
     user.exec(&["--os-project-id", &other.id])
         .failure(2, &["passcode"]);
-    assert_eq!(user.home.cache_files(".json").len(), 0);
+    assert_eq!(user.home.plugin(&["status", "-o=json"]).json(), json!([]));
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn kerberos_user(body: &str) -> User {
 #[test]
 fn a_pinned_context_logs_in_through_openstack_once() {
     let mut user = with_site_method(User::new());
-    user.pin(&[]);
+    user.pin(&[&format!("--os-extra=badge={}", user.account.user.id)]);
     assert!(
         !user
             .home

@@ -8,6 +8,8 @@ use keystone_stack::{Answer, Cluster, Fake, Keystone, Running};
 
 use super::User;
 
+const FIRST_LOGIN: usize = 4;
+
 /// A user with a cached token, whose Keystone has since begun to answer with `fault`.
 fn stranded(fault: Answer) -> (User, Fake) {
     let (mut user, is_down) = (User::new(), Arc::new(AtomicBool::new(false)));
@@ -19,7 +21,7 @@ fn stranded(fault: Answer) -> (User, Fake) {
     user.home
         .set("OS_AUTH_URL", front.url())
         .use_cluster(Cluster::shared(), "v1", &[]);
-    user.token(&[]);
+    user.token(&["--for-cluster"]);
     is_down.store(true, Ordering::SeqCst);
     (user, front)
 }
@@ -39,7 +41,7 @@ fn twelve_commands_all_work_and_one_waits_for_keystone() {
     for command in [(); 12].map(start) {
         command.finish().success();
     }
-    assert_eq!(front.requests(), 2, "the first login, and one renewal");
+    assert_eq!(front.requests(), FIRST_LOGIN + 1);
 }
 
 #[test]
@@ -51,9 +53,9 @@ fn an_outage_is_remembered_for_other_users_of_that_keystone() {
     user.home
         .plugin(&["token", "--os-username=c", "--os-password=c"])
         .failure(1, &["503", "not tried again"]);
-    assert_eq!(front.requests(), 2);
+    assert_eq!(front.requests(), FIRST_LOGIN + 1);
     user.home.plugin(&["login"]).failure(1, &["503"]);
-    assert_eq!(front.requests(), 3);
+    assert_eq!(front.requests(), FIRST_LOGIN + 2);
 }
 
 #[test]

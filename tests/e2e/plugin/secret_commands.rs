@@ -11,7 +11,7 @@ fn the_first_line_is_the_secret_and_a_cache_hit_runs_nothing() {
     let token = user.token(&[]);
     user.assert_owns(&token);
     assert_eq!(user.token(&[]), token);
-    assert_eq!((user.command_runs(), user.tap.calls().len()), (1, 1));
+    assert_eq!((user.command_runs(), user.tap.logins()), (1, 1));
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn a_bad_command_sends_nothing_and_shows_no_output() {
         );
         assert_eq!(run.stdout, "");
     }
-    assert_eq!(user.tap.calls().len(), 0);
+    assert_eq!(user.tap.logins(), 0);
 }
 
 #[test]

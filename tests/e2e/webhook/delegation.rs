@@ -1,8 +1,8 @@
 //! Trusts and application credentials, at the webhook and through the issuer.
 
 use keystone_stack::{
-    Account, Answer, Cluster, Federation, Issuer, Keystone, Named, Scratch, Webhook, http_client,
-    jwt_parts, unique, wait_until,
+    Account, Answer, Cluster, Federation, Issuer, Keystone, Named, Scratch, Webhook, jwt_parts,
+    unique, wait_until,
 };
 use serde_json::{Value, json};
 
@@ -130,21 +130,7 @@ fn a_confined_token_is_its_user_under_both_names_and_through_the_issuer() {
 fn a_federated_users_confined_token_keeps_the_mapped_groups() {
     let federation = Federation::shared();
     let (keystone, admin) = (&federation.keystone, federation.keystone.admin());
-    let provider = format!("/OS-FEDERATION/identity_providers/{}", unique("keeping"));
-    let protocol = format!("{provider}/protocols/{}", Federation::PROTOCOL);
-    let settings = json!({ "identity_provider": { "enabled": true, "authorization_ttl": 60 } });
-    admin.call("PUT", &provider, settings);
-    admin.call(
-        "PUT",
-        &protocol,
-        json!({ "protocol": { "mapping_id": "all" } }),
-    );
-    let login = http_client().post(format!("{}{protocol}/auth", keystone.url()));
-    let login = login.bearer_auth(federation.access_token()).send().unwrap();
-    let token = admin.issue(json!({
-        "identity": { "methods": ["token"], "token": { "id": login.headers()["x-subject-token"].to_str().unwrap() } },
-        "scope": { "project": { "id": federation.project.id } },
-    }));
+    let token = federation.token_at(&federation.add_provider(60));
     let (confined, servers) = (
         confined(keystone, &token, "member"),
         Servers::start(keystone, &[]),

@@ -32,6 +32,8 @@ fn main() {
     show(&home, &["get", "secrets"]).failure(1, &["Forbidden"]);
     if arguments.issuer {
         show_tokens_at_keystone(&home, &demo);
+    } else {
+        show_takeover(&home, &demo);
     }
 
     if arguments.keep {
@@ -49,11 +51,30 @@ fn show(home: &Home, arguments: &[&str]) -> Run {
     run
 }
 
+fn show_takeover(home: &Home, demo: &Demo) {
+    let (admin, alice) = (demo.keystone.admin(), &demo.alice);
+    let other = admin.project("payroll", &alice.domain);
+    admin.grant(&alice.user, &other, "member");
+    let token = home.plugin(&["token", "--for-cluster"]).success().stdout;
+    println!(
+        "\nalice is also in the project payroll. With the token that it saw, the cluster tries to:"
+    );
+    for (way, works, status) in demo.keystone.try_takeover(token.trim(), &other.id) {
+        let outcome = if status == 200 {
+            "Keystone shows none"
+        } else {
+            "Keystone refuses"
+        };
+        assert!(!works, "it can {way}");
+        println!("  {way:<34}{outcome} (HTTP {status})");
+    }
+}
+
 fn show_tokens_at_keystone(home: &Home, demo: &Demo) {
     println!("\nKeystone is asked for the projects of the holder of each token:");
     for (name, flags, expected) in [
         (
-            "Keystone's own, which only the issuer has seen",
+            "The login token, which stays on alice's machine",
             &["token"][..],
             200,
         ),

@@ -1,6 +1,6 @@
 //! A user's machine after a login, and what commands then did without Keystone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -87,7 +87,9 @@ impl Login {
             home.set("DBUS_SESSION_BUS_ADDRESS", keyring.address());
         }
         let (proxy, requests) = noting_proxy();
-        home.set("HTTP_PROXY", proxy.origin());
+        // A recorded token is dead by now, so no Keystone could confine it.
+        home.set("HTTP_PROXY", proxy.origin())
+            .set("KUBECTL_KEYSTONE_UNCONFINED", "1");
         let root = home.files.root().display().to_string();
         let run = |line: &str| {
             // With `exit`, the shell stays, so each line has a parent process of its own.
@@ -100,7 +102,7 @@ impl Login {
                 "requests": requests.try_iter().collect::<Vec<_>>(),
             });
             if let Some(keyring) = &keyring {
-                outcome["keyring_items"] = keyring.tokens().len().into();
+                outcome["keyring_items"] = BTreeSet::from_iter(keyring.tokens()).len().into();
             }
             outcome
         };

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::context::Context;
 use super::report::{self, Check, OrBroken};
-use crate::cache::{Metadata, TokenScope};
+use crate::cache::{ClusterTarget, Metadata, TokenScope};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::invocation::ContextFlags;
@@ -19,18 +19,11 @@ use crate::session::Session;
 const MAX_QUOTED_CHARS: usize = 500;
 const MAX_STDERR_BYTES: u64 = 1 << 20;
 
-/// What the cluster is sent.
-pub struct Sent<'a> {
-    pub login: &'a Metadata,
-    /// Of a cluster token.
-    pub audience: Option<String>,
-}
-
 pub fn check(
     flags: &ContextFlags,
     context: &Context,
     session: &Session,
-    sent: &Sent,
+    sent: &Metadata,
     environment: &Environment,
 ) -> Result<()> {
     let Some(program) = program::find("kubectl", environment) else {
@@ -72,14 +65,13 @@ pub fn check(
     report::detail(format_args!("groups: {}", groups.join(", ")))
 }
 
-fn explain(failure: &Failure, server: &str, sent: &Sent) -> Error {
+fn explain(failure: &Failure, server: &str, metadata: &Metadata) -> Error {
     if failure.cause == Cause::Unauthorized {
-        let metadata = sent.login;
         let project = match &metadata.scope {
             TokenScope::Project(project) => project.id.as_str(),
             _ => "none",
         };
-        if let Some(audience) = &sent.audience {
+        if let Some(ClusterTarget { audience, .. }) = &metadata.cluster {
             return Error::failed(format!("the issuer gives a token, but {server} does not accept it")).with_hint(format!(
                 "ask the cluster's operators whether it trusts that issuer, admits project {project} and \
                  domain {}, and has this audience: {audience}",

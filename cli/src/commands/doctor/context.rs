@@ -95,6 +95,15 @@ pub fn check(
             fix(&selector)
         ))?;
     }
+    if config
+        .cluster_of(context)
+        .is_some_and(|cluster| cluster.is_unverified())
+    {
+        Check::Kubeconfig.warn(format_args!(
+            "its cluster has insecure-skip-tls-verify, so anyone on the way can take your token; {}",
+            fix(&format!("{selector} {} --certificate-authority=FILE", shell_line([format!("--server={server}")])))
+        ))?;
+    }
     if holds_secret {
         Check::Kubeconfig.warn(format_args!(
             "its exec stanza holds a secret; {}",

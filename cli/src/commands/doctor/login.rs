@@ -6,7 +6,7 @@
 use keystone_shared::ListedProject;
 
 use super::report::{self, Check, OrBroken};
-use crate::cache::{Cached, Entry, Guard, Place, TokenScope};
+use crate::cache::{Entry, EntryKey, Guard, Place, TokenScope};
 use crate::commands::describe;
 use crate::error::{Error, Result};
 use crate::invocation::Invocation;
@@ -17,17 +17,17 @@ use crate::settings::{Key, Origin, Topic};
 const MAX_LISTED: usize = 50;
 
 /// The token that kubectl would get.
-pub fn check(invocation: &Invocation, session: &Session) -> Result<Cached> {
+pub fn check(invocation: &Invocation, session: &Session) -> Result<Entry> {
     let mut unscoped = invocation.unscoped_session()?;
     unscoped.is_diagnosis = true;
     let first = obtain_with_care(&unscoped).or_broken(Check::Login)?;
     Check::Login.ok(format_args!(
         "{}, id {}",
-        first.entry.metadata.user, first.entry.metadata.user.id
+        first.metadata.user, first.metadata.user.id
     ))?;
 
-    let projects = describe::projects(session, &first.entry);
-    let outcome = in_scope(session, first).and_then(|token| match &token.entry.metadata.scope {
+    let projects = describe::projects(session, &first);
+    let outcome = in_scope(session, first).and_then(|token| match &token.metadata.scope {
         TokenScope::Project(_) => Ok(token),
         other => Err(Error::usage(format!(
             "the token has {other}, and a cluster needs a project"
@@ -35,11 +35,7 @@ pub fn check(invocation: &Invocation, session: &Session) -> Result<Cached> {
         .with_hint(choose_one(session))),
     });
     let outcome = outcome.or_broken(Check::Project);
-    if let Ok(Cached {
-        entry: Entry { metadata, .. },
-        ..
-    }) = &outcome
-    {
+    if let Ok(Entry { metadata, .. }) = &outcome {
         Check::Project.ok(format_args!(
             "{}, roles {}",
             metadata.scope,
@@ -52,7 +48,7 @@ pub fn check(invocation: &Invocation, session: &Session) -> Result<Cached> {
     outcome
 }
 
-fn obtain_with_care(session: &Session) -> Result<Cached> {
+fn obtain_with_care(session: &Session) -> Result<Entry> {
     let can_lock = session
         .login
         .needed_secrets
@@ -70,24 +66,28 @@ fn obtain_with_care(session: &Session) -> Result<Cached> {
     obtain(session, request)
 }
 
-fn in_scope(session: &Session, first: Cached) -> Result<Cached> {
+fn in_scope(session: &Session, first: Entry) -> Result<Entry> {
     let (login, keystone) = (&session.login, session.keystone()?);
     let Some(wanted) = login.wanted_scope() else {
         return Ok(first);
     };
-    match keystone.rescope(&first.entry.token, login.scope.as_ref()) {
+    match keystone.rescope(&first.token, login.scope.as_ref()) {
         // With no cache, another login would ask for the password again.
-        Ok(token) if first.place == Place::Nowhere => Ok(Cached {
-            entry: Entry::new(token, login, session.now()),
-            place: first.place,
-        }),
-        // A 403 says that such a token is not traded, which proves nothing.
-        Ok(_) | Err(keystone_shared::Error::Refused { status: 403, .. }) => {
+        Ok(token) if first.place == Place::Nowhere => {
+            let entry = Entry::new(token, login, session.now());
+            Ok(session
+                .cache
+                .save(&EntryKey::of(login), entry, session.now()))
+        }
+        Ok(token) => {
+            session.keep_for_logout(token);
             obtain_with_care(session)
         }
+        // Such a token is not traded, which proves nothing.
+        Err(keystone_shared::Error::Refused { status: 403, .. }) => obtain_with_care(session),
         Err(error) if error.is_rejection() => Err(Error::failed(format!(
             "the login itself works, but {wanted} is unknown, or {} has no role there",
-            first.entry.metadata.user
+            first.metadata.user
         ))
         .with_hint(choose_one(session))),
         Err(error) => Err(error.into()),

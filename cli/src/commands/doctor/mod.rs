@@ -2,11 +2,11 @@
 
 mod cluster;
 mod context;
-mod issuer;
 mod keystone;
 mod login;
 mod report;
 mod settings;
+mod token;
 
 use crate::cache::{Mode, Place};
 use crate::environment::Environment;
@@ -19,23 +19,18 @@ pub fn run(flags: &ContextFlags, options: Options, environment: Environment) -> 
     let invocation = flags
         .invocation(options, environment.clone())
         .or_broken(Check::Kubeconfig)?;
+    let flags = &invocation.context;
     let mut session = invocation.session().or_broken(Check::Settings)?;
     session.is_diagnosis = true;
     settings::show(&invocation, &session)?;
     keystone::check(&session)?;
-    let token = login::check(&invocation, &session)?;
-    check_cache(&session, &token.place)?;
+    check_cache(&session, &login::check(&invocation, &session)?.place)?;
     let Some(context) =
         context::check(flags, &session, &environment).or_broken(Check::Kubeconfig)?
     else {
         return Check::Cluster.warn("not checked");
     };
-    let audience =
-        issuer::check(flags, &context, &session, &environment).or_broken(Check::Issuer)?;
-    let sent = cluster::Sent {
-        login: &token.entry.metadata,
-        audience,
-    };
+    let sent = token::check(flags, &context, &session, &environment)?;
     cluster::check(flags, &context, &session, &sent, &environment)
 }
 

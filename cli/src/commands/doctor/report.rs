@@ -15,6 +15,7 @@ pub enum Check {
     Project,
     Cache,
     Kubeconfig,
+    Token,
     Issuer,
     Cluster,
 }
@@ -45,6 +46,7 @@ impl Check {
             Self::Project => "project",
             Self::Cache => "cache",
             Self::Kubeconfig => "kubeconfig",
+            Self::Token => "token",
             Self::Issuer => "issuer",
             Self::Cluster => "cluster",
         };

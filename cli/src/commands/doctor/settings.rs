@@ -1,7 +1,6 @@
 //! The settings in force, and where each comes from.
 
 use super::report::{self, Check};
-use crate::cache::KeptKey;
 use crate::error::Result;
 use crate::invocation::Invocation;
 use crate::session::Session;
@@ -23,13 +22,13 @@ pub fn show(invocation: &Invocation, session: &Session) -> Result<()> {
 
     let known = (login.settings.iter()).map(|(key, value)| (key.name(), key.is_secret(), value));
     let extras = (login.settings.extras.iter())
-        .map(|(name, value)| (name.clone(), extra::is_secret(name), value));
+        .map(|(name, value)| (name.clone(), extra::is_secret(name, value), value));
     for (name, is_secret, value) in known.chain(extras) {
         let shown = if is_secret { "********" } else { value.text() };
         report::detail(format_args!("{name} = {shown} (from {})", value.origin))?;
     }
     for &key in (login.needed_secrets.iter()).filter(|&&key| !login.settings.provides(key)) {
-        let source = match session.cache.kept(&KeptKey::of_setting(login, key)) {
+        let source = match session.cache.remembered(login, key) {
             Some(_) => "is remembered in the keyring",
             None => "is not set, and is asked for",
         };

@@ -41,6 +41,11 @@ impl NewCluster {
     }
 
     pub fn write(&self, cluster: &mut Node) {
+        if cluster.field("server").map(|old| old.trim_end_matches('/')) != Some(&self.server) {
+            // They said how far to trust the old address.
+            cluster.remove("insecure-skip-tls-verify");
+            cluster.remove("tls-server-name");
+        }
         cluster.set("server", self.server.as_str());
         if let Some(data) = &self.authority {
             cluster.set("certificate-authority-data", data.as_str());

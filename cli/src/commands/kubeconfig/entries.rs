@@ -61,7 +61,7 @@ pub fn apply(config: &mut Kubeconfig, target: &Target, stanza: &Stanza) -> Resul
         old_user,
         audience: (stanza
             .provides_cluster_info
-            .then(|| config.audience_of(Some(context))))
+            .then(|| config.recipient(Some(context))?.audience))
         .transpose()?,
     })
 }

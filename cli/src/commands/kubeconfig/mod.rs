@@ -85,7 +85,8 @@ pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()
             (None, Some(cluster)) => cluster.host.clone(),
             (name, None) => existing_context(&config, name.as_deref())?,
         };
-        let may_repin = args.namespace.is_none() || cluster.is_some();
+        let may_repin =
+            (args.namespace.is_none() && options.unconfined.is_none()) || cluster.is_some();
         let source = Source::new(&config, &context, may_repin, options, environment)?;
         (context, source)
     };

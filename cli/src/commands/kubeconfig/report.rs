@@ -3,10 +3,10 @@
 use keystone_shared::{Ref, Scope};
 
 use super::entries::{Change, OldUser};
-use crate::cache::{EntryKey, KeptKey, TokenScope};
+use crate::cache::{EntryKey, Metadata, TokenScope};
 use crate::invocation::ContextFlags;
 use crate::session::Session;
-use crate::settings::{Key, Origin, extra};
+use crate::settings::{Key, Origin};
 use crate::terminal::output::{note, warn};
 
 pub fn change(context: &str, session: &Session, change: &Change, is_dry_run: bool) {
@@ -50,16 +50,26 @@ pub fn change(context: &str, session: &Session, change: &Change, is_dry_run: boo
             "The cluster gets only tokens of {issuer}, for the audience {audience}"
         ));
     }
-    let extras = login
-        .settings
-        .extras
-        .keys()
-        .filter(|name| !extra::is_secret(name));
-    let extras = Vec::from_iter(extras.map(String::as_str)).join(", ");
-    if !extras.is_empty() {
-        note(format_args!(
-            "These are passed on to openstack, and are not kept secret: {extras}."
-        ));
+    if session.is_unconfined {
+        warn("its tokens are not confined, so whoever gets one can take over your account");
+    }
+    for (are_secret, fate) in [
+        (false, "are not kept secret"),
+        (
+            true,
+            "may be secrets, so without --os-extra they are not saved",
+        ),
+    ] {
+        let names = login
+            .settings
+            .extras_where(are_secret)
+            .map(|(name, _)| name.as_str());
+        let names = Vec::from_iter(names).join(", ");
+        if !names.is_empty() {
+            note(format_args!(
+                "These are passed on to openstack, and {fate}: {names}."
+            ));
+        }
     }
     secrets(session);
 }
@@ -68,11 +78,13 @@ pub fn change(context: &str, session: &Session, change: &Change, is_dry_run: boo
 fn who_and_where(session: &Session) -> String {
     let Session { login, cache, .. } = session;
     let key = EntryKey::of(login);
-    let mut tokens = cache.tokens().unwrap_or_default();
+    let records = cache.records::<Metadata>().unwrap_or_default().into_iter();
+    let records = records.filter(|record| record.key.stage == key.stage);
+    let mut tokens: Vec<_> = records.map(|record| (record.key, record.facts)).collect();
     tokens.retain(|(_, token)| token.auth_url == login.endpoint.as_str());
     let own = tokens
         .iter()
-        .find(|(slot, _)| slot.key.account == key.account);
+        .find(|(other, _)| other.account == key.account);
 
     let who = match own {
         Some((_, token)) if login.auth_type.has_fixed_scope => {
@@ -85,8 +97,8 @@ fn who_and_where(session: &Session) -> String {
         Some(Scope::Project(Ref::Id(id))) => Some(id),
         _ => None,
     };
-    let cached = tokens.iter().find_map(|(slot, token)| match &token.scope {
-        TokenScope::Project(project) if slot.key == key || id == Some(&project.id) => {
+    let cached = tokens.iter().find_map(|(other, token)| match &token.scope {
+        TokenScope::Project(project) if *other == key || id == Some(&project.id) => {
             Some(token.scope.to_string())
         }
         _ => None,
@@ -123,7 +135,7 @@ fn secrets(Session { login, cache, .. }: &Session) {
         note(match (file, command) {
             (Some(file), _) => format!("The {name} stays in {file}."),
             (_, Some(command)) => format!("For the {name}, the plugin runs: {command}"),
-            _ if cache.kept(&KeptKey::of_setting(login, key)).is_some() => {
+            _ if cache.remembered(login, key).is_some() => {
                 format!("The {name} is remembered in the keyring.")
             }
             _ if can_ask => {

@@ -110,7 +110,9 @@ impl Source {
             .with_hint("if you trust that clouds.yaml, name it with --clouds-file"));
         }
         let Invocation {
-            options: Options { cache, .. },
+            options: Options {
+                cache, unconfined, ..
+            },
             environment,
             ..
         } = invocation;
@@ -121,6 +123,7 @@ impl Source {
         let args = [
             session.login.stanza_args(),
             CacheConfig { folder, ..cache }.args(),
+            Vec::from_iter((unconfined == Some(true)).then(|| "--unconfined".to_owned())),
         ]
         .concat();
         let stanza = Stanza {
@@ -142,7 +145,7 @@ impl Source {
         let had_issuer = our_stanza(config, context).is_some_and(|old| names_issuer(&old));
         if had_issuer && matches!(login.issuer, Ok(None)) && !login.plain_token {
             return Err(Error::usage(format!(
-                "the context {context:?} has an issuer and the new settings have none, so the cluster would get your Keystone token"
+                "the context {context:?} has an issuer and the new settings have none, so the cluster would get a Keystone token"
             ))
             .with_hint("add --os-issuer-url=URL, or --plain-token if you mean that"));
         }

@@ -59,7 +59,7 @@ pub fn with_its_sources(mut flags: Flags, environment: &Environment) -> Result<F
 /// That program would not start with such a flag.
 fn has_own_flags(flags: &Flags) -> bool {
     let is_own = |(key, value): (Key, &Value)| {
-        matches!(value.origin, Origin::Flag(long) if long.starts_with("os-"))
+        value.is_own_flag()
             && (key == Key::AuthType || matches!(key.topic(), Topic::Identity | Topic::Scope))
     };
     flags.is_pinned() || flags.clouds_file.is_some() || flags.values.iter().any(is_own)

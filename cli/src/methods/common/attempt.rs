@@ -3,16 +3,14 @@
 use secrecy::SecretString;
 
 use super::tab::Tab;
-use crate::cache::{Guard, History, Lock};
+use crate::cache::{Guard, Refusals};
 use crate::error::{Kind, Result};
 use crate::secrets::Secrets;
 use crate::session::Session;
 
 pub struct Attempt<'a> {
     pub session: &'a Session,
-    pub lock: &'a Lock,
     pub guard: Guard,
-    pub history: History<'a>,
     pub secrets: Secrets<'a>,
     /// The browser's tab, which waits to show how the login ended.
     pub tab: Option<Tab>,
@@ -22,12 +20,10 @@ pub struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(session: &'a Session, lock: &'a Lock, guard: Guard, history: History<'a>) -> Self {
+    pub fn new(session: &'a Session, guard: Guard) -> Self {
         Self {
             session,
-            lock,
             guard,
-            history,
             secrets: Secrets::new(session),
             tab: None,
             is_supplied: false,
@@ -55,20 +51,25 @@ impl<'a> Attempt<'a> {
         } else {
             self.guard
         };
-        let outcome = match self.history.held_back(secrets, guard, session.now()) {
+        let refusals = Refusals::of(&session.cache, &session.login, secrets)?;
+        let outcome = match refusals.held_back(guard, session.now()) {
             Some(error) => {
                 let login = session.command_line("login");
                 Err(error.with_hint(format!(
                     "correct it; or, to send it again now, run: {login}"
                 )))
             }
-            None => request()
-                .inspect(|_| self.history.note_acceptance(secrets))
-                .inspect_err(|error| {
-                    if error.kind == Kind::Refused {
-                        self.history.note_refusal(secrets, error, session.now());
+            None => {
+                let outcome = request();
+                match &outcome {
+                    Ok(_) => refusals.note_acceptance(),
+                    Err(error) if error.kind == Kind::Refused => {
+                        refusals.note_refusal(error, session.now())
                     }
-                }),
+                    Err(_) => {}
+                }
+                outcome
+            }
         };
         let is_refused = outcome
             .as_ref()

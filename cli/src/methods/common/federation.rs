@@ -54,7 +54,11 @@ impl Federation {
 /// Ends a login with Keystone's unscoped token, or with the error of getting it.
 pub fn with_scope(session: &Session, unscoped: Result<Token>) -> Result<Token> {
     let scoped = unscoped.and_then(|token| match session.login.scope {
-        Some(_) => rescope::good_token(session, &token.id),
+        Some(_) => {
+            // Keystone revokes neither of the two with the other.
+            session.keep_for_logout(token.clone());
+            rescope::good_token(session, &token.id)
+        }
         None => Ok(token),
     });
     scoped.map_err(|error| match error.kind {

@@ -27,6 +27,8 @@ pub const PASSWORD: &str = "OS_PASSWORD=right";
 pub struct State {
     /// Since the story began.
     pub seconds: i64,
+    /// How far the user's clock is ahead of Keystone's.
+    pub lead: i64,
     pub is_down: bool,
     /// The requests so far: a login's method, or `validate`.
     pub requests: Vec<String>,
@@ -155,7 +157,10 @@ impl Cloud {
         let mut environment = Environment::default()
             .with(variables.split(' ').filter_map(|pair| pair.split_once('=')));
         let state = self.state.clone();
-        environment.clock = Clock::new(move || at(state.lock().unwrap().seconds));
+        environment.clock = Clock::new(move || {
+            let state = state.lock().unwrap();
+            at(state.seconds + state.lead)
+        });
         environment.parent_process = parent;
         let login = settings::resolve(
             &Flags::default(),

@@ -15,12 +15,12 @@ const MINUTE: i64 = 60;
 impl Cloud {
     /// What the kubectl with this process id gets at this second.
     fn kubectl(&self, seconds: i64, process: u32, variables: &str) -> Result<Entry> {
-        self.ask(seconds, process, variables, Request::KUBECTL)
+        self.ask(seconds, process, variables, Request::of_kubectl())
     }
 
     fn ask(&self, seconds: i64, process: u32, variables: &str, request: Request) -> Result<Entry> {
         self.state().seconds = seconds;
-        Ok(obtain(&self.session(process, variables), request)?.entry)
+        obtain(&self.session(process, variables), request)
     }
 
     /// A cloud at which alice got `token-1` at second 0, through process 1.
@@ -142,14 +142,23 @@ fn an_outage_that_one_caller_has_met_spares_the_others_for_a_moment() {
     }
 
     let other_user = &format!("{PASSWORD} OS_USERNAME=bob");
+    assert_eq!(
+        kind(cloud.kubectl(56 * MINUTE + 30, 8, other_user)),
+        Kind::Outage
+    );
+    assert_eq!(
+        cloud.requests(),
+        ["password"],
+        "with no token, it finds out for itself"
+    );
     cloud.state().is_down = false;
     assert_eq!(
         kind(cloud.kubectl(56 * MINUTE + 39, 5, other_user)),
-        Kind::Outage
+        Kind::NotRetried
     );
     assert_eq!(cloud.requests(), NONE);
     assert_eq!(
-        id(cloud.ask(56 * MINUTE + 39, 6, other_user, Request::NEW_LOGIN)),
+        id(cloud.ask(56 * MINUTE + 39, 6, other_user, Request::of_login())),
         "token-2"
     );
     assert_eq!(id(cloud.kubectl(56 * MINUTE + 39, 7, PASSWORD)), "token-3");
@@ -161,7 +170,7 @@ fn a_live_token_serves_at_once_while_another_process_logs_in() {
     let other = cloud.session(9, PASSWORD);
     let _lock = other
         .cache
-        .try_lock(&EntryKey::of(&other.login).account)
+        .lock(&EntryKey::of(&other.login).account, Duration::ZERO)
         .unwrap();
     let old = cloud.kubectl(56 * MINUTE, 2, PASSWORD).unwrap();
     assert_eq!(old.metadata.life.renew_at, at(56 * MINUTE + 30));
@@ -230,11 +239,11 @@ fn a_wrong_password_waits_for_its_pause_or_for_a_login_or_for_a_correction() {
     const WRONG: &str = "OS_PASSWORD=wrong";
     let cloud = Cloud::start();
     for (seconds, request, is_sent) in [
-        (0, Request::KUBECTL, true),
-        (MINUTE - 1, Request::KUBECTL, false),
-        (MINUTE, Request::KUBECTL, true),
-        (3 * MINUTE - 1, Request::KUBECTL, false),
-        (3 * MINUTE - 1, Request::NEW_LOGIN, true),
+        (0, Request::of_kubectl(), true),
+        (MINUTE - 1, Request::of_kubectl(), false),
+        (MINUTE, Request::of_kubectl(), true),
+        (3 * MINUTE - 1, Request::of_kubectl(), false),
+        (3 * MINUTE - 1, Request::of_login(), true),
     ] {
         assert_eq!(kind(cloud.ask(seconds, 1, WRONG, request)), Kind::Refused);
         assert_eq!(cloud.requests().len(), usize::from(is_sent), "at {seconds}");
@@ -291,9 +300,25 @@ fn a_script_gets_the_life_that_it_asks_for_or_an_error() {
 }
 
 #[test]
-fn a_login_replaces_a_good_token_and_a_clock_that_was_set_back_does_too() {
+fn a_login_replaces_a_good_token() {
     let cloud = Cloud::logged_in();
-    assert_eq!(id(cloud.ask(1, 2, PASSWORD, Request::NEW_LOGIN)), "token-2");
+    assert_eq!(
+        id(cloud.ask(1, 2, PASSWORD, Request::of_login())),
+        "token-2"
+    );
     assert_eq!(id(cloud.kubectl(2, 3, PASSWORD)), "token-2");
-    assert_eq!(id(cloud.kubectl(-MINUTE, 4, PASSWORD)), "token-3");
+}
+
+#[test]
+fn after_the_clock_is_set_back_a_token_is_checked_once_and_used() {
+    let cloud = Cloud::logged_in();
+    cloud.state().lead = -10;
+    assert_eq!(id(cloud.kubectl(1, 2, "")), "token-1");
+    let entry = cloud.kubectl(2, 3, "").unwrap();
+    assert_eq!(cloud.requests(), ["validate"]);
+    assert_eq!(entry.metadata.life.ends_at, at(60 * MINUTE - 11));
+
+    cloud.state().lead = -3600;
+    cloud.state().revoked.push("token-1".to_owned());
+    assert_eq!(id(cloud.kubectl(3, 4, PASSWORD)), "token-2");
 }

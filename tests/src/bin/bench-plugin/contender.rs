@@ -11,7 +11,9 @@ pub struct Contender {
     pub name: &'static str,
     command: Command,
     cache: String,
-    keeps_cache: bool,
+    /// What happens to the machine before each run.
+    before: fn(&Home),
+    home: Home,
     tap: Tap,
     warm_up_requests: usize,
     times: Vec<Duration>,
@@ -32,7 +34,8 @@ impl Contender {
             name,
             command,
             cache,
-            keeps_cache: true,
+            before: |_| {},
+            home,
             tap,
             warm_up_requests: 0,
             times: Vec::new(),
@@ -42,11 +45,8 @@ impl Contender {
         contender
     }
 
-    pub fn without_cache(self) -> Self {
-        Self {
-            keeps_cache: false,
-            ..self
-        }
+    pub fn each_after(self, before: fn(&Home)) -> Self {
+        Self { before, ..self }
     }
 
     pub fn measure(&mut self) {
@@ -64,9 +64,7 @@ impl Contender {
     }
 
     fn run(&mut self) -> Duration {
-        if !self.keeps_cache {
-            fs::remove_dir_all(&self.cache).expect("the last login made a cache");
-        }
+        (self.before)(&self.home);
         // To the plugin, a parent that asks again may have had its token refused, so it checks
         // that at Keystone. In real use each kubectl is a new parent.
         let callers = fs::read_dir(&self.cache)

@@ -3,15 +3,15 @@
 mod contender;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use clap::Parser;
 use keystone_stack::{
-    Authority, Cluster, Home, Issuer, Keyring, Keystone, KeystoneOptions, Webhook, release_bin_dir,
-    tool,
+    Authority, Cluster, Home, Issuer, Keyring, Keystone, KeystoneOptions, Running, Webhook,
+    release_bin_dir, tool, wait_until,
 };
 
 use contender::Contender;
@@ -60,7 +60,13 @@ fn main() {
     };
 
     let mut floor = Contender::new("`/bin/true`", user(), "/bin/true", &[]);
-    let mut file_hit = Contender::new("File-cache hit", user(), &ours, &[]);
+    let mut file_hit = Contender::new("File-cache hit, a confined token", user(), &ours, &[]);
+    let mut login_hit = Contender::new(
+        "File-cache hit, the login token",
+        user(),
+        &ours,
+        &["--unconfined"],
+    );
 
     let (home, tap) = user();
     let cacert = home.variables().get("OS_CACERT");
@@ -83,17 +89,23 @@ fn main() {
     let mut keyring_hit = Contender::new("Keyring hit", (home, tap), &ours, &[]);
     assert_eq!(
         keyring.tokens().len(),
-        1,
+        2,
         "the token must be in the keyring"
     );
 
     let ca = format!("--keystone-ca-file={}", Authority::shared().file());
+    let (mut home, tap) = user();
     let issuer = Issuer::of_binary(
         &folder.join("keystone-webhook"),
         &keystone.url(),
-        &["--allow-all", "--token-ttl=1h", &ca],
+        &[
+            "--allow-all",
+            "--token-ttl=1h",
+            &ca,
+            "--public-keystone-url",
+            &tap.url,
+        ],
     );
-    let (mut home, tap) = user();
     let mut exec_info: serde_json::Value = EXEC_INFO.parse().expect("it is JSON");
     exec_info["spec"]["cluster"] = serde_json::json!({
         "server": "https://cluster.test:6443",
@@ -107,7 +119,11 @@ fn main() {
     // So that any request of a later run fails it.
     drop(issuer);
 
-    let mut first_login = Contender::new("First login", user(), &ours, &[]).without_cache();
+    let mut first_login = Contender::new("First login on a machine", user(), &ours, &[])
+        .each_after(|home| {
+            fs::remove_dir_all(home.files.path(".cache")).expect("the last login made a cache")
+        });
+    let mut renewal = Contender::new("Renewal", user(), &ours, &[]).each_after(Home::expire_tokens);
     let mut incumbent = incumbent_path
         .as_ref()
         .map(|path| Contender::new("`client-keystone-auth`", user(), path, &[]));
@@ -142,10 +158,12 @@ fn main() {
         let quick = [
             &mut floor,
             &mut file_hit,
+            &mut login_hit,
             &mut cluster_hit,
             &mut cloud_hit,
             &mut keyring_hit,
             &mut first_login,
+            &mut renewal,
         ];
         for contender in quick.into_iter().chain(&mut incumbent) {
             (0..RUNS_PER_ROUND).for_each(|_| contender.measure());
@@ -156,10 +174,12 @@ fn main() {
     let ours_and_floor = [
         &floor,
         &file_hit,
+        &login_hit,
         &cluster_hit,
         &cloud_hit,
         &keyring_hit,
         &first_login,
+        &renewal,
     ];
     let all: Vec<_> = ours_and_floor
         .into_iter()
@@ -171,12 +191,49 @@ fn main() {
         floor.percentile(50),
         incumbent.as_ref().map(|it| it.percentile(50)),
     );
+    python_client(&folder, &keystone, &ca);
     println!("\n| Binary | MB |\n|---|---:|");
     for path in [Some(ours), incumbent_path].into_iter().flatten() {
         let bytes = fs::metadata(&path).expect("the binary is there").len();
         let name = path.file_name().unwrap_or_default().display();
         println!("| `{name}` | {:.1} |", bytes as f64 / 1e6);
     }
+}
+
+/// That client takes a token in its last five minutes for expired, and runs the plugin for each call.
+fn python_client(folder: &Path, keystone: &Keystone, ca: &str) {
+    const CALLS: &str = "import time, kubernetes as k
+k.config.load_kube_config()
+api, start = k.client.VersionApi(), time.monotonic()
+for call in range(1000):
+    time.sleep(max(0, start + call * 0.059 - time.monotonic()))
+    api.get_code()
+print(round(time.monotonic() - start))";
+    let issuer = Issuer::of_binary(
+        &folder.join("keystone-webhook"),
+        &keystone.url(),
+        &["--allow-all", ca],
+    );
+    let (cluster, mut home) = (
+        issuer.cluster(&["--allow-all"]),
+        Home::with_bin_dir(&folder.display().to_string()),
+    );
+    home.set_all(keystone.admin().account("python").openrc(&keystone.url()));
+    issuer.set_up(
+        home.set("PYTHONPATH", tool("kubernetes").display().to_string()),
+        &cluster.url(),
+    );
+    wait_until("the API server has the keys", || {
+        home.kubectl(&["get", "--raw=/api"]).code == Some(0)
+    });
+    let before = issuer.issued();
+    let run = Running::start(home.command(tool("python")).args(["-c", CALLS]))
+        .finish_within(Duration::from_mins(5));
+    let (seconds, exchanges) = (run.success().stdout, issuer.issued() - before);
+    println!(
+        "\n1,000 calls of Python's client in {} s cause {exchanges} exchanges.",
+        seconds.trim()
+    );
 }
 
 fn print_times(contenders: &[&Contender], floor: Duration, incumbent: Option<Duration>) {

@@ -44,7 +44,7 @@ pub const LOGINS: &[Case] = &[
         lines: &[
             "OS_USERNAME= OS_USER_NAME=<USER> OS_PROJECT_NAME= OS_TENANT_NAME=research OS_AUTH_PLUGIN=password kubectl-keystone token",
             "OS_USERNAME= OS_PROJECT_NAME= kubectl-keystone token --os-user-name <USER> --os-tenant-name research",
-            "env -i HOME=$HOME PATH=$PATH HTTP_PROXY=$HTTP_PROXY client-keystone-auth --keystone-url <URL> --domain-name Default --user-name <USER> --project-name research --password <PASSWORD>",
+            "env -i KUBECTL_KEYSTONE_UNCONFINED=1 HOME=$HOME PATH=$PATH HTTP_PROXY=$HTTP_PROXY client-keystone-auth --keystone-url <URL> --domain-name Default --user-name <USER> --project-name research --password <PASSWORD>",
         ],
         ..case("password", &[URL, USER, PROJECT])
     },
@@ -52,6 +52,14 @@ pub const LOGINS: &[Case] = &[
     Case {
         files: &[("ca.pem", "<CA>"), ("mine.yaml", CLOUDS), ("secrets/mine.yaml", SECURE)],
         ..case("clouds-yaml", &["OS_CLOUD=work;OS_CLIENT_CONFIG_FILE=mine.yaml;OS_CLIENT_SECURE_FILE=secrets/mine.yaml;KUBECTL_KEYSTONE_CACHE_DIR=~/tokens"])
+    },
+    Case {
+        lines: &["OS_PASSWORD= kubectl-keystone login"],
+        ..case("remembered", &[URL, USER, PROJECT, "KUBECTL_KEYSTONE_CACHE=file"])
+    },
+    Case {
+        files: &[("ca.pem", "<CA>")],
+        ..case("cluster-token", &[URL, USER, PROJECT, "OS_ISSUER_URL=<ISSUER>;OS_CACERT=ca.pem"])
     },
     case("ids", &[URL, USER, PROJECT, "OS_USER_ID=<USER_ID>;OS_TENANT_ID=<PROJECT_ID>"]),
     case("default-domain", &["OS_AUTH_URL=<ORIGIN>/identity;OS_USERNAME=<USER>;OS_PASSWORD=<PASSWORD>;OS_PROJECT_NAME=research"]),

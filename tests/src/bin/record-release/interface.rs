@@ -16,7 +16,7 @@ const HIDDEN_FLAGS: &str = "\
     --os-scope --os-api-timeout";
 const HIDDEN_VARIABLES: &[&str] = &["OS_VERIFY"];
 /// One of these suits any flag that takes a value.
-const VALUES: [&str; 3] = ["2", "2s", "true"];
+const VALUES: [&str; 5] = ["2", "2s", "20s", "true", "https://a.test"];
 
 pub fn record(program: &str) -> Interface {
     let home = machine();

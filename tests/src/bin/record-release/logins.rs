@@ -3,15 +3,16 @@
 use std::process::Stdio;
 
 use keystone_stack::samples::{HOME, KEYSTONE_ORIGIN, Login, Step, machine};
-use keystone_stack::{Authority, Federation, Home, Keyring, Running, browser, passcode};
+use keystone_stack::{Authority, Federation, Home, Issuer, Keyring, Running, browser, passcode};
 use serde_json::{Value, json};
 
 use crate::cases::{Case, LOGINS, REFUSALS};
 
-const EXEC_INFO: &str = r#"KUBERNETES_EXEC_INFO='{"kind":"ExecCredential","apiVersion":"client.authentication.k8s.io/v1","spec":{"interactive":false}}'"#;
+const EXEC_INFO: &str = r#"KUBERNETES_EXEC_INFO='{"kind":"ExecCredential","apiVersion":"client.authentication.k8s.io/v1","spec":{"interactive":false,"cluster":{"server":"https://cluster.test:6443"}}}'"#;
 
 pub fn record() -> Vec<(&'static str, Login)> {
-    let cloud = Cloud::set_up();
+    let issuer = Issuer::start(&Federation::shared().keystone.url(), &["--allow-all"]);
+    let cloud = Cloud::set_up(&issuer);
     let logins = LOGINS
         .iter()
         .map(|case| (case.name, cloud.record_login(case)));
@@ -25,7 +26,7 @@ pub fn record() -> Vec<(&'static str, Login)> {
 struct Cloud(Vec<(&'static str, String)>);
 
 impl Cloud {
-    fn set_up() -> Self {
+    fn set_up(issuer: &Issuer) -> Self {
         let federation = Federation::shared();
         let admin = federation.keystone.admin();
         let [user, mfa_user] = ["sam", "mia"]
@@ -39,6 +40,7 @@ impl Cloud {
         Self(vec![
             ("<ORIGIN>", KEYSTONE_ORIGIN.to_owned()),
             ("<URL>", format!("{KEYSTONE_ORIGIN}/v3")),
+            ("<ISSUER>", issuer.url.clone()),
             ("<CA>", Authority::shared().pem()),
             (
                 "<TRUST>",
@@ -97,17 +99,22 @@ impl Cloud {
 
     fn record_login(&self, case: &Case) -> Login {
         let (mut home, variables) = self.machine_for(case);
-        let keyring = (case.name == "keyring").then(Keyring::start);
+        let keyring = ["keyring", "remembered"]
+            .contains(&case.name)
+            .then(Keyring::start);
         if let Some(keyring) = &keyring {
             home.set("DBUS_SESSION_BUS_ADDRESS", keyring.address());
         }
-        log_in(&home);
+        log_in(&home, case.name == "remembered");
         home.plugin(&[
             "kubeconfig",
             "--server=https://cluster.test:6443",
             "--context=sample",
         ])
         .success();
+        if case.name == "cluster-token" {
+            home.plugin(&["token", "--for-cluster"]).success();
+        }
         let item = keyring.map(|keyring| keyring.item().expect("the token is in the keyring"));
 
         let mut lines = vec![
@@ -138,11 +145,12 @@ fn with_steps(mut login: Login, lines: Vec<String>) -> Login {
     login
 }
 
-fn log_in(home: &Home) {
+fn log_in(home: &Home, remembers: bool) {
     let mut command = home.command("kubectl-keystone");
     let login = Running::start(
         command
             .arg("login")
+            .args(remembers.then_some("--remember"))
             .env("BROWSER", "true")
             .stdin(Stdio::null()),
     );

@@ -2,16 +2,21 @@
 
 use std::time::Duration;
 
+use chrono::TimeDelta;
 use secrecy::SecretString;
 use url::Url;
 
 use super::callback::Route;
 use super::listener::Listener;
 use super::open::{is_available, open};
+use crate::cache::{EntryKey, Pause};
 use crate::error::{Error, Kind, Result};
 use crate::methods::common::attempt::Attempt;
+use crate::session::Session;
 use crate::settings::Key;
 use crate::terminal::output::span;
+
+const TAB_PAUSE: TimeDelta = TimeDelta::hours(1);
 
 /// In a browser login, the name only keeps one person's accounts apart in the cache.
 pub const KEYS: &[Key] = &[Key::Username];
@@ -38,7 +43,7 @@ pub fn visit(
 
     let arrival = keystone.run_within(limit, listener.arrival()).flatten();
     let (answer, tab) = arrival.ok_or_else(|| unfinished(limit))?;
-    attempt.history.change(|failures| failures.forget_tabs());
+    tabs(session).iter().for_each(Pause::end);
     attempt.tab = Some(tab);
     answer
 }
@@ -57,20 +62,31 @@ pub fn ensure_shown(attempt: &Attempt) -> Result<()> {
     }
 }
 
+/// The three tabs that may be opened with nobody at a terminal. Each rests once it is used.
+fn tabs(session: &Session) -> [Pause<'_>; 3] {
+    let account = EntryKey::of(&session.login).account;
+    ["tab 1", "tab 2", "tab 3"].map(|tab| Pause::of(&session.cache, [account.as_str(), tab]))
+}
+
 /// A tool that polls all night must not fill the browser with tabs.
-fn ration_tabs(attempt: &mut Attempt) -> Result<()> {
-    let session = attempt.session;
+fn ration_tabs(attempt: &Attempt) -> Result<()> {
+    let (session, tabs) = (attempt.session, tabs(attempt.session));
     if attempt.is_explicit() {
-        attempt.history.change(|failures| failures.forget_tabs());
-    } else if session.prompt.obstacle_to_showing().is_some()
-        && let Err(rest) = attempt
-            .history
-            .change(|failures| failures.note_tab(session.now()))
-    {
-        let (who, rest) = (session.login.who(), span(rest.to_std().unwrap_or_default()));
-        return Err(session.needs_person(format!(
-            "nobody finished the last browser logins of {who}, so no tab is opened for {rest}"
-        )));
+        tabs.iter().for_each(Pause::end);
+    } else if session.prompt.obstacle_to_showing().is_some() {
+        let rest = |tab: &Pause| tab.rest(TAB_PAUSE, session.now());
+        let shortest = tabs.iter().filter_map(rest).min().unwrap_or_default();
+        let (who, shortest) = (
+            session.login.who(),
+            span(shortest.to_std().unwrap_or_default()),
+        );
+        let error = session.needs_person(format!(
+            "nobody finished the last browser logins of {who}, so no tab is opened for {shortest}"
+        ));
+        match tabs.iter().find(|tab| rest(tab).is_none()) {
+            Some(tab) => tab.start(&error, session.now()),
+            None => return Err(error),
+        }
     }
     Ok(())
 }

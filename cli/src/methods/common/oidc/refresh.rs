@@ -13,7 +13,7 @@ use super::errors;
 use super::options::web_url;
 use super::provider::Provider;
 use super::tokens::Tokens;
-use crate::cache::{Issuer, KeptKey, KeptSecret};
+use crate::cache::{Grantor, KeptSecret, Record};
 use crate::environment::Environment;
 use crate::error::{Error, Kind, Result};
 use crate::keystone::Keystone;
@@ -27,18 +27,17 @@ const FIELD: &str = "refresh_token";
 /// New tokens for the kept refresh token, or nothing where an ordinary login has to follow.
 pub fn redeem(attempt: &Attempt, provider: &Provider) -> Result<Option<Tokens>> {
     let Session { login, cache, .. } = attempt.session;
-    let key = KeptKey::of_refresh_token(login);
-    let is_providers = |kept: &KeptSecret| {
-        let issuer = kept.issuer.as_ref();
-        issuer.is_some_and(|issuer| issuer.token_endpoint == provider.client.token_uri().as_str())
+    let is_providers = |kept: &Record<KeptSecret>| {
+        let grantor = kept.facts.grantor.as_ref();
+        grantor.is_some_and(|it| it.token_endpoint == provider.client.token_uri().as_str())
     };
     let Some(kept) = cache
-        .kept(&key)
+        .refresh_token(login)
         .filter(|kept| !attempt.is_explicit() && is_providers(kept))
     else {
         return Ok(None);
     };
-    let Ok(Some(token)) = cache.reveal(&key, &kept).inspect_err(|error| warn(error)) else {
+    let Ok(Some(token)) = cache.reveal(&kept).inspect_err(|error| warn(error)) else {
         return Ok(None);
     };
 
@@ -54,9 +53,7 @@ pub fn redeem(attempt: &Attempt, provider: &Provider) -> Result<Option<Tokens>> 
         }
         Err(RequestTokenError::ServerResponse(refusal)) if *refusal.error() == InvalidGrant => {
             debug::step("the refresh token has ended");
-            cache
-                .forget_kept(attempt.lock, &key, &kept)
-                .unwrap_or_else(warn);
+            cache.remove(&kept).unwrap_or_else(warn);
             Ok(None)
         }
         Err(error) => {
@@ -74,24 +71,21 @@ pub fn redeem(attempt: &Attempt, provider: &Provider) -> Result<Option<Tokens>> 
 /// After an ordinary login, which may be another person's, the old refresh token must go.
 pub fn replace(attempt: &Attempt, provider: &Provider, tokens: &Tokens) {
     let Session { login, cache, .. } = attempt.session;
-    let key = KeptKey::of_refresh_token(login);
-    match (tokens.field(FIELD), cache.kept(&key)) {
+    match (tokens.field(FIELD), cache.refresh_token(login)) {
         (Ok(token), _) => keep(attempt, provider, &token),
-        (Err(_), Some(old)) => cache
-            .forget_kept(attempt.lock, &key, &old)
-            .unwrap_or_else(warn),
+        (Err(_), Some(old)) => cache.remove(&old).unwrap_or_else(warn),
         (Err(_), None) => {}
     }
 }
 
 fn keep(attempt: &Attempt, provider: &Provider, token: &SecretString) {
     let Session { login, cache, .. } = attempt.session;
-    let issuer = Issuer {
+    let grantor = Grantor {
         client_id: provider.client.client_id().to_string(),
         token_endpoint: provider.client.token_uri().to_string(),
         revocation_endpoint: provider.revocation_endpoint().map(String::from),
     };
-    if let Err(error) = cache.keep_refresh_token(attempt.lock, login, issuer, token) {
+    if let Err(error) = cache.keep_refresh_token(login, grantor, token) {
         warn(format_args!("the refresh token is not kept: {error}"));
     }
 }
@@ -104,11 +98,11 @@ pub fn revoke_refresh_token(
     timeout: Duration,
     environment: &Environment,
 ) -> Result<bool> {
-    let Some(Issuer {
+    let Some(Grantor {
         client_id,
         revocation_endpoint: Some(url),
         ..
-    }) = &kept.issuer
+    }) = &kept.grantor
     else {
         return Ok(false);
     };

@@ -1,18 +1,54 @@
-//! The audience of a cluster, from its entry in a kubeconfig or in kubectl's request.
+//! The cluster that a token is for, from its entry in a kubeconfig or in kubectl's request.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use keystone_shared::{cluster_token, text};
 use serde::Deserialize;
 use serde_json::Value;
+use url::Url;
 
 use super::entry::Entry;
 use crate::error::{Error, Result};
 
+pub struct Recipient {
+    /// In one spelling, if it is known.
+    pub server: Option<String>,
+    /// An error here stops only a cluster token, so that no odd entry can fail another login.
+    pub audience: Result<String>,
+}
+
+impl Recipient {
+    pub fn unknown(why: Error) -> Self {
+        Self {
+            server: None,
+            audience: Err(why),
+        }
+    }
+
+    pub fn of_entry(cluster: Entry<'_>) -> Self {
+        Self::new(cluster.field("server"), ClusterInfo::of(cluster))
+    }
+
+    pub fn of_request(cluster: &Value) -> Self {
+        let info = ClusterInfo::deserialize(cluster);
+        let info = info
+            .map_err(|_| Error::usage("the client's description of the cluster cannot be read"));
+        Self::new(cluster["server"].as_str(), info)
+    }
+
+    fn new(server: Option<&str>, info: Result<ClusterInfo>) -> Self {
+        let url = server.and_then(|server| Url::parse(server).ok());
+        Self {
+            server: url.map(|url| url.as_str().trim_end_matches('/').to_owned()),
+            audience: info.and_then(|info| info.audience()),
+        }
+    }
+}
+
 /// What a client verifies of a cluster. Python's client passes the entry as the file has it.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-pub struct ClusterInfo {
+struct ClusterInfo {
     server: String,
     tls_server_name: Option<String>,
     insecure_skip_tls_verify: Value,
@@ -22,7 +58,7 @@ pub struct ClusterInfo {
 
 impl ClusterInfo {
     /// As kubectl would pass it, with a CA file read in.
-    pub fn of(cluster: Entry<'_>) -> Result<Self> {
+    fn of(cluster: Entry<'_>) -> Result<Self> {
         let field = |key| cluster.field(key).map(str::to_owned);
         let mut data = field("certificate-authority-data");
         if let Some(path) = cluster
@@ -32,21 +68,16 @@ impl ClusterInfo {
             let bundle = text::read(&cluster.resolve(path), cluster_token::MAX_BUNDLE_BYTES);
             data = Some(STANDARD.encode(bundle.map_err(|error| Error::usage(error.to_string()))?));
         }
-        let is_off =
-            |text: &str| ["false", "no", "off", "n"].contains(&&*text.to_ascii_lowercase());
         Ok(Self {
             server: field("server").unwrap_or_default(),
             tls_server_name: field("tls-server-name"),
-            insecure_skip_tls_verify: (!cluster
-                .field("insecure-skip-tls-verify")
-                .is_none_or(is_off))
-            .into(),
+            insecure_skip_tls_verify: cluster.is_unverified().into(),
             certificate_authority: None,
             certificate_authority_data: data,
         })
     }
 
-    pub fn audience(&self) -> Result<String> {
+    fn audience(&self) -> Result<String> {
         const EMBED: &str = "put the cluster's CA into the kubeconfig: kubectl keystone kubeconfig --context=NAME --server=URL --certificate-authority=FILE";
         let refused = |why: &dyn std::fmt::Display| {
             Error::usage(format!(

@@ -1,0 +1,106 @@
+//! The one form in which a secret is stored: a file of facts, with the secret in it or in the keyring.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use secrecy::{ExposeSecret, SecretString};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::folder::UNFINISHED;
+use super::key::{EntryKey, Stage};
+
+const VERSION: u32 = 1;
+
+/// What a record says beside its secret, and the form in which it is stored.
+pub trait Facts: Serialize + DeserializeOwned {
+    /// Of the file when it holds the secret, and when the keyring does.
+    const EXTENSIONS: [&str; 2];
+    const SECRET_FIELD: &str;
+    /// With none, the facts stand beside the secret.
+    const FACTS_FIELD: Option<&str>;
+
+    fn belongs_at(&self, stage: &Stage) -> bool;
+    fn describe(&self) -> String;
+}
+
+/// A record as its file has it. Reading that needs no keyring.
+pub struct Record<T> {
+    pub key: EntryKey,
+    pub facts: T,
+    pub place: Place,
+    pub(super) file: String,
+    pub(super) secret: Option<SecretString>,
+}
+
+/// Where a secret is.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Place {
+    File(PathBuf),
+    Keyring,
+    Nowhere,
+}
+
+pub(super) fn parse_name(file: &str) -> Option<(EntryKey, &str)> {
+    let (key, rest) = file.split_once('.')?;
+    Some((EntryKey::parse(key)?, rest))
+}
+
+/// A file whose writer was killed is never served, and may hold a secret to revoke.
+pub(super) fn key_of<T: Facts>(file: &str) -> Option<EntryKey> {
+    let (key, rest) = parse_name(file)?;
+    if T::EXTENSIONS.contains(&rest) {
+        return Some(key);
+    }
+    (rest.starts_with(T::EXTENSIONS[0]) && rest.ends_with(UNFINISHED))
+        .then(|| key.at(Stage::Retired))
+}
+
+/// The name of a file's item in the keyring.
+pub(super) fn item_of(file: &str) -> String {
+    file.trim_end_matches(".keyring").to_owned()
+}
+
+pub(super) fn encode<T: Facts>(
+    facts: &T,
+    secret: Option<&SecretString>,
+) -> serde_json::Result<Vec<u8>> {
+    let mut json = serde_json::to_value(facts)?;
+    if let Some(field) = T::FACTS_FIELD {
+        json = json!({ field: json });
+    }
+    json["version"] = VERSION.into();
+    if let Some(secret) = secret {
+        json[T::SECRET_FIELD] = secret.expose_secret().into();
+    }
+    serde_json::to_vec(&json)
+}
+
+pub(super) fn decode<T: Facts>(bytes: &[u8]) -> Option<(T, Option<SecretString>)> {
+    let json: Value = serde_json::from_slice(bytes).ok()?;
+    let facts = T::deserialize(T::FACTS_FIELD.map_or(&json, |field| &json[field])).ok()?;
+    let secret = json[T::SECRET_FIELD].as_str().map(SecretString::from);
+    (json["version"] == VERSION).then_some((facts, secret))
+}
+
+impl Place {
+    /// As `--cache` names it.
+    pub fn store(&self) -> &'static str {
+        match self {
+            Self::File(_) => "file",
+            Self::Keyring => "keyring",
+            Self::Nowhere => "none",
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::Keyring => f.write_str("the keyring"),
+            Self::Nowhere => f.write_str("nowhere"),
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! The secrets that were refused for one user, and the guard that keeps them from being sent again.
+//!
+//! kubectl runs a failing plugin five times, and three wrong passwords can lock an account.
+
+use std::collections::BTreeSet;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+
+use super::key::{EntryKey, hash, hex_hash};
+use super::lock::Lock;
+use super::pause::rest;
+use super::spelling::Spelling;
+use super::store::{Cache, MAX_PAUSE};
+use crate::error::{Error, Kind, Result};
+use crate::settings::Login;
+use crate::terminal::output::{span, warn};
+
+const VERSION: u32 = 1;
+const EXTENSION: &str = ".setbacks";
+const FIRST_PAUSE: TimeDelta = TimeDelta::minutes(1);
+const MAX_AGE: TimeDelta = TimeDelta::days(1);
+const MAX_REFUSALS: usize = 32;
+
+/// When a secret that was refused may be sent again.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Guard {
+    /// After a pause, which grows with each refusal.
+    #[default]
+    Usual,
+    /// Not if that repeats a refusal of the last day, or might be the third.
+    Strict,
+    /// At once: the user asked for this very attempt.
+    Off,
+}
+
+/// The refusals that bear on sending some secrets once.
+///
+/// The first secret is the one that can lock an account. The others count as part of the login, as
+/// its project does, so that new passcodes cannot carry a wrong password past the guard.
+pub struct Refusals<'a> {
+    cache: &'a Cache,
+    secrets: &'a [&'a SecretString],
+    variant: String,
+    own: (String, Note),
+    /// Of the accounts that may be the same user, in another spelling.
+    others: Vec<(String, Note)>,
+    /// Those accounts have locks of their own, so their logins take turns by this one.
+    _turn: Option<Lock>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Note {
+    version: u32,
+    /// One for all, or each further refusal would give away 16 more bits of the secret.
+    salt: String,
+    refusals: Vec<Refusal>,
+    user: Option<Spelling>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Refusal {
+    #[serde(rename = "member")]
+    variant: String,
+    /// Enough to notice a corrected secret, and too little to recover one.
+    digest: u16,
+    count: u32,
+    at: DateTime<Utc>,
+    message: String,
+}
+
+impl<'a> Refusals<'a> {
+    pub fn of(cache: &'a Cache, login: &Login, secrets: &'a [&'a SecretString]) -> Result<Self> {
+        let (key, user) = (EntryKey::of(login), Spelling::of(login));
+        let turn = |_| cache.lock(&hex_hash([login.endpoint.as_str()]), login.timeout);
+        let turn = user.as_ref().map(turn).transpose()?;
+
+        let read = |file: String| {
+            let note = cache.note(&file).filter(|it: &Note| it.version == VERSION);
+            (file, note.unwrap_or_default())
+        };
+        let mut own = read(format!("{}{EXTENSION}", key.account));
+        let files: BTreeSet<_> = (cache.note_folders())
+            .flat_map(|folder| folder.names().unwrap_or_default())
+            .filter(|file| file.ends_with(EXTENSION) && *file != own.0)
+            .collect();
+        let is_same_user = |(_, other): &(String, Note)| {
+            (user.as_ref().zip(other.user.as_ref())).is_some_and(|(one, other)| one.may_be(other))
+        };
+        let others = files.into_iter().map(read).filter(is_same_user).collect();
+        own.1.user = user;
+        let variant = match secrets {
+            [] | [_] => key.variant,
+            [_, more @ ..] => format!("{}+{:04x}", key.variant, own.1.digest(more)),
+        };
+        Ok(Self {
+            cache,
+            secrets,
+            variant,
+            own,
+            others,
+            _turn: turn,
+        })
+    }
+
+    /// The error to repeat, if the secrets must not be sent yet.
+    pub fn held_back(&self, guard: Guard, now: DateTime<Utc>) -> Option<Error> {
+        let check = |note: &Note, variant| note.held_back(self.digest(note), variant, guard, now);
+        // Another spelling of the user may well spell the project differently too.
+        check(&self.own.1, Some(&self.variant))
+            .or_else(|| self.others.iter().find_map(|(_, note)| check(note, None)))
+    }
+
+    pub fn note_refusal(mut self, error: &Error, now: DateTime<Utc>) {
+        let digest = self.digest(&self.own.1);
+        let (file, note) = &mut self.own;
+        note.add(digest, &self.variant, error, now);
+        if !self.cache.set_note(file, Some(note)) {
+            warn(
+                "this refusal cannot be recorded in any folder, so kubectl may send the same \
+                 secret again and lock the account",
+            );
+        }
+    }
+
+    /// The server took the secret, so it locks no account.
+    pub fn note_acceptance(self) {
+        let first = &self.secrets[..self.secrets.len().min(1)];
+        for (file, mut note) in self.others.into_iter().chain([self.own]) {
+            let (digest, count) = (note.digest(first), note.refusals.len());
+            note.refusals.retain(|refusal| refusal.digest != digest);
+            if note.refusals.len() < count {
+                let note = Some(&note).filter(|note| !note.refusals.is_empty());
+                self.cache.set_note(&file, note);
+            }
+        }
+    }
+
+    fn digest(&self, note: &Note) -> u16 {
+        note.digest(&self.secrets[..self.secrets.len().min(1)])
+    }
+}
+
+impl Default for Note {
+    fn default() -> Self {
+        Self {
+            version: VERSION,
+            salt: format!("{:016x}", getrandom::u64().unwrap_or_default()),
+            refusals: Vec::new(),
+            user: None,
+        }
+    }
+}
+
+impl Note {
+    fn digest(&self, secrets: &[&SecretString]) -> u16 {
+        let secrets = secrets.iter().map(|secret| secret.expose_secret());
+        let [first, second, ..] = hash([self.salt.as_str()].into_iter().chain(secrets));
+        u16::from_be_bytes([first, second])
+    }
+
+    /// One refusal may be the project's fault, so it holds back only its own `variant` of the
+    /// login. Two hold back all, as a third failure may lock the account.
+    pub(super) fn held_back(
+        &self,
+        digest: u16,
+        variant: Option<&str>,
+        guard: Guard,
+        now: DateTime<Utc>,
+    ) -> Option<Error> {
+        let is_kept = |it: &&Refusal| it.digest == digest && rest(it.at, MAX_AGE, now).is_some();
+        let kept = || self.refusals.iter().filter(is_kept);
+        let failures = match guard {
+            Guard::Off => return None,
+            Guard::Usual => kept().count(),
+            Guard::Strict => kept().map(|it| it.count.min(2) as usize).sum(),
+        };
+        let pause = |it: &Refusal| match guard {
+            Guard::Usual => (FIRST_PAUSE * (1 << (it.count.clamp(1, 7) - 1))).min(MAX_PAUSE),
+            _ => MAX_AGE,
+        };
+        let (rest, refusal) = kept()
+            .filter(|it| failures >= 2 || variant.is_none_or(|variant| it.variant == variant))
+            .filter_map(|it| Some((rest(it.at, pause(it), now)?, it)))
+            .max_by_key(|(rest, _)| *rest)?;
+        let rounded_up = (rest + TimeDelta::milliseconds(999)).to_std();
+        let period = match guard {
+            Guard::Usual => format!(" for {}", span(rounded_up.unwrap_or_default())),
+            _ => String::new(),
+        };
+        let message = format!(
+            "{}; the same secret is not sent again{period}, so as not to lock the account",
+            refusal.message
+        );
+        Some(Error::new(Kind::Refused, message))
+    }
+
+    pub(super) fn add(&mut self, digest: u16, variant: &str, error: &Error, now: DateTime<Utc>) {
+        self.refusals
+            .retain(|it| rest(it.at, MAX_AGE, now).is_some());
+        let is_same = |it: &Refusal| it.digest == digest && it.variant == variant;
+        let earlier = self.refusals.iter().position(is_same);
+        let count = earlier.map_or(0, |index| self.refusals.remove(index).count);
+        let refusal = Refusal {
+            variant: variant.to_owned(),
+            digest,
+            count: count.saturating_add(1),
+            at: now,
+            message: error.message.clone(),
+        };
+        self.refusals.insert(0, refusal);
+        self.refusals.truncate(MAX_REFUSALS);
+    }
+}

@@ -1,0 +1,163 @@
+//! The tokens in the cache. One that Keystone may still accept is retired and never dropped, so
+//! that `logout` can revoke it.
+
+use chrono::{DateTime, Utc};
+use secrecy::ExposeSecret;
+
+use super::callers;
+use super::config::Mode;
+use super::entry::{Entry, Metadata};
+use super::key::{EntryKey, Stage, hex_hash};
+use super::record::{Place, Record};
+use super::store::{Cache, MAX_IDLE};
+use crate::error::Result;
+use crate::terminal::debug;
+use crate::terminal::output::warn;
+
+/// Each takes a few calls to the keyring, for which a login is waiting.
+const MAX_SWEPT_KEYRING_ITEMS: usize = 4;
+
+impl Cache {
+    /// The first entry for `key` that is `wanted`. Fails if its keyring is out of reach.
+    pub fn find(
+        &self,
+        key: &EntryKey,
+        wanted: impl Fn(&Metadata) -> bool,
+    ) -> Result<Option<Entry>> {
+        if let Some(entry) = self.unsaved.borrow().get(key) {
+            return Ok(wanted(&entry.metadata).then(|| entry.clone()));
+        }
+        (self.records_of(key))
+            .filter(|record| self.uses(&record.place) && wanted(&record.facts))
+            .find_map(|record| self.open(&record).transpose())
+            .transpose()
+    }
+
+    /// A record with its token, if that is whole.
+    pub fn open(&self, record: &Record<Metadata>) -> Result<Option<Entry>> {
+        let is_token =
+            |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_graphic());
+        let token = self.reveal(record)?;
+        let token = token.filter(|token| is_token(token.expose_secret()));
+        Ok(token.map(|token| Entry {
+            token,
+            metadata: record.facts.clone(),
+            place: record.place.clone(),
+        }))
+    }
+
+    /// What is known of an account's tokens, in the stores that are in use.
+    pub fn tokens_of(&self, account: &str) -> Vec<Record<Metadata>> {
+        let mut records = self.records().unwrap_or_default();
+        records.retain(|record| record.key.account == account && self.uses(&record.place));
+        records
+    }
+
+    /// Puts `entry` in place of the token that `key` had, and gives it back with its place.
+    pub fn save(&self, key: &EntryKey, mut entry: Entry, now: DateTime<Utc>) -> Entry {
+        let keystone_time = entry.metadata.expires_at - (entry.metadata.life.ends_at - now);
+        // This machine's clock may be wrong, so Keystone's says which tokens have ended.
+        let has_ended = |old: &Metadata| {
+            old.auth_url == entry.metadata.auth_url && old.expires_at < keystone_time
+        };
+        for old in self.records_of::<Metadata>(key) {
+            if self.uses(&old.place)
+                && old.facts.is_ours_to_revoke()
+                && !has_ended(&old.facts)
+                && let Ok(Some(old)) = self.open(&old)
+                && !old.has_token_of(&entry)
+            {
+                self.keep_for_logout(&key.account, &old);
+            }
+        }
+        let saved = self.put(key, &entry.metadata, &entry.token, self.mode());
+        let place = saved.unwrap_or_else(|error| {
+            if self.unsaved.borrow().is_empty() {
+                warn(format_args!("the token is not cached: {error}"));
+            }
+            Place::Nowhere
+        });
+        debug::step(format_args!("the new token is cached in {place}"));
+        self.sweep(has_ended, &place, now);
+        entry.place = place;
+        if entry.place == Place::Nowhere {
+            self.unsaved.borrow_mut().insert(key.clone(), entry.clone());
+        }
+        entry
+    }
+
+    /// Stops serving those of an account's tokens that are `meant`.
+    pub fn retire(&self, account: &str, meant: impl Fn(&EntryKey, &Metadata) -> bool) {
+        (self.unsaved.borrow_mut()).retain(|key, entry| !meant(key, &entry.metadata));
+        for record in self.records::<Metadata>().unwrap_or_default() {
+            let Record { key, facts, .. } = &record;
+            if key.account != account || key.stage == Stage::Retired || !meant(key, facts) {
+                continue;
+            }
+            if facts.is_ours_to_revoke()
+                && let Ok(Some(entry)) = self.open(&record)
+            {
+                self.keep_for_logout(account, &entry);
+            }
+            self.remove(&record).unwrap_or_else(warn);
+        }
+    }
+
+    /// For a token that no entry is to serve. A failure here has its warning at the next save.
+    pub fn keep_for_logout(&self, account: &str, entry: &Entry) {
+        let key = EntryKey {
+            account: account.to_owned(),
+            variant: hex_hash([entry.token.expose_secret()]),
+            stage: Stage::Retired,
+        };
+        let _ = self.put(&key, &entry.metadata, &entry.token, self.mode());
+    }
+
+    /// Notes that the parent process gets this token, and tells whether to check it first.
+    pub fn note_caller(&self, key: &EntryKey, entry: &Entry, now: DateTime<Utc>) -> bool {
+        let Some(folder) = self
+            .record_folder()
+            .filter(|_| entry.place != Place::Nowhere)
+        else {
+            return false;
+        };
+        let token = entry.token.expose_secret();
+        // With no record of callers, only a check every time notices a revoked token.
+        (folder.open_to_update(&format!("{key}.callers")))
+            .and_then(|table| callers::note(table, self.parent_process, token, now.timestamp()))
+            .unwrap_or(true)
+    }
+
+    fn uses(&self, place: &Place) -> bool {
+        self.mode() == Mode::Auto || self.mode().name() == place.store()
+    }
+
+    /// The keyring is asked only if it has just taken the new token, which is at `place`.
+    fn sweep(&self, has_ended: impl Fn(&Metadata) -> bool, place: &Place, now: DateTime<Utc>) {
+        let Some(folder) = self.record_folder() else {
+            return;
+        };
+        let can_go = |Record {
+                          key, facts, file, ..
+                      }: &Record<Metadata>| {
+            (key.stage == Stage::Retired && has_ended(facts))
+                || (!facts.life.is_alive(now) && folder.is_idle(file, MAX_IDLE, now))
+        };
+        let records = self
+            .records()
+            .unwrap_or_default()
+            .into_iter()
+            .filter(can_go);
+        let (mut in_keyring, in_files): (Vec<_>, Vec<_>) =
+            records.partition(|record| record.place == Place::Keyring);
+        in_keyring.retain(|_| *place == Place::Keyring);
+        for record in in_keyring
+            .iter()
+            .take(MAX_SWEPT_KEYRING_ITEMS)
+            .chain(&in_files)
+        {
+            let _ = self.remove(record);
+        }
+        self.sweep_notes(now);
+    }
+}
