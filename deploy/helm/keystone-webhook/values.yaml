@@ -17,7 +17,7 @@ keystone:
   # CA certificates for Keystone, in PEM. Default: the public CAs in the image.
   ca: ""
 
-# To accept cluster tokens. docs/cluster-tokens.md explains them.
+# To accept cluster tokens. docs/deploying.md#the-issuer explains them.
 issuer:
   url: ""
   # CA certificates for the issuer, in PEM. Default: the public CAs in the image.

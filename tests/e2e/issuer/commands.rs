@@ -23,7 +23,9 @@ fn the_manuals_commands_set_up_an_issuer_a_cluster_and_a_user() {
         Authority::shared().issue("issuer"),
         Authority::shared().file(),
     );
-    let steps = blocks("docs/cluster-tokens.md", "sh");
+    let pages = ["docs/deploying.md", "docs/logging-in.md"];
+    let mut steps = pages.map(|page| blocks(page, "sh")).concat();
+    steps.retain(|step| step.contains("issuer-url"));
     let step = |number: usize| {
         steps[number]
             .trim()
@@ -199,7 +201,7 @@ fn the_runbook_finds_each_binding_that_names_a_user() {
     let mut home = Home::new();
     home.set("KUBECONFIG", cluster.admin_kubeconfig());
     assert_eq!(
-        home.shell(&blocks("docs/runbook.md", "sh")[1])
+        home.shell(&blocks("docs/operating.md", "sh")[1])
             .success()
             .stdout,
         "RoleBinding default a\nClusterRoleBinding - c\nClusterRoleBinding - d\n"

@@ -149,7 +149,7 @@ fn the_manuals_step_ends_a_withdrawn_key_at_once() {
 
     fs::remove_file(issuer.keys.path(&leaked.file)).unwrap();
     wait_for_keys(issuer, 1);
-    let steps = blocks("docs/cluster-tokens.md", "sh");
+    let steps = blocks("docs/operating.md", "sh");
     let step = steps.iter().find(|it| it.contains("claims=")).unwrap();
     home.shell(&step.replace("https://NODE:6443", &cluster.url()))
         .failure(1, &["You must be logged in"]);

@@ -29,9 +29,9 @@ fn run(policy: impl AsRef<[u8]>, line: &str) -> Run {
     )
 }
 
-/// Replays a console block of docs/policy.md, and gives the exit statuses.
+/// Replays a console block of docs/access.md, and gives the exit statuses.
 fn replay(policy: impl AsRef<[u8]>, marker: &str) -> Vec<i32> {
-    let transcript = documented("policy.md", marker);
+    let transcript = documented("access.md", marker);
     let replay_one = |step: &str| {
         let (line, output) = step.split_once('\n').expect("a command has output");
         let run = run(&policy, line);
@@ -58,7 +58,7 @@ fn check_gives_line_and_rule_however_the_file_was_saved() {
 fn check_passes_the_documented_policies() {
     for marker in ["\"match\"", "\"users\""] {
         let run = run(
-            documented("policy.md", marker),
+            documented("access.md", marker),
             "policy check --strict policy.json",
         )
         .success();
@@ -80,7 +80,7 @@ fn check_fails_on_a_warning_only_if_strict() {
 
 #[test]
 fn explain_names_the_rule_or_what_it_lacks() {
-    let policy = documented("policy.md", "\"match\"");
+    let policy = documented("access.md", "\"match\"");
     assert_eq!(replay(&policy, "policy explain"), [0, 1]);
     for (question, answer) in [
         (
@@ -133,7 +133,7 @@ fn explain_says_that_a_connection_needs_create() {
 
 #[test]
 fn check_notes_names_only_under_the_name_that_prefixes_them_by_project() {
-    let file = Scratch::new("policy").write("policy.json", documented("policy.md", "\"match\""));
+    let file = Scratch::new("policy").write("policy.json", documented("access.md", "\"match\""));
     let mut command = Command::new(webhook_binary());
     command
         .arg0("k8s-keystone-auth")

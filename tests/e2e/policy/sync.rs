@@ -30,7 +30,7 @@ fn syncer_with(role: &str) -> Webhook {
 }
 
 pub fn documented_role() -> String {
-    documented("sync.md", "kind: ClusterRole")
+    documented("access.md", "kind: ClusterRole")
 }
 
 /// A line of [`bindings`].

@@ -1,4 +1,4 @@
-//! Feeds the recipes of docs/deploy.md to a dry run of the real kubeadm.
+//! Feeds the recipes of docs/deploying.md to a dry run of the real kubeadm.
 
 use std::process::Command;
 
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::pod::{list, text};
 use super::{blocks, cluster};
 
-const PAGE: &str = "docs/deploy.md";
+const PAGE: &str = "docs/deploying.md";
 const FOLDER: &str = "/etc/kubernetes/keystone";
 
 /// Without these, kubeadm would look for a route, a container runtime and the newest version.
@@ -29,15 +29,16 @@ enum Recipe {
 ///
 /// Only the `ClusterConfiguration` comes from the page, because an upgrade or a join gets no more.
 fn api_server_by_kubeadm(recipe: Recipe) -> Value {
-    let recipes = blocks(PAGE, "yaml");
+    let mut recipes = blocks(PAGE, "yaml");
+    recipes.retain(|recipe| recipe.contains("kind: ClusterConfiguration"));
     let [authentication, policy] = &recipes[..] else {
-        panic!("{PAGE} has other YAML than its two recipes");
+        panic!("{PAGE} does not have two recipes");
     };
     let recipe = match recipe {
         Recipe::Authentication => authentication,
         Recipe::Policy => policy,
     };
-    assert!(recipe.contains("kind: ClusterConfiguration") && !recipe.contains("---"));
+    assert!(!recipe.contains("---"));
     let node = Scratch::new("kubeadm");
     node.write("kubeadm.yaml", format!("{THIS_NODE}---\n{recipe}{VERSION}"));
 

@@ -11,6 +11,7 @@ use keystone_stack::{
 };
 use regex::Regex;
 
+use super::archive::archive;
 use super::node::{filled_in, node};
 use super::{assert_logs_in, blocks, read_source, source};
 
@@ -52,39 +53,65 @@ fn replay(transcript: &str, demo: &Demo, home: &Home) {
 }
 
 #[test]
-fn the_readme_and_getting_started_are_true() {
+fn a_new_user_can_follow_getting_started_and_the_readme() {
     let demo = Demo::start(false);
-    let openrc = demo.alice.openrc(&demo.keystone.url());
+    follow_getting_started(&demo);
+    follow_the_readme(&demo);
+    follow_an_openrc(&demo);
+}
 
+/// Runs every block of the page, in an unpacked archive, for a user who has only kubectl.
+fn follow_getting_started(demo: &Demo) {
+    let (page, mut home) = ("docs/getting-started.md", Home::with_bin_dir("/absent"));
+    let bin = home.files.path(".local/bin");
+    home.set("PATH", format!("{bin}:{}", home.variables()["PATH"]));
+    home.shell(&format!("tar -xzf '{}' --strip-components 1", archive()))
+        .success();
+    home.files.write(
+        ".config/openstack/clouds.yaml",
+        localized(&blocks(page, "yaml")[0], demo, &home),
+    );
+    home.files.write("ca.pem", Authority::shared().pem());
+    let openrc = demo.alice.openrc(&demo.keystone.url());
+    let exports = openrc
+        .iter()
+        .map(|(name, value)| format!("export {name}={value}\n"));
+    home.files
+        .write("demo-openrc.sh", exports.collect::<String>());
+
+    let [install, uninstall] = &blocks(page, "sh")[..] else {
+        panic!("{page} has a block of commands that is not run");
+    };
+    home.shell(install).success();
+    for transcript in blocks(page, "console") {
+        replay(&transcript, demo, &home);
+    }
+    home.shell(&format!("set -e\n{uninstall}")).success();
+    assert!(!Path::new(&bin).join("kubectl-keystone").exists());
+}
+
+fn follow_the_readme(demo: &Demo) {
+    let mut home = Home::new();
+    home.set_all(demo.alice.openrc(&demo.keystone.url()));
+    home.files.write("ca.pem", Authority::shared().pem());
+    let steps = localized(&blocks("README.md", "sh")[1], demo, &home);
+    let said = home.shell(&steps).success().stdout;
+    assert!(said.contains(&demo.alice.user.id), "{said}");
+}
+
+/// The stanza with no arguments.
+fn follow_an_openrc(demo: &Demo) {
     let mut home = Home::new();
     let kubeconfig = format!(
         "{}clusters: [{{name: c, cluster: {{server: '{}', certificate-authority: '{}'}}}}]\n\
          contexts: [{{name: c, context: {{cluster: c, user: openstack}}}}]\ncurrent-context: c\n",
-        blocks("README.md", "yaml")[0],
+        blocks("docs/logging-in.md", "yaml")[0],
         demo.cluster.url(),
         Authority::shared().file(),
     );
-    home.set_all(openrc.clone())
-        .files
-        .write(".kube/config", kubeconfig);
-    replay(&blocks("README.md", "console")[0], &demo, &home);
-
-    let (page, home) = ("docs/getting-started.md", Home::new());
-    home.files.write(
-        ".config/openstack/clouds.yaml",
-        localized(&blocks(page, "yaml")[0], &demo, &home),
-    );
-    home.files.write("ca.pem", Authority::shared().pem());
-    home.files.write(
-        "demo-openrc.sh",
-        openrc
-            .iter()
-            .map(|(name, value)| format!("export {name}={value}\n"))
-            .collect::<String>(),
-    );
-    for transcript in blocks(page, "console") {
-        replay(&transcript, &demo, &home);
-    }
+    home.files.write(".kube/config", kubeconfig);
+    home.set_all(demo.alice.openrc(&demo.keystone.url()));
+    assert_eq!(home.whoami()["username"], "alice");
 }
 
 #[test]
@@ -100,61 +127,64 @@ fn the_readmes_webhook_command_and_flags_admit_a_user() {
     );
 
     let mut home = Home::new();
-    let line = format!("exec {}", on_node(&blocks("README.md", "sh")[1]));
+    let line = format!("exec {}", on_node(&blocks("README.md", "sh")[2]));
     let _webhook = Webhook::run(home.command("sh").args(["-c", &line]), port);
     let flags = on_node(&blocks("README.md", "text")[0]);
     let cluster = Cluster::start(&flags.lines().collect::<Vec<_>>());
     assert_logs_in(&mut home, &cluster, &account);
 }
 
-/// Other tests run the installer and the demo.
-#[test]
-fn ci_runs_the_readmes_test_command() {
-    let commands = &blocks("README.md", "sh")[0];
-    let (command, _) = commands.lines().last().unwrap().split_once('#').unwrap();
-    assert!(read_source(".ci/run").contains(&format!("\n{}", command.trim())));
-}
-
-fn pages() -> Vec<PathBuf> {
-    let docs = fs::read_dir(source("docs")).unwrap();
-    let docs = docs.map(|page| page.unwrap().path());
-    docs.chain([source("README.md").into()]).collect()
+/// The files of the checkout at these paths, and below them.
+fn files_at(paths: &[&str]) -> Vec<PathBuf> {
+    let mut pending: Vec<_> = paths.iter().map(|it| PathBuf::from(source(it))).collect();
+    let mut files = Vec::new();
+    while let Some(path) = pending.pop() {
+        match fs::read_dir(&path) {
+            Ok(entries) => pending.extend(entries.map(|entry| entry.unwrap().path())),
+            Err(_) => files.push(path),
+        }
+    }
+    files
 }
 
 #[test]
 fn the_readme_links_to_every_page() {
     let readme = read_source("README.md");
-    for page in pages().iter().filter(|page| !page.ends_with("README.md")) {
+    for page in files_at(&["docs"]) {
         let link = format!("](docs/{})", page.file_name().unwrap().display());
         assert!(readme.contains(&link), "the README has no {link}");
     }
 }
 
-#[test]
-fn every_link_leads_to_a_file_and_a_heading() {
-    let link = Regex::new(r"\]\(([^:)#]*)(?:#([^)]*))?\)").unwrap();
-    let anchor = |heading: &str| {
+/// Whether the file exists, and has the heading that `anchor` names.
+fn leads_somewhere(file: &Path, anchor: Option<regex::Match>) -> bool {
+    let anchor_of = |heading: &str| {
         let kept = heading
             .trim_start_matches(['#', ' '])
             .chars()
             .filter(|c| c.is_alphanumeric() || " -_".contains(*c));
         kept.collect::<String>().to_lowercase().replace(' ', "-")
     };
+    file.exists()
+        && anchor.is_none_or(|wanted| {
+            let text = fs::read_to_string(file).unwrap();
+            // A comment in a code block is no heading.
+            let mut prose = text.split("```").step_by(2).flat_map(str::lines);
+            prose.any(|line| line.starts_with('#') && anchor_of(line) == wanted.as_str())
+        })
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let link = Regex::new(r"\]\(([^:)#]*)(?:#([^)]*))?\)").unwrap();
     let mut broken = Vec::new();
-    for page in pages() {
+    for page in files_at(&["README.md", "CHANGELOG.md", "docs"]) {
         for found in link.captures_iter(&fs::read_to_string(&page).unwrap()) {
-            let target = if found[1].is_empty() {
-                page.clone()
-            } else {
-                page.with_file_name(&found[1])
+            let target = match &found[1] {
+                "" => page.clone(),
+                name => page.with_file_name(name),
             };
-            let has_heading = |wanted: regex::Match| {
-                let text = fs::read_to_string(&target).unwrap_or_default();
-                // A comment in a code block is no heading.
-                let mut prose = text.split("```").step_by(2).flat_map(str::lines);
-                prose.any(|line| line.starts_with('#') && anchor(line) == wanted.as_str())
-            };
-            if !Path::new(&target).exists() || !found.get(2).is_none_or(has_heading) {
+            if !leads_somewhere(&target, found.get(2)) {
                 broken.push(format!("{}: {}", page.display(), &found[0]));
             }
         }
@@ -162,22 +192,51 @@ fn every_link_leads_to_a_file_and_a_heading() {
     assert_eq!(broken, [""; 0]);
 }
 
-/// Flags of the API server, kubeadm, kubectl, helm and the benchmarks, by how they start.
-const OTHER_PROGRAMS_FLAGS: [&str; 7] = [
+#[test]
+fn every_page_that_an_error_a_chart_or_a_script_names_exists() {
+    let link = Regex::new(r"\b(docs/[\w-]+\.md)(?:#([\w-]+))?").unwrap();
+    let (mut named, mut broken) = (0, Vec::new());
+    let places = "cli shared webhook deploy release install.sh .ci .github";
+    for file in files_at(&Vec::from_iter(places.split(' '))) {
+        for found in link.captures_iter(&String::from_utf8_lossy(&fs::read(&file).unwrap())) {
+            named += 1;
+            if !leads_somewhere(Path::new(&source(&found[1])), found.get(2)) {
+                broken.push(format!("{}: {}", file.display(), &found[0]));
+            }
+        }
+    }
+    assert!(named >= 5, "the sources were misread");
+    assert_eq!(broken, [""; 0]);
+}
+
+#[test]
+fn every_file_that_contributing_names_exists() {
+    let path =
+        Regex::new(r"`((?:cli|shared|webhook|tests|release|deploy|\.ci)/[\w./-]*)`").unwrap();
+    let page = read_source("docs/contributing.md");
+    let mut named: Vec<_> = path
+        .captures_iter(&page)
+        .map(|it| it[1].to_owned())
+        .collect();
+    assert!(named.len() > 10, "the page was misread");
+    named.retain(|path| !Path::new(&source(path)).exists());
+    assert_eq!(named, [""; 0]);
+}
+
+/// Flags of the API server and helm, by how they start.
+const OTHER_PROGRAMS_FLAGS: [&str; 4] = [
     "--wait",
     "--authentication-",
     "--authorization-",
-    "--patches",
-    "--all-namespaces",
     "--set-file",
-    "--incumbent",
 ];
 
 #[test]
 fn every_flag_in_the_text_is_one_that_a_program_takes() {
     let flag = Regex::new("`(--[a-z][a-z0-9-]*)").unwrap();
     let mut named = BTreeSet::new();
-    for page in pages().iter().filter(|p| !p.ends_with("contributing.md")) {
+    let pages = files_at(&["README.md", "docs"]);
+    for page in pages.iter().filter(|p| !p.ends_with("contributing.md")) {
         let text = fs::read_to_string(page).unwrap();
         named.extend(flag.captures_iter(&text).map(|found| found[1].to_owned()));
     }

@@ -1,4 +1,4 @@
-//! docs/deploy.md and docs/migrating.md on a real kubeadm node, with containerd and a kubelet.
+//! docs/deploying.md and docs/migrating.md on a real kubeadm node, with containerd and a kubelet.
 
 use std::net::TcpStream;
 use std::process::{Command, Stdio};
@@ -126,7 +126,7 @@ fn install_the_chart(account: &Account) {
 }
 
 fn configure_the_api_server() {
-    let recipe = blocks("docs/deploy.md", "yaml").remove(1);
+    let recipe = blocks("docs/deploying.md", "yaml").remove(1);
     let config = fs::read_to_string("/etc/kubeadm.yaml").unwrap();
     fs::write(
         "/etc/kubeadm.yaml",
@@ -134,7 +134,7 @@ fn configure_the_api_server() {
     )
     .unwrap();
     root("cp -r deploy/apiserver /etc/kubernetes/keystone").success();
-    let mut commands = blocks("docs/deploy.md", "sh");
+    let mut commands = blocks("docs/deploying.md", "sh");
     commands.retain(|command| command.starts_with("kubeadm"));
     // The second command needs the API server, which the first one restarts.
     for command in commands {

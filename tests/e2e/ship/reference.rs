@@ -1,4 +1,4 @@
-//! Checks docs/reference.md against `--help`, and docs/metrics.md against `/metrics`.
+//! Checks docs/reference.md against `--help` and `/metrics`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -180,9 +180,11 @@ fn documented(page: &str) -> Metrics<'_> {
 }
 
 #[test]
-fn every_series_of_the_metrics_page_exists_from_the_start() {
-    let (text, page) = (first_metrics(), read_source("docs/metrics.md"));
-    let (exported, documented) = (exported(&text), documented(&page));
+fn every_series_of_the_reference_exists_from_the_start() {
+    let (text, page) = (first_metrics(), read_source(PAGE));
+    let (_, rest) = page.split_once("\n## Metrics\n").unwrap();
+    let (section, _) = rest.split_once("\n## ").unwrap();
+    let (exported, documented) = (exported(&text), documented(section));
     assert_eq!(
         Vec::from_iter(exported.keys()),
         Vec::from_iter(documented.keys())

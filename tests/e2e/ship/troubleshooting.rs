@@ -1,12 +1,11 @@
-//! Provokes every message that docs/troubleshooting.md quotes.
+//! Provokes every error message that docs/reference.md quotes.
 
-use std::time::Duration;
 use std::{fs, thread};
 
 use keystone_stack::fake_keystone::{self, token_in, token_of};
 use keystone_stack::{
-    Answer, Authority, Fake, Home, Keyring, Keystone, Run, Scratch, Terminal, Webhook, free_port,
-    kubeconfig, unique, wait_until, webhook_binary,
+    Answer, Authority, Fake, Home, Issuer, Keyring, Keystone, Run, Scratch, Terminal, Webhook,
+    free_port, kubeconfig, unique, wait_until, webhook_binary,
 };
 use serde_json::{Value, json};
 
@@ -15,8 +14,8 @@ use super::{cluster, read_source};
 /// Asserts that the first column of this section's table quotes only what was said.
 #[track_caller]
 fn assert_quotes(section: &str, said: &[String]) {
-    let page = read_source("docs/troubleshooting.md");
-    let (_, rest) = page.split_once(&format!("\n## {section}\n")).unwrap();
+    let page = read_source("docs/reference.md");
+    let (_, rest) = page.split_once(&format!("\n### {section}\n")).unwrap();
     let mut messages: Vec<_> = rest
         .lines()
         .take_while(|line| !line.starts_with('#'))
@@ -78,20 +77,30 @@ fn of_bad_settings() -> Vec<String> {
 }
 
 fn of_bad_servers() -> Vec<String> {
-    let home = user();
+    let mut home = user();
     let expired = "The password is expired and needs to be changed for user: 1.";
     let answers = [
         Answer::keystone_error(401, expired),
         Answer::text(200, "<html>"),
         Answer::Silence,
     ];
-    let fakes = answers.map(|answer| Fake::start(move |_| answer.clone()).url());
-    let private_ca = Webhook::start(&fakes[0], &["--allow-all"]);
+    let [expired, html, silent] = answers.map(|answer| Fake::start(move |_| answer.clone()).url());
+    let private_ca = Webhook::start(&expired, &["--allow-all"]);
     let closed = format!("http://127.0.0.1:{}", free_port());
-    let urls = fakes.into_iter().chain([private_ca.url("/v3"), closed]);
-    let flags = "--os-password=a --timeout=2 --os-auth-url";
-    urls.map(|url| stderr(&home, &format!("{flags}={url}")))
-        .collect()
+    let no_trusts = Fake::start(|request| match request.target.contains("OS-TRUST") {
+        true => Answer::keystone_error(403, "Forbidden"),
+        false => request.relay(&Keystone::shared().origin()),
+    });
+    let urls = [
+        expired,
+        html,
+        private_ca.url("/v3"),
+        closed,
+        no_trusts.url(),
+    ];
+    let mut said = Vec::from(urls.map(|url| stderr(home.set("OS_AUTH_URL", url), "")));
+    said.push(stderr(home.set("OS_AUTH_URL", silent), "--timeout=0.1"));
+    said
 }
 
 fn of_failed_logins() -> Vec<String> {
@@ -132,30 +141,57 @@ fn of_an_abandoned_browser() -> Vec<String> {
     vec![stderr(user().set("BROWSER", "true"), &line)]
 }
 
+/// What the plugin says to a client of `cluster`, with these flags.
+fn said_for(home: &mut Home, cluster: &Value, flags: &str) -> String {
+    let info =
+        json!({ "apiVersion": "client.authentication.k8s.io/v1", "spec": { "cluster": cluster } });
+    home.set("KUBERNETES_EXEC_INFO", info.to_string())
+        .set("OS_CACERT", Authority::shared().file());
+    stderr(home, flags)
+}
+
 fn of_bad_issuers() -> Vec<String> {
-    let pair = Authority::shared().issue("issuer");
-    let said = |cluster: &Value, reply: Value| {
-        let issuer = Fake::start_tls("127.0.0.1:0", &pair, move |_| Answer::json(400, &reply));
-        let info = json!({ "apiVersion": "client.authentication.k8s.io/v1", "spec": { "cluster": cluster } });
-        let mut home = user();
-        home.set("KUBERNETES_EXEC_INFO", info.to_string())
-            .set("OS_CACERT", Authority::shared().file());
-        stderr(&home, &format!("--os-issuer-url={}", issuer.origin()))
+    let (pair, url, mut home) = (
+        Authority::shared().issue("issuer"),
+        Keystone::shared().url(),
+        user(),
+    );
+    let mut said = |cluster: &Value, discovery: Value| {
+        let issuer = Fake::start_tls("127.0.0.1:0", &pair, move |request| {
+            match &*request.method {
+                "GET" => Answer::json(200, &discovery),
+                _ => Answer::json(400, &json!({ "error": "invalid_grant" })),
+            }
+        });
+        said_for(
+            &mut home,
+            cluster,
+            &format!("--os-issuer-url={}", issuer.origin()),
+        )
     };
     let cluster = json!({ "server": "https://cluster.test" });
+    let serving = |url: &str| json!({ "issuer": "a", "keystone_auth_urls": [url] });
     vec![
         stderr(
             user().set("OS_ISSUER_URL", "https://issuer.test"),
-            &format!(
-                "--pinned --os-auth-url={} --os-user-id=a",
-                Keystone::shared().url()
-            ),
+            &format!("--pinned --os-auth-url={url} --os-user-id=a"),
         ),
         said(&Value::Null, json!({})),
         said(&json!({ "server": "http://cluster.test" }), json!({})),
         said(&cluster, json!({})),
-        said(&cluster, json!({ "error": "invalid_grant" })),
+        said(&cluster, json!({ "issuer": "a" })),
+        said(&cluster, serving("https://other.test/v3")),
+        said(&cluster, serving(&url)),
     ]
+}
+
+fn of_a_lost_issuer() -> Vec<String> {
+    let issuer = Issuer::start(&Keystone::shared().url(), &["--allow-all"]);
+    let (mut home, cluster) = (user(), json!({ "server": "https://cluster.test" }));
+    let flags = [&format!("--os-issuer-url={}", issuer.url), ""];
+    flags
+        .map(|flags| said_for(&mut home, &cluster, flags))
+        .into()
 }
 
 fn of_a_lost_keyring() -> Vec<String> {
@@ -174,6 +210,7 @@ fn the_plugin_says_what_the_page_quotes() {
         of_an_unanswered_prompt,
         of_an_abandoned_browser,
         of_bad_issuers,
+        of_a_lost_issuer,
         of_a_lost_keyring,
     ];
     let said = cases.map(thread::spawn).map(|case| case.join().unwrap());
@@ -210,48 +247,66 @@ fn of_bad_configs(keystone_url: &str) -> Vec<String> {
     said
 }
 
-#[test]
-fn the_webhook_says_what_the_page_quotes() {
+fn of_a_failing_keystone() -> Vec<String> {
     let keystone = Fake::start(|request| match token_in(request) {
         "outage" => Answer::text(502, "Bad Gateway"),
-        token if token.starts_with("slow") => {
-            thread::sleep(Duration::from_millis(150));
-            fake_keystone::answer(request)
-        }
-        token if token.starts_with("silence") => Answer::Silence,
         _ if request.target.ends_with("/groups") => Answer::keystone_error(403, "Forbidden"),
         _ => fake_keystone::answer(request),
     });
-    let mut said = of_bad_configs(&Fake::start(fake_keystone::answer).url());
+    let webhook = Webhook::start(&keystone.url(), &["--allow-all"]);
+    let tokens = [&token_of("alice"), "outage"];
+    tokens.map(|token| webhook.review(token).to_string()).into()
+}
 
+/// Nothing is ever answered, so a slow machine changes only how many rounds this takes.
+fn of_a_silent_keystone() -> Vec<String> {
+    let keystone = Fake::start(|_| Answer::Silence);
     let flags = [
         "--allow-all",
-        "--keystone-timeout=500ms",
+        "--keystone-timeout=200ms",
         "--keystone-concurrency=2",
     ];
-    let webhook = Webhook::start(&keystone.url(), &flags);
-    let review = |token: &str| webhook.review(token).to_string();
-    said.push(review("outage"));
-    wait_until("Keystone is asked for groups", || {
-        said.push(review(&token_of("alice")));
-        webhook.metric(r#"keystone_requests_total{call="list_groups",result="error"}"#) > 0.0
-    });
-    wait_until("a token waits too long", || {
-        thread::scope(|scope| {
-            let tokens = [(); 4].map(|()| unique("slow"));
-            let reviews = tokens.map(|token| scope.spawn(move || review(&token)));
-            said.extend(reviews.map(|review| review.join().unwrap()));
-        });
-        webhook.metric(r#"shed_validations_total{reason="queue_timeout"}"#) > 0.0
-    });
-    wait_until("Keystone counts as silent", || {
-        let is_silent = webhook.metric("keystone_silent") == 1.0;
-        thread::scope(|scope| {
-            let tokens = ["silence1", "silence2", "silence3", "silence4"];
-            let reviews = tokens.map(|token| scope.spawn(move || review(token)));
-            said.extend(reviews.map(|review| review.join().unwrap()));
-        });
-        is_silent
-    });
-    assert_quotes("Errors from the webhook", &said);
+    let (webhook, mut said) = (&Webhook::start(&keystone.url(), &flags), Vec::new());
+    wait_until(
+        "a token has waited for a turn, and one has failed at once",
+        || {
+            thread::scope(|scope| {
+                let review = || webhook.review(&unique("silence")).to_string();
+                let reviews = [(); 8].map(|()| scope.spawn(review));
+                said.extend(reviews.map(|review| review.join().unwrap()));
+            });
+            let shed =
+                |reason| webhook.metric(&format!(r#"shed_validations_total{{reason="{reason}"}}"#));
+            shed("queue_timeout") > 0.0 && shed("keystone_silent") > 0.0
+        },
+    );
+    said
+}
+
+fn of_missing_keys(keystone_url: &str) -> Vec<String> {
+    let issuer = Issuer::start(keystone_url, &["--allow-all"]);
+    let token = issuer.exchange(&token_of("alice"), "a");
+    fs::remove_dir_all(issuer.keys.root()).unwrap();
+    let post = || issuer.post(Issuer::form(&token_of("alice"), "a"));
+    wait_until("the key is withdrawn", || post().0 == 503);
+    let (no_key, flags) = (post().1, issuer.webhook_flags("a"));
+
+    drop(issuer);
+    let webhook = Webhook::start(
+        keystone_url,
+        &[flags, vec!["--allow-all".to_owned()]].concat(),
+    );
+    vec![no_key.to_string(), webhook.review(&token).to_string()]
+}
+
+#[test]
+fn the_webhook_says_what_the_page_quotes() {
+    let keystone_url = Fake::start(fake_keystone::answer).url();
+    let said = [
+        of_bad_configs(&keystone_url),
+        of_a_failing_keystone(),
+        of_a_silent_keystone(),
+        of_missing_keys(&keystone_url),
+    ];
+    assert_quotes("Errors from the webhook", &said.concat());
 }

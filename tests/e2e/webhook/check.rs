@@ -116,7 +116,7 @@ fn asks_the_cluster_for_the_permissions_that_the_config_needs() {
             &[&["--allow-all", "--kubeconfig", &kubeconfig], flags].concat(),
         )
     };
-    let reader = documented("sync.md", "kind: Role").replace("keystone-sync", &name);
+    let reader = documented("access.md", "kind: Role").replace("keystone-sync", &name);
     let run = with(reader, &["--sync-configmap-name", &name]);
     assert_says(
         &run,
@@ -128,7 +128,7 @@ fn asks_the_cluster_for_the_permissions_that_the_config_needs() {
     );
 
     let (writer, file) = (
-        documented("sync.md", "kind: ClusterRole"),
+        documented("access.md", "kind: ClusterRole"),
         Scratch::new("check").write("sync", config),
     );
     assert_says(

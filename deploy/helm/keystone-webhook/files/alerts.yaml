@@ -1,4 +1,4 @@
-# docs/runbook.md says what to do about each.
+# docs/operating.md#metrics-and-alerts says what to do about each.
 groups:
   - name: keystone-webhook
     rules:

@@ -68,7 +68,7 @@ pub async fn check(
         return report.fail(
             CHECK,
             problem,
-            "bind the roles in docs/sync.md to its account, or set the chart's sync values",
+            "bind the roles in docs/access.md to its account, or set the chart's sync values",
         );
     }
     report.ok(

@@ -34,7 +34,7 @@ pub async fn check(
             );
         }
     };
-    let hint = "docs/webhook.md explains each reason under \"Why a token is refused\"";
+    let hint = "docs/reference.md explains each reason under \"Why a token is refused\"";
     match authenticator.authenticate(token, Instant::now()).await {
         Verdict::Accepted(account) => {
             match user_info(&account, &authenticator.naming, Some(policy), config) {
@@ -56,7 +56,7 @@ pub async fn check(
             report.fail(
                 CHECK,
                 why,
-                "docs/troubleshooting.md lists the causes of this error",
+                "docs/reference.md lists the causes of this error",
             );
         }
     }
