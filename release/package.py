@@ -43,7 +43,7 @@ def write_archive(binaries: Path, target: str, archive: Path) -> None:
         for program in programs(target):
             shutil.copy(binaries / f"{program}{suffix}", content / "bin")
         write_checksums(content / "SHA256SUMS", sorted((content / "bin").iterdir()))
-        for file in ("install.sh", "LICENSE", "README.md"):
+        for file in ("install.sh", "LICENSE", "README.md", "CHANGELOG.md"):
             shutil.copy(ROOT / file, content)
         for folder in ("deploy", "docs"):
             shutil.copytree(ROOT / folder, content / folder)

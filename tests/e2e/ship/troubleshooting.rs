@@ -1,5 +1,6 @@
 //! Provokes every error message that docs/reference.md quotes.
 
+use std::time::Duration;
 use std::{fs, thread};
 
 use keystone_stack::fake_keystone::{self, token_in, token_of};
@@ -258,28 +259,23 @@ fn of_a_failing_keystone() -> Vec<String> {
     tokens.map(|token| webhook.review(token).to_string()).into()
 }
 
-/// Nothing is ever answered, so a slow machine changes only how many rounds this takes.
-fn of_a_silent_keystone() -> Vec<String> {
-    let keystone = Fake::start(|_| Answer::Silence);
+/// Sends crowds of tokens until one is shed for `reason`. A slow machine can only add a round.
+fn of_a_crowd(keystone: &Fake, timeout: &str, reason: &str) -> Vec<String> {
     let flags = [
         "--allow-all",
-        "--keystone-timeout=200ms",
         "--keystone-concurrency=2",
+        "--keystone-timeout",
+        timeout,
     ];
-    let (webhook, mut said) = (&Webhook::start(&keystone.url(), &flags), Vec::new());
-    wait_until(
-        "a token has waited for a turn, and one has failed at once",
-        || {
-            thread::scope(|scope| {
-                let review = || webhook.review(&unique("silence")).to_string();
-                let reviews = [(); 8].map(|()| scope.spawn(review));
-                said.extend(reviews.map(|review| review.join().unwrap()));
-            });
-            let shed =
-                |reason| webhook.metric(&format!(r#"shed_validations_total{{reason="{reason}"}}"#));
-            shed("queue_timeout") > 0.0 && shed("keystone_silent") > 0.0
-        },
-    );
+    let (webhook, mut said) = (Webhook::start(&keystone.url(), &flags), Vec::new());
+    wait_until(&format!("a token is shed for {reason}"), || {
+        thread::scope(|scope| {
+            let review = || webhook.review(&unique("crowd")).to_string();
+            let reviews = [(); 24].map(|()| scope.spawn(review));
+            said.extend(reviews.map(|review| review.join().unwrap()));
+        });
+        webhook.metric(&format!(r#"shed_validations_total{{reason="{reason}"}}"#)) > 0.0
+    });
     said
 }
 
@@ -302,10 +298,19 @@ fn of_missing_keys(keystone_url: &str) -> Vec<String> {
 #[test]
 fn the_webhook_says_what_the_page_quotes() {
     let keystone_url = Fake::start(fake_keystone::answer).url();
+    let slow = Fake::start(|request| {
+        thread::sleep(Duration::from_millis(100));
+        fake_keystone::answer(request)
+    });
     let said = [
         of_bad_configs(&keystone_url),
         of_a_failing_keystone(),
-        of_a_silent_keystone(),
+        of_a_crowd(
+            &Fake::start(|_| Answer::Silence),
+            "200ms",
+            "keystone_silent",
+        ),
+        of_a_crowd(&slow, "1s", "queue_timeout"),
         of_missing_keys(&keystone_url),
     ];
     assert_quotes("Errors from the webhook", &said.concat());
