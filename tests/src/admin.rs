@@ -128,9 +128,23 @@ impl Admin {
 
     /// A new account in the default domain, whose user's name starts with `stem`.
     pub fn account(&self, stem: &str) -> Account {
-        let domain = self.default_domain();
-        let project = self.project(&unique("project"), &domain);
-        self.account_in(&unique(stem), &project, &domain)
+        let [user, project, password] = [stem, "project", "s3cret-pw-"].map(unique);
+        let request = json!({
+            "user": { "name": user, "password": password },
+            "project": { "name": project },
+            "role_id": self.role("member").id,
+        });
+        let made = self.call_as("", "POST", "/stack/account", request);
+        let named = |id: &str, name| Named {
+            id: text(&made[id]),
+            name,
+        };
+        Account {
+            user: named("user_id", user),
+            password,
+            project: named("project_id", project),
+            domain: self.default_domain(),
+        }
     }
 
     /// A new user of exactly this name, as a member of an existing project.

@@ -109,6 +109,8 @@ impl Keystone {
              [auth]\nmethods = password,token,totp,application_credential,mapped,openid\n\
              [cache]\nenabled = true\nbackend = dogpile.cache.memory_pickle\n\
              [oslo_policy]\npolicy_file = {folder}/policy.yaml\n\
+             [api]\nresponse_validation = ignore\n\
+             [oslo_messaging_notifications]\ntransport_url = fake:/\n\
              [identity]\npassword_hash_rounds = 4\n{}\n",
             options.config
         );

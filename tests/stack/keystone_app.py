@@ -4,6 +4,7 @@ It is served at the root and, as DevStack does, under `/identity`. Any `/identit
 too, so that tests which share one Keystone can tell their requests apart.
 """
 
+import gc
 import io
 import json
 import os
@@ -11,6 +12,7 @@ import re
 import sqlite3
 import sys
 import threading
+import uuid
 from collections.abc import Iterable
 from contextlib import closing
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
@@ -20,12 +22,27 @@ MOUNT = re.compile(r"/identity(-\w+)?(?=/|$)")
 ONE_AT_A_TIME = threading.Lock()
 
 
+def keep_database_connections() -> None:
+    """For SQLite, oslo.db connects afresh and gives up the CPU at each of a request's queries."""
+    from oslo_db.sqlalchemy import engines
+    from sqlalchemy import pool
+
+    vars(pool)["NullPool"] = pool.QueuePool
+    vars(engines)["_thread_yield"] = lambda *_: None
+
+
 def load_keystone() -> WSGIApplication:
     # Keystone parses the command line on import.
     del sys.argv[1:]
+    # What is loaded stays, and looking for garbage in it takes a third of the start.
+    gc.disable()
+    keep_database_connections()
     from keystone.server.wsgi import initialize_public_application
 
     keystone: WSGIApplication = initialize_public_application()
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
     if "FRONT_PROVIDER" in os.environ:
         from federation_front import wrap
 
@@ -63,6 +80,26 @@ def run_sql(environ: WSGIEnvironment) -> None:
         database.executemany(request["statement"], request["rows"])
 
 
+def add_account(environ: WSGIEnvironment) -> bytes:
+    """Stores a new user as a member of a new project, with Keystone's own drivers.
+
+    Through the API it takes ten times as long, and empties the cache that all tests share.
+    """
+    from keystone.common.provider_api import ProviderAPIs as apis
+
+    request = json.load(environ["wsgi.input"])
+    user, project = uuid.uuid4().hex, uuid.uuid4().hex
+    common = {"domain_id": "default", "enabled": True}
+    place = {"parent_id": "default", "is_domain": False, "description": ""}
+    with ONE_AT_A_TIME:
+        apis.resource_api.driver.create_project(
+            project, {"id": project, **request["project"], **place, **common}
+        )
+        apis.identity_api.driver.create_user(user, {"id": user, **request["user"], **common})
+        apis.assignment_api.driver.add_role_to_user_and_project(user, project, request["role_id"])
+    return json.dumps({"user_id": user, "project_id": project}).encode()
+
+
 KEYSTONE = load_keystone()
 
 
@@ -74,6 +111,9 @@ def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iter
     if mount := MOUNT.match(environ["PATH_INFO"]):
         environ["SCRIPT_NAME"] = mount.group()
         environ["PATH_INFO"] = environ["PATH_INFO"][mount.end() :] or "/"
+    if environ["PATH_INFO"] == "/v3/stack/account":
+        start_response("201 Created", [])
+        return [add_account(environ)]
     record(environ)
     with ONE_AT_A_TIME:
         return KEYSTONE(environ, start_response)
