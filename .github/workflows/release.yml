@@ -15,7 +15,7 @@ jobs:
   check:
     strategy:
       matrix:
-        script: [.ci/run, .ci/old-keystone, .ci/platforms, .ci/real-parts, .ci/release, .ci/source-install]
+        script: [.ci/run, .ci/old-keystone, .ci/platforms, .ci/real-parts, .ci/release, .ci/slow, .ci/source-install]
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:

@@ -43,18 +43,11 @@ impl Federation {
     pub const OTP: &str = "013579";
 
     pub fn shared() -> &'static Self {
-        static SHARED: LazyLock<Federation> = LazyLock::new(|| Federation::start(""));
+        static SHARED: LazyLock<Federation> = LazyLock::new(Federation::start);
         &SHARED
     }
 
-    /// The same with tokens that last a few seconds. Its Keystone has local users too.
-    pub fn shared_brief() -> &'static Self {
-        static SHARED: LazyLock<Federation> =
-            LazyLock::new(|| Federation::start("[token]\nexpiration = 8"));
-        &SHARED
-    }
-
-    fn start(config: &str) -> Self {
+    fn start() -> Self {
         let address = format!("127.0.0.1:{}", free_port());
         let provider_url = format!("http://{address}");
         let mut provider = Self::start_provider(&address);
@@ -65,7 +58,7 @@ impl Federation {
             tool("gunicorn").with_file_name("../etc/keystone/sso_callback_template.html");
         let keystone = Keystone::start(KeystoneOptions {
             config: format!(
-                "{config}\n[federation]\nsso_callback_template = {}\n{}",
+                "[federation]\nsso_callback_template = {}\n{}",
                 template.display(),
                 websso_ports.iter().map(trusted).collect::<String>()
             ),

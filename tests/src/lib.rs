@@ -36,6 +36,7 @@ mod process;
 mod run;
 pub mod samples;
 mod scratch;
+mod spare_cluster;
 mod takeover;
 mod tap;
 mod terminal;
@@ -61,6 +62,7 @@ pub use load::{Load, Measured};
 pub use process::{DEADLINE, Process, wait_until};
 pub use run::{Run, Running};
 pub use scratch::{Scratch, unique};
+pub use spare_cluster::SpareCluster;
 pub use tap::{Call, Tap};
 pub use terminal::Terminal;
 pub use tools::{

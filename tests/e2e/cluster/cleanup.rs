@@ -17,19 +17,15 @@ fn demo() -> Command {
     command
 }
 
+/// `.ci/release` runs it without `--keep`.
 #[test]
-fn the_demo_logs_in_and_shows_an_allowed_and_a_forbidden_request() {
-    let transcript = Run::of(&mut demo()).success().stdout;
-    for part in ["$ kubectl auth whoami", "alice", "greeting", "Forbidden"] {
-        assert!(transcript.contains(part), "no {part:?} in:\n{transcript}");
-    }
-}
-
-#[test]
-fn a_kept_demo_can_be_played_with_and_ends_on_ctrl_c() {
+fn the_demo_shows_an_allowed_and_a_forbidden_request_can_be_played_with_and_ends_on_ctrl_c() {
     let mut demo = Running::start(demo().arg("--keep"));
     wait_until("the demo waits", || demo.stdout().contains("Ctrl-C"));
     let printed = demo.stdout();
+    for part in ["$ kubectl auth whoami", "alice", "greeting", "Forbidden"] {
+        assert!(printed.contains(part), "no {part:?} in:\n{printed}");
+    }
     let exports: Vec<_> = printed
         .lines()
         .filter(|line| line.starts_with("export "))

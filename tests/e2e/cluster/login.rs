@@ -1,7 +1,7 @@
-use keystone_stack::{Cluster, Keystone, unique, wait_until};
+use keystone_stack::{Cluster, Keystone, SpareCluster, Webhook, unique, wait_until};
 use serde_json::json;
 
-use super::{guarded_cluster, user_of};
+use super::user_of;
 
 #[test]
 fn accepts_each_exec_and_review_version_by_password_and_application_credential() {
@@ -13,7 +13,8 @@ fn accepts_each_exec_and_review_version_by_password_and_application_credential()
     let credential = admin.application_credential(&account, json!({}));
     let project = &account.project;
 
-    let (with_v1beta1, _webhook) = guarded_cluster(keystone, "v1beta1");
+    let webhook = Webhook::start(&url, &["--allow-all", "--keystone-timeout=60s"]);
+    let with_v1beta1 = SpareCluster::take().asking(&webhook);
     for cluster in [Cluster::shared(), &with_v1beta1] {
         for exec_version in ["v1", "v1beta1"] {
             for openrc in [account.openrc(&url), credential.openrc(&url)] {
@@ -82,10 +83,23 @@ fn a_second_command_makes_no_request_to_keystone() {
 
 #[test]
 fn an_expired_token_is_replaced_unnoticed() {
-    let keystone = Keystone::with_config("[token]\nexpiration = 10");
+    let keystone = Keystone::shared();
+    let (account, tap) = (keystone.admin().account("aged"), keystone.tap());
+    let home = user_of(Cluster::shared(), account.openrc(&tap.url));
+    home.whoami();
+    home.expire_tokens();
+    let run = home.kubectl(&["get", "--raw=/api"]).success();
+    assert_eq!((run.stderr, tap.logins()), (String::new(), 2));
+}
+
+#[test]
+#[ignore = "waits for a token to end; .ci/slow runs it"]
+fn slow_a_token_that_really_ends_is_replaced_unnoticed() {
+    let keystone = Keystone::with_config("[token]\nexpiration = 30");
     let (admin, tap) = (keystone.admin(), keystone.tap());
     let account = admin.account("brief");
-    let (cluster, _webhook) = guarded_cluster(&keystone, "v1");
+    let webhook = Webhook::start(&keystone.url(), &["--allow-all"]);
+    let cluster = SpareCluster::take().asking(&webhook);
     let home = user_of(&cluster, account.openrc(&tap.url));
     let first = home.plugin(&["token"]).success().stdout;
     wait_until("the token has expired", || {

@@ -1,6 +1,8 @@
 //! The federated logins that need no browser, through real Keystone and a real provider.
 
-use keystone_stack::{Answer, Cluster, Fake, Federation, Home, Run, Terminal, Webhook, browser};
+use keystone_stack::{
+    Answer, Fake, Federation, Home, Run, SpareCluster, Terminal, Webhook, browser,
+};
 use serde_json::json;
 
 pub fn user_of(auth_type: &str) -> Home {
@@ -37,7 +39,7 @@ pub fn assert_token_of(user: &str, run: Run) {
 #[test]
 fn accepts_a_password_all_the_way_to_the_cluster() {
     let webhook = Webhook::start(&Federation::shared().keystone.url(), &["--allow-all"]);
-    let cluster = Cluster::start(&webhook.authentication_flags("v1"));
+    let cluster = SpareCluster::take().asking(&webhook);
     let home = password_user();
     home.use_cluster(&cluster, "v1", &[]);
     home.plugin(&["kubeconfig"]).success();

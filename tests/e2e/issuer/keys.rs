@@ -70,7 +70,8 @@ fn add_key(replicas: &[Issuer; 2], count: usize) -> KeyCopy {
 }
 
 #[test]
-fn two_replicas_come_through_a_rotation_and_a_withdrawal_under_load() {
+#[ignore = "waits for key ids to change; .ci/slow runs it"]
+fn slow_two_replicas_come_through_a_rotation_and_a_withdrawal_under_load() {
     let keystone = Keystone::shared();
     let (replicas, token) = (&replicas(keystone), &keystone_token(keystone));
     let cluster = &trusting(&replicas[0], keystone, &["--allow-all"]);
@@ -226,8 +227,8 @@ fn a_broken_key_file_is_reported_without_its_text() {
 }
 
 #[test]
-#[ignore = "waits for up to two minutes; .ci/real-parts runs it"]
-fn a_wiped_key_ends_at_the_issuer_and_then_at_a_webhook_with_no_step() {
+#[ignore = "waits for up to two minutes; .ci/slow runs it"]
+fn slow_a_wiped_key_ends_at_the_issuer_and_then_at_a_webhook_with_no_step() {
     let issuer = start(Keystone::shared(), &[]);
     let old = issuer.exchange(&keystone_token(Keystone::shared()), "a");
     let webhook = webhook_of(&issuer, "a");

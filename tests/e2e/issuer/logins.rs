@@ -122,7 +122,8 @@ fn the_cluster_admits_only_whom_its_configuration_names() {
 }
 
 #[test]
-fn a_watch_and_a_client_that_polls_survive_renewals() {
+#[ignore = "waits for three tokens to end; .ci/slow runs it"]
+fn slow_a_watch_and_a_client_that_polls_survive_renewals() {
     let issuer = start(Keystone::shared(), &["--token-ttl=6s"]);
     let cluster = trusting(&issuer, Keystone::shared(), &["--allow-all"]);
     let (account, home) = user_of(&issuer, &cluster.url());

@@ -2,11 +2,10 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use keystone_stack::{Answer, Authority, Fake, Home, Keystone, Request, Run, free_port};
+use keystone_stack::{Answer, Authority, Fake, Home, Keystone, Request, Run, free_port, jwt_parts};
 use serde_json::{Value, json};
 
 use super::{cluster_token, edit_kubeconfig, shared, start, user_of};
@@ -136,9 +135,17 @@ fn a_client_that_asks_before_each_call_causes_one_exchange_in_ten_seconds_and_wa
     let mut home = user(&Keystone::shared().url());
     home.set("OS_ISSUER_URL", issuer.origin());
     let ask = || exec(&home, &entry(), &[]).success();
-    let began = Instant::now();
-    (0..31).for_each(|_| _ = ask());
-    assert!(real.issued() <= 1.0 + (began.elapsed().as_secs() / 10) as f64);
+    let mut tokens: Vec<_> = (0..31)
+        .map(|_| ask().json()["status"]["token"].take())
+        .collect();
+    tokens.dedup();
+    assert_eq!(real.issued(), tokens.len() as f64);
+    let issued_at = |token: &Value| {
+        jwt_parts(token.as_str().unwrap())[1]["iat"]
+            .as_i64()
+            .unwrap()
+    };
+    assert!(tokens.is_sorted_by(|old, new| issued_at(old) + 10 <= issued_at(new)));
 
     hangs.store(true, Ordering::SeqCst);
     home.set_renewal_in(200);

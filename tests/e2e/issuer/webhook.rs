@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use keystone_stack::{
-    Cluster, Issuer, Keystone, Scratch, Webhook, free_port, jwt_parts, unique, wait_until,
+    Issuer, Keystone, Scratch, SpareCluster, Webhook, free_port, jwt_parts, unique, wait_until,
     webhook_binary,
 };
 use serde_json::json;
@@ -85,14 +85,14 @@ fn both_kinds_of_token_give_one_identity_under_the_webhooks_own_rules() {
 
 #[test]
 fn kubectl_logs_in_through_a_webhook_that_has_no_keystone() {
-    let (issuer, cluster) = (&shared().0, Cluster::prepare());
+    let (issuer, cluster) = (&shared().0, SpareCluster::take());
     let webhook = verifier(
         issuer,
         &Issuer::audience(&cluster.url()),
         None,
         &["--allow-all"],
     );
-    cluster.start_api_server(&webhook.authentication_flags("v1"));
+    let cluster = cluster.asking(&webhook);
     let (account, home) = user_of(issuer, &cluster.url());
     assert_eq!(
         home.whoami()["extra"]["alpha.kubernetes.io/identity/project/id"],

@@ -44,7 +44,7 @@ fn login_where_there_is_no_terminal() {
 fn login_after_an_unanswered_prompt() {
     both_ways(User::without_password, |user| {
         let stderr =
-            Terminal::run(&user.home, "kubectl keystone token --os-login-timeout=3").finish(1);
+            Terminal::run(&user.home, "kubectl keystone token --os-login-timeout=0.1").finish(1);
         let run = Run {
             code: Some(1),
             stdout: String::new(),
@@ -83,8 +83,7 @@ fn doctor_after_a_refusal_and_login_to_send_the_secret_again() {
             get(user).failure(1, &["not sent again"]),
         );
         set_enabled(true);
-        // Keystone also revokes what is issued in the second of the change.
-        std::thread::sleep(std::time::Duration::from_secs(2));
+        user.wait_until_new_tokens_are_good();
         assert!(hinted_command(&refused).starts_with("kubectl keystone doctor"));
         for run in [held_back, refused] {
             user.home.shell(hinted_command(&run)).success();

@@ -98,42 +98,34 @@ fn kubectls_reruns_send_a_wrong_password_once() {
     assert_eq!(user.tap.logins(), 1);
 }
 
-/// The API server trusts a token for 10 seconds, whatever its flags say.
-fn wait_until_the_cluster_refuses(token: &str) {
-    wait_until("the cluster refuses the token", || {
-        let request = http_client().get(format!("{}/api", Cluster::shared().url()));
-        request.bearer_auth(token).send().unwrap().status() == 401
-    });
-}
-
-#[test]
-fn a_revoked_token_or_changed_password_fails_one_command_at_most() {
+/// The API server would trust a token that it has seen for 10 seconds, whatever its flags say.
+#[track_caller]
+fn assert_one_command_at_most_fails_after(change: impl FnOnce(&mut User)) {
     let mut user = with_stanza(User::new(), &[]);
-    assert_known_to_cluster(&user);
-    let revoked = user.token(&["--for-cluster"]);
-    user.admin.revoke(&user.token(&[]));
-    wait_until_the_cluster_refuses(&revoked);
+    let old = user.token(&["--for-cluster"]);
+    change(&mut user);
+    assert_eq!(user.admin.inspect(&old), None);
+    assert!(!Cluster::shared().accepts(&old));
     user.home.kubectl(&["auth", "whoami"]);
     assert_known_to_cluster(&user);
     assert_eq!(user.tap.logins(), 2);
+}
 
-    let (old, path) = (
-        user.token(&["--for-cluster"]),
-        format!("/users/{}", user.account.user.id),
-    );
-    user.admin
-        .call("PATCH", &path, json!({ "user": { "password": "changed" } }));
-    user.home.set("OS_PASSWORD", "changed");
-    // Keystone also revokes what is issued in the second of the change.
-    let changed = chrono::Utc::now().timestamp();
-    wait_until("that second is over", || {
-        chrono::Utc::now().timestamp() > changed + 1
+#[test]
+fn a_revoked_token_fails_one_command_at_most() {
+    assert_one_command_at_most_fails_after(|user| user.admin.revoke(&user.token(&[])));
+}
+
+#[test]
+fn a_changed_password_fails_one_command_at_most() {
+    assert_one_command_at_most_fails_after(|user| {
+        let path = format!("/users/{}", user.account.user.id);
+        user.admin
+            .call("PATCH", &path, json!({ "user": { "password": "changed" } }));
+        user.home.set("OS_PASSWORD", "changed");
+        user.account.password = "changed".to_owned();
+        user.wait_until_new_tokens_are_good();
     });
-    assert_eq!(user.admin.inspect(&old), None);
-    wait_until_the_cluster_refuses(&old);
-    user.home.kubectl(&["auth", "whoami"]);
-    assert_known_to_cluster(&user);
-    assert_eq!(user.tap.logins(), 3);
 }
 
 /// Starts `kubectl proxy`, and gives a way to send a request through it that must succeed.

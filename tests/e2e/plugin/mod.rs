@@ -26,6 +26,7 @@ mod working_day;
 
 use keystone_stack::{
     Account, Admin, Authority, Cluster, Home, Keyring, Keystone, Named, Run, Tap, unique,
+    wait_until,
 };
 use serde_json::{Value, json};
 
@@ -111,6 +112,15 @@ impl User {
                 self.account.project.id.clone()
             )
         );
+    }
+
+    /// Keystone also revokes what is issued in the second of a change.
+    fn wait_until_new_tokens_are_good(&self) {
+        wait_until("a new token is good", || {
+            self.admin
+                .inspect(&self.admin.token(&self.account))
+                .is_some()
+        });
     }
 
     /// Has the password printed by a command that counts its runs.

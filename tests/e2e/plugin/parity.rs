@@ -146,7 +146,8 @@ const CASES: &[Case] = &[
 ];
 
 #[test]
-fn resolves_ordinary_settings_as_the_openstack_command_does() {
+#[ignore = "starts openstack many times; .ci/slow runs it"]
+fn slow_resolves_ordinary_settings_as_the_openstack_command_does() {
     let (keystone, admin) = (Keystone::shared(), Keystone::shared().admin());
     let account = admin.account("alice");
     let other = admin.project(&unique("other"), &account.domain);

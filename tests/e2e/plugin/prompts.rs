@@ -1,6 +1,3 @@
-use std::thread;
-use std::time::Duration;
-
 use keystone_stack::{Running, Terminal, wait_until};
 
 use super::{User, credential, exec_info};
@@ -68,15 +65,10 @@ fn an_empty_or_interrupted_answer_is_not_sent() {
 }
 
 #[test]
-fn a_prompt_does_not_end_while_someone_types() {
+fn a_typo_can_be_corrected() {
     let user = User::without_password();
-    let mut terminal = Terminal::run(&user.home, "kubectl-keystone login --os-login-timeout=4");
-    terminal.expect("password of");
-    // A typo and its correction, which together take longer than the limit.
-    for keys in ["ü", "x", "\x7f", "\x7f"].repeat(3) {
-        thread::sleep(Duration::from_millis(400));
-        terminal.type_keys(keys);
-    }
+    let mut terminal = Terminal::run(&user.home, "kubectl-keystone login");
+    terminal.expect("password of").type_keys("üx\x7f\x7f");
     terminal.type_secret(&user.account.password).finish(0);
 }
 

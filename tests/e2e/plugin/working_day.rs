@@ -1,41 +1,37 @@
-//! Each kind of login over three renewals of a token that really ends, with nobody at a terminal.
+//! Each kind of login over three renewals, with nobody at a terminal.
 
 use std::collections::BTreeSet;
 use std::process::Stdio;
-use std::thread;
-use std::time::Duration;
 
-use keystone_stack::{Federation, Home, Running, browser, free_port, passcode_command, wait_until};
+use keystone_stack::{Federation, Home, Running, browser, free_port, passcode_command};
 
 use super::{User, other_methods, text};
-
-fn brief_user() -> User {
-    User::at(&Federation::shared_brief().keystone)
-}
 
 #[track_caller]
 fn assert_renews_three_times(home: &Home, name: &str) {
     let mut tokens = BTreeSet::new();
-    wait_until("there has been a fourth token", || {
-        thread::sleep(Duration::from_millis(500));
-        let run = home.plugin(&["token", "--output=json"]).success();
-        assert_eq!(run.stderr, "");
-        assert_eq!(run.json()["user"]["name"], name);
-        tokens.insert(text(&run.json()["token"]));
-        tokens.len() == 4
-    });
+    for count in 1..=4 {
+        for _ in ["new", "cached"] {
+            let run = home.plugin(&["token", "--output=json"]).success();
+            assert_eq!(run.stderr, "");
+            assert_eq!(run.json()["user"]["name"], name);
+            tokens.insert(text(&run.json()["token"]));
+            assert_eq!(tokens.len(), count);
+        }
+        home.expire_tokens();
+    }
 }
 
 #[test]
 fn a_password_from_a_password_manager() {
-    let user = brief_user().with_password_command();
+    let user = User::new().with_password_command();
     assert_renews_three_times(&user.home, &user.account.user.name);
     assert_eq!((user.command_runs(), user.tap.logins()), (4, 4));
 }
 
 #[test]
 fn a_remembered_password() {
-    let mut user = brief_user();
+    let mut user = User::new();
     let _keyring = user.start_keyring();
     user.remember_password();
     assert_renews_three_times(&user.home, &user.account.user.name);
@@ -43,7 +39,7 @@ fn a_remembered_password() {
 
 #[test]
 fn a_remembered_password_and_a_passcode_command() {
-    let mut user = brief_user();
+    let mut user = User::new();
     let _keyring = user.start_keyring();
     user.admin
         .require_methods(&user.account.user, serde_json::json!(["password", "totp"]));
@@ -54,15 +50,16 @@ fn a_remembered_password_and_a_passcode_command() {
 }
 
 #[test]
-fn a_method_that_only_openstack_has() {
-    let user = other_methods::with_site_method(brief_user());
+#[ignore = "starts openstack many times; .ci/slow runs it"]
+fn slow_a_method_that_only_openstack_has() {
+    let user = other_methods::with_site_method(User::new());
     assert_renews_three_times(&user.home, &user.account.user.name);
 }
 
 fn log_in_once_with_a_browser(auth_type: &str) -> Home {
     let mut home = Home::new();
     browser::install(&mut home);
-    home.set_all(Federation::shared_brief().openrc(auth_type))
+    home.set_all(Federation::shared().openrc(auth_type))
         .set("OS_OPENID_SCOPE", "openid profile offline_access")
         .set(
             "OS_REDIRECT_URI",
@@ -93,9 +90,9 @@ fn one_login_by_device_code() {
     );
 }
 
-/// `openstack` can take longer to start than a brief token lasts, so these are aged instead.
 #[test]
-fn the_openstack_command_beside_kubectl() {
+#[ignore = "starts openstack many times; .ci/slow runs it"]
+fn slow_the_openstack_command_beside_kubectl() {
     let mut user = User::new().with_password_command();
     user.home.install("openstack");
     for renewals in 0..=3 {

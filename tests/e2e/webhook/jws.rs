@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use keystone_stack::{Keystone, Scratch, wait_until};
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use keystone_stack::{Keystone, Scratch, jwt_parts};
 use rcgen::KeyPair;
 use serde_json::json;
 
@@ -67,13 +68,11 @@ fn rejects_forged_and_expired_tokens_locally_across_a_key_rotation() {
     assert_logged(&webhook, "keeping the old JWS keys");
     assert_user(&webhook.review(&older), &account.user.name);
 
-    let end = chrono::Utc::now() + chrono::TimeDelta::seconds(5);
-    let fields = json!({ "expires_at": end.format("%FT%T").to_string() });
-    let brief = admin.application_credential_token(&admin.application_credential(&account, fields));
-    wait_until("the token has expired", || {
-        chrono::Utc::now().timestamp() > end.timestamp()
-    });
+    let [_, mut claims] = jwt_parts(&new);
+    claims["exp"] = json!(claims["iat"].as_i64().unwrap() - 1);
+    let key = EncodingKey::from_ec_pem(keys.read("private/private.pem").as_bytes()).unwrap();
+    let expired = jsonwebtoken::encode(&Header::new(Algorithm::ES256), &claims, &key).unwrap();
     let calls = tap.validations();
-    assert_refused(&webhook.review(&brief));
+    assert_refused(&webhook.review(&expired));
     assert_eq!((screened("expired"), tap.validations()), (1.0, calls));
 }

@@ -1,6 +1,6 @@
 //! Tokens that Keystone must never see.
 
-use keystone_stack::{Cluster, Keystone};
+use keystone_stack::{Keystone, SpareCluster};
 
 use super::support::{assert_refused, start};
 
@@ -39,7 +39,7 @@ fn rejects_what_cannot_be_keystones_without_asking_it() {
 fn rejects_service_account_tokens_that_a_later_api_server_passes_on() {
     let tap = Keystone::shared().tap();
     let webhook = start(&tap.url, &[]);
-    let cluster = Cluster::start(&webhook.authentication_flags("v1"));
+    let cluster = SpareCluster::take().asking(&webhook);
     cluster
         .kubectl(&["create", "serviceaccount", "app"])
         .success();

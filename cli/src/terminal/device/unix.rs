@@ -87,3 +87,21 @@ impl Read for Keys {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::OwnedFd;
+
+    use super::*;
+
+    #[test]
+    fn a_prompt_does_not_end_while_someone_types() {
+        let (terminal, mut keyboard) = io::pipe().unwrap();
+        let mut keys = Keys(OwnedFd::from(terminal).into(), Duration::from_millis(10));
+        let mut next = || keys.read(&mut [0]).map_err(|error| error.kind());
+        assert_eq!(next(), Err(io::ErrorKind::TimedOut));
+        // A whole limit has passed, and yet a key is taken. A busy machine may miss some.
+        keyboard.write_all(&[b'x'; 4096]).unwrap();
+        assert!((0..4000).any(|_| next() == Ok(1)));
+    }
+}
