@@ -170,7 +170,7 @@ fn junk_takes_few_of_keystones_turns_and_none_from_a_known_user() {
             });
         }
         wait_until("the junk waits", || {
-            issuer.server.metric("validations_queued") == 44.0
+            issuer.server.metric("validations_queued") == 46.0
         });
         issuer.exchange(&token_of("alice"), "a");
         IS_OVER.store(true, Ordering::SeqCst);

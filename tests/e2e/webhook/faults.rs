@@ -93,6 +93,29 @@ fn a_connection_that_closes_as_it_is_used_fails_no_review() {
 }
 
 #[test]
+fn a_group_listing_that_hangs_is_sent_again() {
+    let listings = AtomicUsize::new(0);
+    let keystone = Fake::start(move |request| {
+        let is_listing = request.target.ends_with("/groups");
+        match is_listing && listings.fetch_add(1, Ordering::SeqCst).is_multiple_of(2) {
+            true => Answer::Silence,
+            false => fake_keystone::answer(request),
+        }
+    });
+    let webhook = start(
+        &keystone.url(),
+        &[
+            "--cache-ttl=0s",
+            "--keystone-concurrency=2",
+            "--keystone-timeout=8s",
+        ],
+    );
+    for _as_new_then_as_known in 0..2 {
+        assert_user(&webhook.review(&token_of("alice")), "alice");
+    }
+}
+
+#[test]
 fn silence_is_an_error_at_the_timeout_and_the_next_review_succeeds() {
     let keystone = Moody::start(|_| true);
     let webhook = start(&keystone.fake.url(), &["--keystone-timeout=3s"]);

@@ -63,7 +63,7 @@ fn every_verdict_is_right_under_concurrent_mixed_tokens() {
 fn a_flood_of_garbage_overflows_and_starves_nobody_who_is_logged_in() {
     const PLACES: usize = 3;
     const TOKEN_BYTES: usize = 7000;
-    const QUEUE: usize = (8 << 20) / (6144 + 2 * TOKEN_BYTES);
+    const QUEUE: usize = 1200 / (1 + TOKEN_BYTES / 4096);
     let garbage = |number: usize| format!("{:=<TOKEN_BYTES$}", format!("garbage{number}"));
     let (keystone, release) = holding_keystone(|request| token_in(request).starts_with("garbage"));
     let webhook = start(

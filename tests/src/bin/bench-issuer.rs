@@ -1,10 +1,11 @@
 //! Measures the issuer and a cluster that trusts it, and prints the figures as a Markdown table.
 
+use std::cell::LazyCell;
 use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use keystone_stack::fake_keystone::{self, token_of};
 use keystone_stack::{
     Cluster, Fake, Home, Issuer, Keystone, KeystoneOptions, Load, Webhook, free_port,
@@ -18,19 +19,33 @@ const API_SERVERS: usize = 3;
 /// Benchmarks the issuer with wrk, a real Keystone and real API servers
 #[derive(Parser)]
 struct Args {
+    /// The cases to run [default: all]
+    cases: Vec<Case>,
     /// Length of the run of wrk
     #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u64).range(1..))]
     seconds: u64,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Case {
+    Exchanges,
+    ActiveUser,
+    FirstRequest,
+}
+
 fn main() {
     let args = Args::parse();
     let binary = &release_bin_dir().join("keystone-webhook");
-    let keystone = &Keystone::start(KeystoneOptions::for_benchmarks());
+    let keystone = LazyCell::new(|| Keystone::start(KeystoneOptions::for_benchmarks()));
     println!("| Case | Result |\n|---|---|");
-    exchanges(binary, keystone, args.seconds);
-    active_user(binary, keystone);
-    first_request(binary);
+    let is_wanted = |case: &&Case| args.cases.is_empty() || args.cases.contains(case);
+    for case in Case::value_variants().iter().filter(is_wanted) {
+        match case {
+            Case::Exchanges => exchanges(binary, &keystone, args.seconds),
+            Case::ActiveUser => active_user(binary, &keystone),
+            Case::FirstRequest => first_request(binary),
+        }
+    }
 }
 
 fn exchanges(binary: &Path, keystone: &Keystone, seconds: u64) {

@@ -11,6 +11,7 @@ mod screen;
 mod screening_log;
 mod verdict;
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use secrecy::{ExposeSecret, SecretString};
@@ -53,22 +54,35 @@ impl Authenticator {
     }
 
     /// The verdict on `token`: the cached one if that is fresh at `now`, or else a new one.
-    pub async fn authenticate(&self, token: SecretString, now: Instant) -> Verdict {
-        self.judge(token, now).await.unwrap_or_else(|screened| {
-            self.screened.record(screened, Instant::now());
-            Verdict::Refused(Arc::new(Refusal::Invalid))
-        })
+    /// `peer` is the address of whoever holds the token, where that is who sent it.
+    pub async fn authenticate(
+        &self,
+        token: SecretString,
+        peer: Option<IpAddr>,
+        now: Instant,
+    ) -> Verdict {
+        self.judge(token, peer, now)
+            .await
+            .unwrap_or_else(|screened| {
+                self.screened.record(screened, Instant::now());
+                Verdict::Refused(Arc::new(Refusal::Invalid))
+            })
     }
 
     /// Updates the metrics that are computed only when they are scraped.
-    pub async fn refresh_metrics(&self) {
+    pub fn refresh_metrics(&self) {
         if let Some(keystone) = &self.keystone {
-            keystone.refresh_metrics().await;
+            keystone.refresh_metrics();
         }
     }
 
     // The large futures are boxed, so that a cached review does not pay for moving them.
-    async fn judge(&self, token: SecretString, now: Instant) -> Result<Verdict, Screened> {
+    async fn judge(
+        &self,
+        token: SecretString,
+        peer: Option<IpAddr>,
+        now: Instant,
+    ) -> Result<Verdict, Screened> {
         let text = token.expose_secret();
         if text.len() > MAX_TOKEN_BYTES {
             return Err(Screened::TooLong);
@@ -82,12 +96,12 @@ impl Authenticator {
         }
         let keystone = self.keystone.as_ref().ok_or(Screened::NoKeystone)?;
         let key = Key::of(text);
-        let known = match keystone.look_up(&key, now).await {
+        let known = match keystone.look_up(&key, now) {
             Lookup::Fresh(verdict) => return Ok(verdict),
             Lookup::Stale(known) => Some(known),
             Lookup::Unknown => Box::pin(self.screen(text)).await.map(|()| None)?,
         };
-        Ok(Box::pin(keystone.ask(key, token, known.as_deref())).await)
+        Ok(Box::pin(keystone.ask(key, token, known.as_deref(), peer)).await)
     }
 
     async fn screen(&self, token: &str) -> Result<(), Screened> {

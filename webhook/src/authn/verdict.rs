@@ -94,6 +94,14 @@ pub struct CallError {
 }
 
 impl CallError {
+    pub fn new(call: Call, cause: Error, is_unconfirmed: bool) -> Self {
+        Self {
+            call,
+            cause,
+            is_unconfirmed,
+        }
+    }
+
     fn remark(&self) -> &'static str {
         match &self.cause {
             _ if self.is_unconfirmed => " (a refusal is unconfirmed)",

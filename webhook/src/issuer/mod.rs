@@ -11,6 +11,7 @@ mod key_folder;
 mod request;
 mod signing_keys;
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -85,11 +86,11 @@ impl Issuer {
     }
 
     /// The JSON of the reply.
-    pub async fn exchange(&self, request: Request) -> Result<String, Denial> {
+    pub async fn exchange(&self, request: Request, peer: Option<IpAddr>) -> Result<String, Denial> {
         let started = Instant::now();
         let reply = match self
             .authenticator
-            .authenticate(request.subject_token, started)
+            .authenticate(request.subject_token, peer, started)
             .await
         {
             Verdict::Accepted(account) => self.issue(&account, &request.audience),

@@ -74,7 +74,7 @@ impl Reviewer {
     async fn answer_token(&self, mut review: TokenReview) -> Vec<u8> {
         let token = std::mem::take(&mut review.token);
         let started = Instant::now();
-        let (outcome, reply) = match self.authenticator.authenticate(token, started).await {
+        let (outcome, reply) = match self.authenticator.authenticate(token, None, started).await {
             Verdict::Accepted(account) => self.accept(&review, &account),
             Verdict::Refused(_) => ("refused", review.refuse()),
             Verdict::Undecided(why) => ("error", review.fail(&why.to_string())),

@@ -1,5 +1,6 @@
 //! One connection's life: handshake, requests over HTTP/1.1 or HTTP/2, and its end.
 
+use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -71,8 +72,11 @@ impl Connections {
         grace: Duration,
     ) -> Result<(), BoxError> {
         stream.set_nodelay(true)?;
+        let peer = stream.peer_addr()?.ip();
         let Some(tls) = &self.tls else {
-            return self.serve_requests(stream, true, stopping, grace).await;
+            return self
+                .serve_requests(stream, peer, true, stopping, grace)
+                .await;
         };
         let handshake = tls.accept(stream);
         let stream = tokio::select! {
@@ -80,13 +84,14 @@ impl Connections {
             _ = stopping.changed() => return Ok(()),
         };
         let anonymous = tls.lacks_required_certificate(&stream);
-        self.serve_requests(stream, anonymous, stopping, grace)
+        self.serve_requests(stream, peer, anonymous, stopping, grace)
             .await
     }
 
     async fn serve_requests(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        peer: IpAddr,
         anonymous: bool,
         stopping: &mut watch::Receiver<()>,
         grace: Duration,
@@ -95,6 +100,7 @@ impl Connections {
         let requests = Arc::new(AtomicU64::new(0));
         let service = service_fn(|mut request| {
             requests.fetch_add(1, Ordering::Relaxed);
+            request.extensions_mut().insert(peer);
             if anonymous {
                 request.extensions_mut().insert(Anonymous);
             }

@@ -46,7 +46,7 @@ pub fn known(binary: &Path, count: usize, flags: &[&str]) -> Rows {
     let subject = Subject::start(binary, &cloud.url, &[&["--allow-all"], flags].concat());
     let (restart, steady) = (
         subject.review(&tokens, PERIOD, 1),
-        subject.review(&tokens, PERIOD, 2),
+        subject.review(&tokens, PERIOD, 1),
     );
     let memory = subject.webhook.process.peak_memory_mib();
     let cache = subject.webhook.metric("cache_bytes") / f64::from(1 << 20);
@@ -66,17 +66,28 @@ pub fn known(binary: &Path, count: usize, flags: &[&str]) -> Rows {
     ]
 }
 
+/// A tenth of the active tokens fall due together, while the others go on.
 pub fn burst(binary: &Path) -> Rows {
-    let (cloud, tokens) = (Cloud::start(), tokens("a", 1000));
+    let (cloud, tokens) = (Cloud::start(), tokens("a", 10_000));
     let subject = Subject::knowing(binary, &cloud.url, &[], &tokens);
-    thread::sleep(PERIOD);
-    let outcomes = subject.review(&tokens, Duration::ZERO, 1);
+    let (due, rest) = tokens.split_at(1000);
+    let (burst, others) = thread::scope(|scope| {
+        let others = scope.spawn(|| {
+            thread::sleep(PERIOD / 10);
+            subject.review(rest, PERIOD * 9 / 10, 1)
+        });
+        thread::sleep(PERIOD / 2);
+        let burst = subject.review(due, Duration::ZERO, 1);
+        (burst, others.join().expect("the reviews end"))
+    });
     let result = format!(
-        "{}; slowest {:.0} ms",
-        outcomes.summary(),
-        outcomes.milliseconds(100)
+        "{}; slowest {:.0} ms; of the others {}; peak {:.0} MiB",
+        burst.summary(),
+        burst.milliseconds(100),
+        others.summary(),
+        subject.webhook.process.peak_memory_mib()
     );
-    vec![("1000 verdicts due together".into(), result)]
+    vec![("1000 of 10000 verdicts due together".into(), result)]
 }
 
 pub fn junk(binary: &Path) -> Rows {

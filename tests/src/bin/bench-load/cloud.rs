@@ -40,8 +40,8 @@ pub enum Mood {
     Takes(Duration),
     /// So many requests in three, at random, hang or get this status.
     Fails(u32, Option<StatusCode>),
-    /// The domain `ldap` does.
-    DomainHangs,
+    /// The domain `ldap` does. Others take this long, or the usual time.
+    DomainHangs(Option<Duration>),
 }
 
 /// It listens until this process ends.
@@ -109,7 +109,7 @@ async fn answer(State(state): State<Arc<Shared>>, request: Request) -> (StatusCo
     let token = token.to_str().expect("a token is text");
     let user = token.trim_end_matches('=').strip_prefix("good-");
     tokio::time::sleep(match mood {
-        Mood::Takes(time) => time,
+        Mood::Takes(time) | Mood::DomainHangs(Some(time)) => time,
         _ => Duration::from_millis((100 + random() % 200).into()),
     })
     .await;
@@ -118,7 +118,9 @@ async fn answer(State(state): State<Arc<Shared>>, request: Request) -> (StatusCo
             Some(status) => error(status),
             None => std::future::pending().await,
         },
-        (Mood::DomainHangs, Some(user)) if user.starts_with("ldap") => std::future::pending().await,
+        (Mood::DomainHangs(_), Some(user)) if user.starts_with("ldap") => {
+            std::future::pending().await
+        }
         (_, Some(user)) if request.uri().path().ends_with("/groups") => {
             (StatusCode::OK, GROUPS.replace(USER, user))
         }

@@ -45,7 +45,7 @@ pub fn bad_node(binary: &Path) -> Rows {
     ];
     let tokens = tokens("a", 3000);
     side_by_side(binary, &[], &tokens, &cases, |subject, _| {
-        subject.review(&tokens, PERIOD, 3).summary()
+        subject.review(&tokens, PERIOD, 1).summary()
     })
 }
 
@@ -63,7 +63,7 @@ pub fn domain(binary: &Path) -> Rows {
     };
     let case = [(
         "One domain hangs, at 10 reviews a second",
-        Mood::DomainHangs,
+        Mood::DomainHangs(None),
     )];
     side_by_side(binary, &[], &[&dead[..], &others].concat(), &case, measure)
 }

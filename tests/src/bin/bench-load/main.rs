@@ -3,10 +3,12 @@
 mod capacity;
 mod cloud;
 mod faults;
+mod peers;
 mod sync;
 mod traffic;
 
 use std::path::PathBuf;
+use std::thread;
 
 use clap::{Parser, ValueEnum};
 use keystone_stack::release_bin_dir;
@@ -20,7 +22,7 @@ struct Args {
     #[arg(long, value_name = "FILE")]
     incumbent: Option<PathBuf>,
     /// Length of the outage with --outage-grace
-    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..15))]
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..15))]
     outage_minutes: u32,
 }
 
@@ -37,16 +39,22 @@ enum Case {
     Slow,
     Outage,
     Grace,
+    Issuer,
     Sync,
     Conversion,
 }
+
+/// These mostly wait, so they run side by side.
+const LIGHT: [Case; 4] = [Case::Aged, Case::Domain, Case::Slow, Case::Outage];
 
 fn main() {
     let args = Args::parse();
     let binary = &release_bin_dir().join("keystone-webhook");
     println!("| Case | Result |\n|---|---|");
     let is_wanted = |case: &&Case| args.cases.is_empty() || args.cases.contains(case);
-    for case in Case::value_variants().iter().filter(is_wanted) {
+    let cases = Case::value_variants().iter().filter(is_wanted);
+    let (light, heavy): (Vec<_>, Vec<_>) = cases.partition(|case| LIGHT.contains(case));
+    let run = |case: &Case| {
         let rows = match case {
             Case::Aged => capacity::aged(binary, args.incumbent.as_deref()),
             Case::Known => capacity::known(binary, 10_000, &[]),
@@ -63,11 +71,18 @@ fn main() {
             Case::Slow => faults::slow(binary),
             Case::Outage => faults::outage(binary),
             Case::Grace => faults::grace(binary, args.outage_minutes),
+            Case::Issuer => peers::floods(binary),
             Case::Sync => sync::logins(binary),
             Case::Conversion => sync::conversion(binary),
         };
         for (name, result) in rows {
             println!("| {name} | {result} |");
         }
-    }
+    };
+    thread::scope(|scope| {
+        light
+            .into_iter()
+            .for_each(|case| _ = scope.spawn(move || run(case)))
+    });
+    heavy.into_iter().for_each(run);
 }

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use keystone_stack::{Process, Webhook, fake_keystone, free_port, token_review};
-use reqwest::{Client, Url};
+use reqwest::{Client, ClientBuilder, RequestBuilder, Url};
 use tokio::runtime::Runtime;
 use tokio::time::{Instant, sleep_until};
 
@@ -71,18 +71,8 @@ impl Subject {
         let mut command = Webhook::command(binary, port, keystone_url);
         // The audit lines would come to hundreds of megabytes.
         let process = Process::spawn(command.args(flags).stderr(Stdio::null()));
-        let ca =
-            reqwest::Certificate::from_pem(keystone_stack::Authority::shared().pem().as_bytes());
-        let ca = ca.expect("the CA is PEM");
-        let client = |_| {
-            Client::builder()
-                .no_proxy()
-                .tls_certs_only([ca.clone()])
-                .timeout(Duration::from_secs(30))
-                .build()
-        };
         let clients = (0..CONNECTIONS)
-            .map(client)
+            .map(|_| client().build())
             .collect::<Result<Vec<_>, _>>()
             .expect("a client can be built");
         let webhook = Webhook::attach(process, port);
@@ -108,24 +98,48 @@ impl Subject {
             template["apiVersion"] = "authentication.k8s.io/v1beta1".into();
             let template = template.to_string();
             let url: Url = self.webhook.url("/webhook").parse().expect("it is a URL");
-            let (start, mut reviews) = (Instant::now(), Vec::new());
+            let start = Instant::now();
             let all = tokens.iter().cycle().take(tokens.len() * periods as usize);
-            for (number, (token, client)) in all.zip(self.clients.iter().cycle()).enumerate() {
-                sleep_until(start + period.mul_f64(number as f64 / tokens.len() as f64)).await;
-                let body = template.replace("TOKEN", token);
-                let (request, sent) = (client.post(url.clone()).body(body), Instant::now());
-                reviews.push(tokio::spawn(async move {
-                    let reply = async { request.send().await?.text().await }.await;
-                    let reply = reply.unwrap_or_default().replace(' ', "");
-                    (reply.contains(r#""authenticated":true"#), sent.elapsed())
-                }));
-            }
-            let mut outcomes = Vec::new();
-            for review in reviews {
-                outcomes.push(review.await.expect("no review panics"));
-            }
+            let requests = all.zip(self.clients.iter().cycle()).map(|(token, client)| {
+                client
+                    .post(url.clone())
+                    .body(template.replace("TOKEN", token))
+            });
+            let gap = period / tokens.len() as u32;
+            let outcomes = on_schedule(requests, gap, r#""authenticated":true"#).await;
             sleep_until(start + period * periods).await;
-            Outcomes(outcomes)
+            outcomes
         })
     }
+}
+
+pub fn client() -> ClientBuilder {
+    let ca = reqwest::Certificate::from_pem(keystone_stack::Authority::shared().pem().as_bytes());
+    Client::builder()
+        .no_proxy()
+        .tls_certs_only([ca.expect("the CA is PEM")])
+        .timeout(Duration::from_secs(30))
+}
+
+/// Sends a request after each `gap`. It is accepted if its reply has the text `success`.
+pub async fn on_schedule(
+    requests: impl Iterator<Item = RequestBuilder>,
+    gap: Duration,
+    success: &'static str,
+) -> Outcomes {
+    let (start, mut replies) = (Instant::now(), Vec::new());
+    for (request, number) in requests.zip(0..) {
+        sleep_until(start + gap * number).await;
+        let sent = Instant::now();
+        replies.push(tokio::spawn(async move {
+            let reply = async { request.send().await?.text().await }.await;
+            let reply = reply.unwrap_or_default().replace(' ', "");
+            (reply.contains(success), sent.elapsed())
+        }));
+    }
+    let mut outcomes = Vec::new();
+    for reply in replies {
+        outcomes.push(reply.await.expect("no request panics"));
+    }
+    Outcomes(outcomes)
 }

@@ -210,7 +210,7 @@ async fn a_token_over_the_limit_is_refused_whoever_signed_it() {
         .map(|bytes| world.sign("k1", &claims(json!({"pad": "a".repeat(bytes)}))));
     let authenticator = Authenticator::new(None, None, Some(world.verifier), Default::default());
     let [under, over] =
-        tokens.map(|token| authenticator.judge(token.into(), tokio::time::Instant::now()));
+        tokens.map(|token| authenticator.judge(token.into(), None, tokio::time::Instant::now()));
     assert!(matches!(under.await, Ok(Verdict::Accepted(_))));
     assert!(matches!(over.await, Err(Screened::TooLong)));
 }

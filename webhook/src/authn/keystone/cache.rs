@@ -1,23 +1,26 @@
-//! Verdicts by the hash of their token, bounded in bytes.
+//! Verdicts by the hash of their token, and groups by their user.
 //!
 //! Refusals have a store of their own, so that garbage evicts no accepted token. An accepted
 //! token stays past its TTL, for its next validation's sake and for the outage grace.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use moka::policy::EvictionPolicy;
+use keystone_shared::{Group, Groups};
 use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
 use super::api::Dated;
+use super::lock;
+use super::store::Store;
 use crate::authn::verdict::Verdict;
 use crate::identity::{Account, Refusal};
 use crate::metrics::metrics;
 
-/// What the store itself spends on an entry: key, table slot, list nodes and counts.
-const ENTRY_BYTES: usize = 480;
+/// What the allocator spends on a value or a group, beyond the text.
+const VALUE_BYTES: usize = 128;
+const GROUP_BYTES: usize = 160;
 const MAX_REFUSED_BYTES: usize = 1024 * 1024;
 const MAX_REFUSAL_TTL: Duration = Duration::from_secs(10);
 
@@ -60,77 +63,39 @@ impl Known {
     }
 }
 
-type Entry = Arc<Known>;
-
-struct AtTokenExpiry;
-
-impl moka::Expiry<Key, Entry> for AtTokenExpiry {
-    fn expire_after_create(
-        &self,
-        _: &Key,
-        entry: &Entry,
-        now: std::time::Instant,
-    ) -> Option<Duration> {
-        Some(entry.expires.into_std().saturating_duration_since(now))
-    }
-
-    fn expire_after_update(
-        &self,
-        key: &Key,
-        entry: &Entry,
-        now: std::time::Instant,
-        _: Option<Duration>,
-    ) -> Option<Duration> {
-        self.expire_after_create(key, entry, now)
-    }
-}
+/// A user's groups, which all of that user's tokens share for one TTL.
+pub type Listing = Dated<Arc<Groups>>;
 
 /// The recent verdicts.
 pub struct Cache {
     ttl: Duration,
-    accepted: moka::future::Cache<Key, Entry>,
-    /// With the end of each refusal.
-    refused: moka::future::Cache<Key, (Arc<Refusal>, Instant)>,
+    accepted: Mutex<Store<Key, Arc<Known>>>,
+    refused: Mutex<Store<Key, Arc<Refusal>>>,
+    listings: Mutex<Store<Arc<str>, Listing>>,
 }
 
 impl Cache {
     /// A verdict is reused for `ttl`. Accepted tokens take at most `accepted_bytes` together.
-    pub fn new(ttl: Duration, accepted_bytes: u64) -> Self {
+    pub fn new(ttl: Duration, accepted_bytes: usize) -> Self {
         Self {
             ttl,
-            // The default policy would keep a new token out in favour of old, once busy ones.
-            accepted: moka::future::Cache::builder()
-                .eviction_policy(EvictionPolicy::lru())
-                .max_capacity(accepted_bytes)
-                .weigher(|_, entry: &Entry| {
-                    u32::try_from(ENTRY_BYTES + entry.account.bytes()).unwrap_or(u32::MAX)
-                })
-                .expire_after(AtTokenExpiry)
-                .build(),
-            refused: moka::future::Cache::builder()
-                .eviction_policy(EvictionPolicy::lru())
-                .max_capacity(MAX_REFUSED_BYTES as u64)
-                .weigher(|_, _| ENTRY_BYTES as u32)
-                .time_to_live(ttl.min(MAX_REFUSAL_TTL))
-                .build(),
+            accepted: Mutex::new(Store::new(accepted_bytes)),
+            refused: Mutex::new(Store::new(MAX_REFUSED_BYTES)),
+            listings: Mutex::new(Store::new(accepted_bytes / 16)),
         }
     }
 
     /// What is known of a token at `now`.
-    pub async fn look_up(&self, key: &Key, now: Instant) -> Lookup {
-        match self
-            .accepted
-            .get(key)
-            .await
-            .filter(|known| now < known.expires)
-        {
+    pub fn look_up(&self, key: &Key, now: Instant) -> Lookup {
+        let known = lock(&self.accepted).get(key, now).cloned();
+        match known {
             Some(known) if now < known.fresh_until => {
                 Lookup::Fresh(Verdict::Accepted(Arc::clone(&known.account)))
             }
             Some(known) => Lookup::Stale(known),
-            None => match self.refused.get(key).await {
-                Some((refusal, end)) if now < end => Lookup::Fresh(Verdict::Refused(refusal)),
-                _ => Lookup::Unknown,
+            None => match lock(&self.refused).get(key, now) {
+                Some(refusal) => Lookup::Fresh(Verdict::Refused(Arc::clone(refusal))),
+                None => Lookup::Unknown,
             },
         }
     }
@@ -144,35 +109,50 @@ impl Cache {
     }
 
     /// Holds a token until it `expires`.
-    pub async fn accept(&self, key: Key, account: Dated<Arc<Account>>, expires: Instant) {
+    pub fn accept(&self, key: Key, account: Dated<Arc<Account>>, expires: Instant) {
+        let bytes = VALUE_BYTES + account.value.bytes();
         let known = Known {
             account: account.value,
             fresh_until: account.asked + self.ttl,
             expires,
             is_doubted: AtomicBool::new(false),
         };
-        self.accepted.insert(key, Arc::new(known)).await;
+        lock(&self.accepted).insert(key, Arc::new(known), bytes, expires);
     }
 
     /// Forgets that the token was accepted, and briefly remembers the refusal.
-    pub async fn refuse(&self, key: Key, refusal: Arc<Refusal>) {
-        self.accepted.invalidate(&key).await;
-        if !self.ttl.is_zero() {
-            let end = Instant::now() + self.ttl.min(MAX_REFUSAL_TTL);
-            self.refused.insert(key, (refusal, end)).await;
+    pub fn refuse(&self, key: Key, refusal: Arc<Refusal>) {
+        lock(&self.accepted).remove(&key);
+        let end = Instant::now() + self.ttl.min(MAX_REFUSAL_TTL);
+        lock(&self.refused).insert(key, refusal, VALUE_BYTES, end);
+    }
+
+    /// A listing that is younger than the TTL.
+    pub fn listing(&self, user_id: &str) -> Option<Listing> {
+        lock(&self.listings).get(user_id, Instant::now()).cloned()
+    }
+
+    /// Only for a listing by a project's token: Keystone shows a domain's token fewer groups.
+    pub fn share_listing(&self, user_id: &str, listing: &Listing) {
+        let mut listings = lock(&self.listings);
+        let held = listings.get(user_id, Instant::now());
+        if held.is_none_or(|held| held.asked < listing.asked) {
+            let bytes = |it: &Group| GROUP_BYTES + it.id.len() + it.name.len() + it.domain_id.len();
+            let bytes = VALUE_BYTES + listing.value.groups.iter().map(bytes).sum::<usize>();
+            listings.insert(
+                user_id.into(),
+                listing.clone(),
+                bytes,
+                listing.asked + self.ttl,
+            );
         }
     }
 
-    /// Applies pending evictions, and sets the gauges.
-    pub async fn refresh_metrics(&self) {
-        self.accepted.run_pending_tasks().await;
-        self.refused.run_pending_tasks().await;
-        metrics()
-            .cache_entries
-            .set((self.accepted.entry_count() + self.refused.entry_count()).cast_signed());
-        metrics()
-            .cache_bytes
-            .set((self.accepted.weighted_size() + self.refused.weighted_size()).cast_signed());
+    pub fn refresh_metrics(&self) {
+        let accepted = lock(&self.accepted).size();
+        let refused = lock(&self.refused).size();
+        metrics().cache_entries.set((accepted.0 + refused.0) as i64);
+        metrics().cache_bytes.set((accepted.1 + refused.1) as i64);
     }
 }
 
@@ -187,15 +167,13 @@ mod tests {
         Cache::new(ttl, 64 * 1024)
     }
 
-    async fn accept(cache: &Cache, token: &str, life: Duration) {
+    fn accept(cache: &Cache, token: &str, life: Duration) {
         let (value, asked) = (Arc::new(Account::example(&["member"])), Instant::now());
-        cache
-            .accept(Key::of(token), Dated { value, asked }, asked + life)
-            .await;
+        cache.accept(Key::of(token), Dated { value, asked }, asked + life);
     }
 
-    async fn state(cache: &Cache, token: &str) -> &'static str {
-        match cache.look_up(&Key::of(token), Instant::now()).await {
+    fn state(cache: &Cache, token: &str) -> &'static str {
+        match cache.look_up(&Key::of(token), Instant::now()) {
             Lookup::Fresh(Verdict::Accepted(_)) => "accepted",
             Lookup::Fresh(_) => "refused",
             Lookup::Stale(_) => "stale",
@@ -203,61 +181,56 @@ mod tests {
         }
     }
 
-    #[tokio::test]
-    async fn a_verdict_ends_with_its_token_or_a_refusal() {
+    #[test]
+    fn a_verdict_ends_with_its_token_or_a_refusal() {
         let cache = cache(MINUTE);
-        accept(&cache, "live", HOUR).await;
-        accept(&cache, "ended", Duration::ZERO).await;
-        assert_eq!(state(&cache, "live").await, "accepted");
-        assert_eq!(state(&cache, "ended").await, "unknown");
-        cache.refuse(Key::of("live"), Refusal::Invalid.into()).await;
-        assert_eq!(state(&cache, "live").await, "refused");
+        accept(&cache, "live", HOUR);
+        accept(&cache, "ended", Duration::ZERO);
+        assert_eq!(state(&cache, "live"), "accepted");
+        assert_eq!(state(&cache, "ended"), "unknown");
+        cache.refuse(Key::of("live"), Refusal::Invalid.into());
+        assert_eq!(state(&cache, "live"), "refused");
     }
 
-    #[tokio::test]
-    async fn a_verdict_goes_stale_a_ttl_after_keystone_was_asked() {
+    #[test]
+    fn a_verdict_goes_stale_a_ttl_after_keystone_was_asked() {
         let (cache, key, asked) = (cache(MINUTE), Key::of("good"), Instant::now());
         let value = Arc::new(Account::example(&[]));
-        cache
-            .accept(key, Dated { value, asked }, asked + HOUR)
-            .await;
+        cache.accept(key, Dated { value, asked }, asked + HOUR);
         let after = |age| cache.look_up(&key, asked + age);
-        assert!(matches!(after(MINUTE / 2).await, Lookup::Fresh(_)));
-        assert!(matches!(after(MINUTE).await, Lookup::Stale(_)));
+        assert!(matches!(after(MINUTE / 2), Lookup::Fresh(_)));
+        assert!(matches!(after(MINUTE), Lookup::Stale(_)));
     }
 
-    #[tokio::test]
-    async fn with_no_ttl_a_token_is_known_and_never_reused() {
+    #[test]
+    fn with_no_ttl_a_token_is_known_and_never_reused() {
         let cache = cache(Duration::ZERO);
-        accept(&cache, "good", HOUR).await;
-        cache.refuse(Key::of("bad"), Refusal::Invalid.into()).await;
-        assert_eq!(state(&cache, "good").await, "stale");
-        assert_eq!(state(&cache, "bad").await, "unknown");
+        accept(&cache, "good", HOUR);
+        cache.refuse(Key::of("bad"), Refusal::Invalid.into());
+        assert_eq!(state(&cache, "good"), "stale");
+        assert_eq!(state(&cache, "bad"), "unknown");
     }
 
-    #[tokio::test]
-    async fn garbage_stays_within_its_bound_and_evicts_no_good_token() {
+    #[test]
+    fn garbage_stays_within_its_bound_and_evicts_no_good_token() {
         let cache = cache(HOUR);
-        accept(&cache, "good", HOUR).await;
-        for number in 0..2 * MAX_REFUSED_BYTES / ENTRY_BYTES {
-            cache
-                .refuse(Key::of(&number.to_string()), Refusal::Invalid.into())
-                .await;
+        accept(&cache, "good", HOUR);
+        for number in 0..2 * MAX_REFUSED_BYTES / VALUE_BYTES {
+            cache.refuse(Key::of(&number.to_string()), Refusal::Invalid.into());
         }
-        cache.refresh_metrics().await;
-        assert!(cache.refused.weighted_size() <= MAX_REFUSED_BYTES as u64);
-        assert_eq!(state(&cache, "good").await, "accepted");
+        assert!(lock(&cache.refused).size().1 <= MAX_REFUSED_BYTES);
+        assert_eq!(state(&cache, "good"), "accepted");
     }
 
-    #[tokio::test]
-    async fn a_full_cache_drops_its_oldest_for_its_newest() {
+    #[test]
+    fn a_full_cache_drops_its_oldest_for_its_newest() {
         let cache = cache(HOUR);
         for number in 0..200 {
-            accept(&cache, &number.to_string(), HOUR).await;
+            accept(&cache, &number.to_string(), HOUR);
         }
-        cache.refresh_metrics().await;
+        cache.refresh_metrics();
         assert!((32 * 1024..=64 * 1024).contains(&metrics().cache_bytes.get()));
-        assert_eq!(state(&cache, "0").await, "unknown");
-        assert_eq!(state(&cache, "199").await, "accepted");
+        assert_eq!(state(&cache, "0"), "unknown");
+        assert_eq!(state(&cache, "199"), "accepted");
     }
 }

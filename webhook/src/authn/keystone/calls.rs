@@ -1,19 +1,21 @@
 //! Makes a call to Keystone succeed despite a bad node: a request that fails or is late is sent
 //! again on a new connection, and a refusal that is in doubt is confirmed.
 
+use std::future::pending;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use keystone_shared::Error;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, timeout_at};
 use tower::retry::budget::{Budget, TpsBudget};
 
 use super::api::{Api, Connection, Dated, Reply};
+use super::breaker::Breaker;
 use super::cache::Known;
-use super::health::Health;
-use super::pace::Sample;
+use super::lock;
 use super::queue::Turn;
 use crate::authn::verdict::{Call, CallError, is_void_trust};
 use crate::metrics::metrics;
@@ -28,20 +30,23 @@ const RETRY_PAUSE: Duration = Duration::from_millis(20);
 /// What all calls share.
 pub struct Calls {
     pub api: Box<dyn Api>,
-    pub health: Health,
+    pub breaker: Breaker,
     timeout: Duration,
     budget: TpsBudget,
+    /// A moving mean of the time that Keystone takes to answer.
+    usual: Mutex<Duration>,
 }
 
 /// The calls of one validation.
 pub struct Exchange<'a> {
     calls: &'a Calls,
-    pub turn: &'a Turn<'a>,
+    turn: &'a Turn<'a>,
     pub known: Option<&'a Known>,
     started: Instant,
     deadline: Instant,
     sent: AtomicU32,
-    under_way: AtomicU32,
+    /// Each request holds a clone until it is answered or abandoned.
+    under_way: Arc<()>,
 }
 
 /// What to do about Keystone's refusal of the token.
@@ -51,15 +56,29 @@ pub enum Refusals {
     Confirm,
 }
 
+/// Where a call stands.
+enum State {
+    /// A request is under way. Another is due when that is late.
+    Waiting,
+    /// The last reply was this error. Another request is due after a pause.
+    Failed(Error),
+}
+
 impl Calls {
     pub fn new(api: Box<dyn Api>, timeout: Duration) -> Self {
         Self {
             api,
-            health: Health::default(),
+            breaker: Breaker::default(),
             timeout,
-            // One bad node in three takes half as many retries as calls. This allows twice that.
-            budget: TpsBudget::new(Duration::from_secs(10), 10, 1.0),
+            // For retries after a call's first. One bad node in three needs a third of this.
+            budget: TpsBudget::new(Duration::from_secs(10), 10, 0.5),
+            usual: Mutex::new(timeout / 20),
         }
+    }
+
+    /// The time after which a request is an outlier. A Keystone that is slow for all is not late.
+    fn late_after(&self) -> Duration {
+        (*lock(&self.usual) * 5 / 2).clamp(self.timeout / 16, self.timeout / 2)
     }
 
     pub fn exchange<'a>(
@@ -93,81 +112,84 @@ impl<'a> Exchange<'a> {
         refusals: Refusals,
         request: impl Fn(Connection) -> Reply<'r, T>,
     ) -> Result<Dated<T>, CallError> {
-        let late_after = self.turn.late_after(self.calls.timeout);
+        let Calls { budget, .. } = self.calls;
+        budget.deposit();
         let mut requests = FuturesUnordered::new();
-        self.calls.budget.deposit();
         requests.push(self.send(call, request(Connection::Pooled)));
-        let (mut attempts, mut refused) = (1, 0);
-        let (mut next, mut last_error) = (Instant::now() + late_after, None);
-        let failure = |cause, refused| CallError {
-            call,
-            cause,
-            is_unconfirmed: refused > 0,
-        };
+        let (mut state, mut attempts, mut refused) = (State::Waiting, 1, 0);
 
-        loop {
-            tokio::select! {
-                biased;
-                Some(answer) = requests.next() => {
-                    let error: Error = match answer {
-                        Ok(answer) => return Ok(answer),
-                        Err(error) => error,
-                    };
-                    refused += u32::from(error.is_rejection());
-                    let is_confirmed = refusals == Refusals::Believe || refused >= REFUSALS_TO_CONFIRM;
-                    if error.is_rejection() {
-                        // Only a request that is sent after a refusal can take it back.
-                        requests.clear();
-                    }
-                    if is_final(&error) || (error.is_rejection() && is_confirmed) {
-                        return Err(failure(error, 0));
-                    }
-                    (next, last_error) = (Instant::now() + RETRY_PAUSE, Some(error));
+        let cause = loop {
+            let pause = match state {
+                State::Waiting => self.calls.late_after(),
+                State::Failed(_) => RETRY_PAUSE,
+            };
+            let reply = async {
+                match requests.next().await {
+                    Some(reply) => reply,
+                    None => pending().await,
                 }
-                () = sleep_until(self.deadline) => {
-                    let (host, after) = (self.api().host().to_owned(), self.calls.timeout);
-                    metrics().keystone_requests.with([call.label(), "timeout"]).inc_by(requests.len() as u64);
-                    return Err(failure(Error::Timeout { host, after }, refused));
+            };
+            let due = self.deadline.min(Instant::now() + pause);
+            state = match timeout_at(due, reply).await {
+                Ok(Ok(answer)) => return Ok(answer),
+                Ok(Err(error)) if error.is_rejection() => {
+                    refused += 1;
+                    if refusals == Refusals::Believe || refused == REFUSALS_TO_CONFIRM {
+                        return Err(CallError::new(call, error, false));
+                    }
+                    // Only a request that is sent after a refusal can take it back.
+                    requests.clear();
+                    State::Failed(error)
                 }
-                () = sleep_until(next) => {
-                    let is_wanted = last_error.is_some() || self.turn.note_lateness();
+                Ok(Err(error)) if is_final(&error) => {
+                    return Err(CallError::new(call, error, false));
+                }
+                Ok(Err(error)) => State::Failed(error),
+                Err(_) if due == self.deadline => break self.time_out(call, requests.len()),
+                Err(_) => {
                     let has_attempts = attempts < MAX_ATTEMPTS + refused;
-                    let is_free = attempts == 1 && matches!(last_error, Some(Error::Broken { .. }));
-                    if is_wanted && has_attempts && self.may_retry(is_free) {
-                        self.count_retry(last_error.take());
+                    // The first retry is outside the budget, which a hanging domain can drain: a
+                    // server may close any pooled connection just as it is used.
+                    if has_attempts
+                        && self.is_worth_a_retry(call, &state)
+                        && (attempts == 1 || budget.withdraw())
+                    {
+                        metrics().keystone_retries.with([state.reason()]).inc();
                         requests.push(self.send(call, request(Connection::New)));
-                        (attempts, next) = (attempts + 1, Instant::now() + late_after);
-                    } else if !requests.is_empty() {
-                        (next, last_error) = (Instant::now() + late_after, None);
-                    } else if has_attempts && self.under_way.load(Relaxed) > 0 {
+                        attempts += 1;
+                        State::Waiting
+                    } else if let (State::Failed(error), true) = (state, requests.is_empty()) {
                         // An answer to the other call would show that Keystone is not down.
-                        next = Instant::now() + RETRY_PAUSE;
-                    } else if let Some(error) = last_error {
-                        return Err(failure(error, refused));
+                        if !has_attempts || Arc::strong_count(&self.under_way) == 1 {
+                            break error;
+                        }
+                        State::Failed(error)
+                    } else {
+                        State::Waiting
                     }
                 }
-            }
+            };
+        };
+        Err(CallError::new(call, cause, refused > 0))
+    }
+
+    fn is_worth_a_retry(&self, call: Call, state: &State) -> bool {
+        let breaker = &self.calls.breaker;
+        // Groups are listed only for a token that Keystone has accepted, so never for junk.
+        let is_junk = matches!(call, Call::Validate) && self.turn.is_in_flood();
+        if matches!(state, State::Waiting) && (is_junk || breaker.is_silent(&self.turn.lane)) {
+            return false;
         }
+        self.sent.load(Relaxed) < MAX_REQUESTS_IN_OUTAGE || breaker.has_answered_since(self.started)
     }
 
-    /// A server may close a pooled connection just as it is used, and uWSGI closes every one
-    /// without saying so. The retry after that `is_free` of the budget.
-    fn may_retry(&self, is_free: bool) -> bool {
-        let Calls { health, budget, .. } = self.calls;
-        (self.sent.load(Relaxed) < MAX_REQUESTS_IN_OUTAGE
-            || health.has_answered_since(self.started))
-            && (is_free || budget.withdraw())
-    }
-
-    fn count_retry(&self, after: Option<Error>) {
-        let reason = after.map_or("late", |error| {
-            if error.is_rejection() {
-                "refused"
-            } else {
-                "failed"
-            }
-        });
-        metrics().keystone_retries.with([reason]).inc();
+    fn time_out(&self, call: Call, unanswered: usize) -> Error {
+        let timeouts = metrics().keystone_requests.with([call.label(), "timeout"]);
+        timeouts.inc_by(unanswered as u64);
+        Error::Timeout {
+            host: self.api().host().to_owned(),
+            after: self.calls.timeout,
+        }
     }
 
     fn send<T>(
@@ -176,7 +198,7 @@ impl<'a> Exchange<'a> {
         reply: Reply<'_, T>,
     ) -> impl Future<Output = Result<Dated<T>, Error>> {
         self.sent.fetch_add(1, Relaxed);
-        let (asked, under_way) = (Instant::now(), UnderWay::new(&self.under_way));
+        let (asked, under_way) = (Instant::now(), Arc::clone(&self.under_way));
         async move {
             let answer = reply.await;
             drop(under_way);
@@ -204,38 +226,32 @@ impl<'a> Exchange<'a> {
             known.doubt();
         }
         if error.is_none() || is_refused {
-            self.calls.health.note_answer(&self.turn.lane);
-            self.turn.record(Sample::Answered(took));
-        } else if matches!(error, Some(Error::Unavailable { .. })) {
-            self.turn.record(Sample::Overloaded);
+            self.calls.breaker.note_answer(&self.turn.lane);
+            let mut usual = lock(&self.calls.usual);
+            *usual = (*usual * 7 + took) / 8;
         }
     }
 }
 
-/// Whether every node would say the same, or has asked for fewer requests.
+impl State {
+    /// Why the request is sent again.
+    fn reason(&self) -> &'static str {
+        match self {
+            Self::Waiting => "late",
+            Self::Failed(error) if error.is_rejection() => "refused",
+            Self::Failed(_) => "failed",
+        }
+    }
+}
+
+/// Of an error that is no rejection: whether every node would say it, or it asks for fewer requests.
 fn is_final(error: &Error) -> bool {
     match error {
-        Error::Refused { .. } => !error.is_rejection(),
+        Error::Refused { .. } => true,
         Error::Unavailable { status, .. } => *status == 429,
         _ => matches!(
             error,
             Error::Setup(_) | Error::TooLarge { .. } | Error::TokenTooLong { .. }
         ),
-    }
-}
-
-/// Counts a request until it is answered or abandoned.
-struct UnderWay<'a>(&'a AtomicU32);
-
-impl<'a> UnderWay<'a> {
-    fn new(count: &'a AtomicU32) -> Self {
-        count.fetch_add(1, Relaxed);
-        Self(count)
-    }
-}
-
-impl Drop for UnderWay<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Relaxed);
     }
 }

@@ -1,28 +1,27 @@
 //! Gets verdicts from Keystone, without overloading it and despite its faults.
 //!
 //! A token that the `cache` cannot answer joins the one validation for that token in `flights`.
-//! If Keystone's `health` allows, the validation waits in its `lane` of the `queue`, where `turns`
-//! and `pace` say who is next. The `validator` then makes the `calls` to the `api`.
+//! Unless the `breaker` fails it at once, that waits for a turn in the `queue`. The `validation`
+//! then makes its two `calls` to the `api`, which are repeated if a node is bad.
 
 mod api;
+mod breaker;
 mod cache;
 mod calls;
 mod flights;
-mod groups;
-mod health;
-mod lane;
-mod pace;
 mod queue;
+mod store;
 #[cfg(test)]
 mod tests;
-mod turns;
-mod validator;
+mod validation;
 
-use std::sync::Arc;
+use std::net::IpAddr;
+use std::pin::pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout};
 
 use self::api::Api;
 pub use self::api::{ClientConfig, Http};
@@ -30,23 +29,25 @@ use self::cache::Cache;
 pub use self::cache::{Key, Known, Lookup};
 use self::calls::Calls;
 use self::flights::Flights;
-use self::groups::SharedGroups;
-use self::health::PROBE_PERIOD;
-use self::lane::Lane;
-use self::queue::{Queue, Turn};
-use self::validator::{Accepted, Validator};
+use self::queue::{Lane, PLACE_BYTES, Queue, Turn};
+use self::validation::{Accepted, Validation};
 use super::audit;
 use super::verdict::{Rejection, Shed, Undecided, Verdict};
 use crate::identity::Admission;
 use crate::metrics::{Part, metrics};
 
-const MIN_QUEUE_BYTES: u64 = 32 << 20;
+const MIN_QUEUE_BYTES: usize = 32 << 20;
+/// A silent lane may have these at Keystone beside the breaker's own probes, so that neither a
+/// flooding peer nor a few clients who repeat a hanging token take everybody's chance.
+const MAX_SPARE_PROBES: usize = 12;
+/// How long a review waits for a probe of a silent Keystone.
+const MAX_PROBE_WAIT: Duration = Duration::from_secs(1);
 
 /// The limits on validations and on their cache.
 pub struct Config {
     /// For the whole of one validation, queueing included.
     pub timeout: Duration,
-    /// The most validations that are at Keystone at one time. With none, that follows Keystone.
+    /// The most validations that are at Keystone at one time. With none, junk gets few.
     pub concurrency: Option<usize>,
     pub cache_ttl: Duration,
     /// Memory for accepted tokens.
@@ -63,7 +64,8 @@ pub struct Keystone {
     flights: Flights<Key, Verdict>,
     queue: Queue,
     calls: Calls,
-    validator: Validator,
+    admission: Admission,
+    lists_groups: bool,
     timeout: Duration,
     outage_grace: Duration,
 }
@@ -72,26 +74,24 @@ impl Keystone {
     /// Tokens are validated through `api`, and must then pass `admission`.
     pub fn new(config: &Config, api: impl Api + 'static, admission: Admission) -> Self {
         metrics().export(Part::Keystone);
+        let cache_bytes = config.cache_bytes as usize;
         // It holds all the known tokens that fall due during one time-out.
-        let queue_bytes = config.cache_bytes.max(MIN_QUEUE_BYTES) as usize;
+        let known_places = cache_bytes.max(MIN_QUEUE_BYTES) / PLACE_BYTES;
         Self {
-            cache: Cache::new(config.cache_ttl, config.cache_bytes),
+            cache: Cache::new(config.cache_ttl, cache_bytes),
             flights: Flights::default(),
-            queue: Queue::new(config.concurrency, queue_bytes),
+            queue: Queue::new(config.concurrency, known_places),
             calls: Calls::new(Box::new(api), config.timeout),
-            validator: Validator {
-                admission,
-                lists_groups: config.lists_groups,
-                groups: SharedGroups::new(config.cache_ttl, config.cache_bytes / 8),
-            },
+            admission,
+            lists_groups: config.lists_groups,
             timeout: config.timeout,
             outage_grace: config.outage_grace,
         }
     }
 
     /// Looks in the cache, and counts the hit or miss.
-    pub(super) async fn look_up(&self, key: &Key, now: Instant) -> Lookup {
-        let lookup = self.cache.look_up(key, now).await;
+    pub(super) fn look_up(&self, key: &Key, now: Instant) -> Lookup {
+        let lookup = self.cache.look_up(key, now);
         self.cache.count(&lookup);
         lookup
     }
@@ -102,37 +102,34 @@ impl Keystone {
         key: Key,
         token: SecretString,
         known: Option<&Known>,
+        peer: Option<IpAddr>,
     ) -> Verdict {
-        let (lane, health) = (lane_of(known), &self.calls.health);
-        let join = |is_probe| {
-            self.flights.join(key, move || {
-                Box::pin(Arc::clone(self).validate(key, token, is_probe))
-            })
-        };
-        let verdict = if !health.is_silent(&lane) {
-            join(false).await
-        } else if health.take_probe(&lane, key) {
-            let silence = Verdict::Undecided(Undecided::Shed(Shed::KeystoneSilent));
-            timeout(PROBE_PERIOD, join(true))
-                .await
-                .unwrap_or(Some(silence))
-        } else {
-            Some(self.shed(Shed::KeystoneSilent))
+        let lane = lane_of(known, peer);
+        let start = move || Arc::clone(self).validate(key, token, peer);
+        let mut flight = pin!(self.flights.join(key, start));
+        let is_silent = || self.calls.breaker.is_silent(&lane);
+        let is_probe = is_silent();
+        let verdict = match timeout(MAX_PROBE_WAIT, &mut flight).await {
+            Ok(verdict) => verdict,
+            Err(_) if is_probe && is_silent() => {
+                Some(Verdict::Undecided(Undecided::Shed(Shed::KeystoneSilent)))
+            }
+            Err(_) => flight.await,
         };
         match verdict.unwrap_or(Verdict::Undecided(Undecided::Interrupted)) {
-            Verdict::Undecided(why) if why.is_outage() => self.by_grace(&key, why).await,
+            Verdict::Undecided(why) if why.is_outage() => self.by_grace(&key, why),
             verdict => verdict,
         }
     }
 
-    pub(super) async fn refresh_metrics(&self) {
-        self.calls.health.refresh_metrics();
-        self.cache.refresh_metrics().await;
+    pub(super) fn refresh_metrics(&self) {
+        self.calls.breaker.refresh_metrics();
+        self.cache.refresh_metrics();
     }
 
-    async fn by_grace(&self, key: &Key, outage: Undecided) -> Verdict {
+    fn by_grace(&self, key: &Key, outage: Undecided) -> Verdict {
         let now = Instant::now();
-        match self.cache.look_up(key, now).await {
+        match self.cache.look_up(key, now) {
             Lookup::Stale(known) if known.is_within(self.outage_grace, now) => {
                 metrics().outage_grace_uses.inc();
                 audit::record_grace(&known.account, &outage);
@@ -142,77 +139,84 @@ impl Keystone {
         }
     }
 
-    async fn validate(self: Arc<Self>, key: Key, token: SecretString, is_probe: bool) -> Verdict {
+    async fn validate(
+        self: Arc<Self>,
+        key: Key,
+        token: SecretString,
+        peer: Option<IpAddr>,
+    ) -> Verdict {
         let started = Instant::now();
         // Another validation of this token may have finished since the caller looked.
-        let known = match self.cache.look_up(&key, started).await {
+        let known = match self.cache.look_up(&key, started) {
             Lookup::Fresh(verdict) => return verdict,
             Lookup::Stale(known) => Some(known),
             Lookup::Unknown => None,
         };
-        let lane = lane_of(known.as_deref());
-        let turn = match self.turn(&lane, &token, is_probe).await {
+        let lane = lane_of(known.as_deref(), peer);
+        let turn = match self.turn(&lane, token.expose_secret().len()).await {
             Ok(turn) => turn,
             Err(shed) => return self.shed(shed),
         };
 
-        let (sent, exchange) = (
-            Instant::now(),
-            self.calls
-                .exchange(&turn, known.as_deref(), started + self.timeout),
-        );
+        let (sent, deadline) = (Instant::now(), started + self.timeout);
         // Boxed, so that a validation is small while it waits.
-        match Box::pin(self.validator.validate(&exchange, &token)).await {
+        let validation = Box::pin(async {
+            let validation = Validation {
+                token: &token,
+                exchange: self.calls.exchange(&turn, known.as_deref(), deadline),
+                admission: &self.admission,
+                lists_groups: self.lists_groups,
+                cache: &self.cache,
+            };
+            validation.run().await
+        });
+        match validation.await {
             Ok(Accepted { account, expires }) => {
-                turn.record_verdict(true);
+                turn.note_verdict(true);
                 // A new token, too, shows that its domain is back.
-                self.calls.health.note_answer(&Lane::of(&account.value));
+                self.calls.breaker.note_answer(&Lane::of(&account.value));
                 let verdict = Verdict::Accepted(Arc::clone(&account.value));
-                self.cache.accept(key, account, expires).await;
+                self.cache.accept(key, account, expires);
                 verdict
             }
             Err(Rejection::Refused(refusal)) => {
-                turn.record_verdict(false);
+                turn.note_verdict(false);
                 let refusal = Arc::new(refusal);
-                self.cache.refuse(key, Arc::clone(&refusal)).await;
+                self.cache.refuse(key, Arc::clone(&refusal));
                 Verdict::Refused(refusal)
             }
             Err(Rejection::Failed(error)) => {
                 if error.is_outage() {
                     self.calls
-                        .health
-                        .note_failure(&lane, key, sent, error.is_timeout());
+                        .breaker
+                        .note_failure(&lane, sent, error.is_timeout());
                 }
                 Verdict::Undecided(Undecided::CallFailed(error.into()))
             }
         }
     }
 
-    async fn turn(
-        &self,
-        lane: &Lane,
-        token: &SecretString,
-        is_probe: bool,
-    ) -> Result<Turn<'_>, Shed> {
-        let (started, health) = (Instant::now(), &self.calls.health);
-        // It is not worth waiting only to fail.
-        let patience = if health.is_failing() {
-            Duration::ZERO
-        } else {
-            self.timeout
+    async fn turn(&self, lane: &Lane, token_bytes: usize) -> Result<Turn<'_>, Shed> {
+        let (started, breaker) = (Instant::now(), &self.calls.breaker);
+        let is_probe = breaker.is_silent(lane);
+        let has_spare_probes = || self.queue.turns_of(lane) < MAX_SPARE_PROBES;
+        if is_probe && !has_spare_probes() && !breaker.take_probe(lane) {
+            return Err(Shed::KeystoneSilent);
+        }
+        let patience = match lane {
+            _ if is_probe => Duration::ZERO,
+            // Only the end of those ahead tells if this is an outage, which earns the grace.
+            Lane::Known(_) => self.timeout,
+            Lane::New | Lane::Peer(_) => self.timeout / 2,
         };
-        let turn = timeout_at(
-            started + patience,
-            self.queue.enter(lane, token.expose_secret().len()),
-        )
-        .await;
-        match turn {
+        match timeout(patience, self.queue.enter(lane, token_bytes)).await {
+            Ok(Some(turn)) if is_probe => Ok(turn),
+            _ if breaker.is_silent(lane) => Err(Shed::KeystoneSilent),
             Ok(None) => Err(Shed::QueueFull),
-            _ if !is_probe && health.is_silent(lane) => Err(Shed::KeystoneSilent),
             // Keystone gets at least half of the time, so a long queue cannot look like its time-out.
             Ok(Some(turn)) if started.elapsed() <= self.timeout / 2 => Ok(turn),
             // The validations ahead have held their turns for so long only to fail.
-            _ if health.has_failed() => Err(Shed::KeystoneFailing),
+            _ if breaker.has_failed() => Err(Shed::KeystoneFailing),
             _ => Err(Shed::QueueTimeout),
         }
     }
@@ -225,6 +229,14 @@ impl Keystone {
     }
 }
 
-fn lane_of(known: Option<&Known>) -> Lane {
-    known.map_or(Lane::Unknown, |known| Lane::of(&known.account))
+fn lane_of(known: Option<&Known>, peer: Option<IpAddr>) -> Lane {
+    match known {
+        Some(known) => Lane::of(&known.account),
+        None => peer.map_or(Lane::New, Lane::of_peer),
+    }
+}
+
+/// One validation's panic must not fail all later ones.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

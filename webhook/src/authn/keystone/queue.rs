@@ -1,132 +1,266 @@
-//! Waiting for a turn at Keystone. The waiting validations are bounded in bytes.
+//! Turns at Keystone, shared fairly between lanes.
+//!
+//! One rule does it: a lane may take three quarters of what the other lanes leave. So however one
+//! lane floods or hangs, the next finds room. That goes for turns, and for places in the queue.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::collections::{BTreeMap, HashMap};
+use std::net::{IpAddr, Ipv6Addr};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
+use tokio::sync::oneshot;
 
-use super::lane::Lane;
-use super::pace::Sample;
-use super::turns::{Stage, Turns};
+use super::lock;
+use crate::identity::Account;
 use crate::metrics::metrics;
 
-/// What a waiting review holds: its tasks, request and HTTP/2 stream. Its token counts twice on top
-/// of that, for the gaps that large blocks leave in the heap.
-const WAITER_BYTES: u32 = 6 << 10;
-const MAX_UNKNOWN_BYTES: usize = 8 << 20;
-/// The tokens that are at Keystone, together. Their requests hold about ten copies of each.
-const MAX_SENT_TOKEN_BYTES: usize = 3 << 20;
+/// Enough for 10,000 active tokens while one node in three hangs. Each turn takes two connections.
+const MAX_TURNS: usize = 320;
+/// For new tokens while Keystone refuses most of them. An issuer sees nothing but new tokens.
+const MAX_JUNK_TURNS: usize = 32;
+const MAX_JUNK_TURNS_OF_PEERS: usize = 64;
+/// Each of these doubles the turns for new tokens.
+const MAX_CREDIT: u32 = 4;
+const MAX_NEW_WAITING: usize = 1600;
+/// Each holds a connection, so these and the peers' turns must leave some of those free.
+const MAX_PEERS_WAITING: usize = 192;
+/// About the memory of a waiting review. A token counts once more for each such length.
+pub const PLACE_BYTES: usize = 4 << 10;
 
-/// Hands out turns at Keystone.
+/// Validations that may suffer from each other.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Lane {
+    /// Tokens that were accepted before, by their user's domain, whose directory may hang.
+    Known(Arc<str>),
+    /// New tokens, which may be junk, from the API server. It does not say who sent them.
+    New,
+    /// New tokens from one address.
+    Peer(IpAddr),
+}
+
+impl Lane {
+    pub fn of(account: &Account) -> Self {
+        Self::Known(Arc::from(&*account.user_domain_id))
+    }
+
+    /// One IPv6 customer has a whole /64.
+    pub fn of_peer(peer: IpAddr) -> Self {
+        Self::Peer(match peer.to_canonical() {
+            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+            address => address,
+        })
+    }
+
+    pub fn is_known(&self) -> bool {
+        matches!(self, Self::Known(_))
+    }
+}
+
+/// Hands out turns.
 pub struct Queue {
-    turns: Mutex<Turns>,
-    known_room: Semaphore,
-    unknown_room: Semaphore,
-    sent_room: Semaphore,
+    state: Mutex<State>,
 }
 
 /// A place in the queue, and then the right to ask Keystone until it is dropped.
 pub struct Turn<'a> {
     queue: &'a Queue,
     pub lane: Lane,
-    /// Until the turn has been taken up.
-    call: Option<oneshot::Receiver<()>>,
-    is_late: AtomicBool,
-    _sent_room: Option<SemaphorePermit<'a>>,
+    ticket: u64,
+    size: Use,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Use {
+    turns: usize,
+    places: usize,
+}
+
+#[derive(Default)]
+struct Line {
+    used: Use,
+    waiting: BTreeMap<u64, (Use, oneshot::Sender<()>)>,
+}
+
+#[derive(Default)]
+struct State {
+    limit: usize,
+    is_limit_given: bool,
+    known_places: usize,
+    /// Up for each new token that is accepted, and down for each that is refused.
+    credit: u32,
+    tickets: u64,
+    lines: HashMap<Lane, Line>,
+    known: Use,
+    new: Use,
 }
 
 impl Queue {
-    /// With no `fixed` limit, it follows Keystone. Waiting known tokens may take `known_bytes`.
-    pub fn new(fixed: Option<usize>, known_bytes: usize) -> Self {
-        let queue = Self {
-            turns: Mutex::new(Turns::new(fixed)),
-            known_room: Semaphore::new(known_bytes),
-            unknown_room: Semaphore::new(MAX_UNKNOWN_BYTES),
-            sent_room: Semaphore::new(MAX_SENT_TOKEN_BYTES),
+    /// New tokens get their full share of a given `limit`, even while they are junk.
+    pub fn new(limit: Option<usize>, known_places: usize) -> Self {
+        let state = State {
+            limit: limit.unwrap_or(MAX_TURNS),
+            is_limit_given: limit.is_some(),
+            known_places,
+            ..State::default()
         };
-        queue.update(|_| {});
-        queue
+        metrics().validations_limit.set(state.limit as i64);
+        Self {
+            state: Mutex::new(state),
+        }
     }
 
     /// Waits for a turn. Nothing if too many others are waiting.
     pub async fn enter(&self, lane: &Lane, token_bytes: usize) -> Option<Turn<'_>> {
-        let room = match lane {
-            Lane::Domain(_) => &self.known_room,
-            Lane::Unknown => &self.unknown_room,
-        };
-        let token_bytes = u32::try_from(token_bytes).ok()?;
-        let _room = room.try_acquire_many(WAITER_BYTES + 2 * token_bytes).ok()?;
         let (waiter, call) = oneshot::channel();
-        metrics().validations_queued.inc();
-        let mut turn = Turn {
-            queue: self,
-            lane: lane.clone(),
-            call: Some(call),
-            is_late: AtomicBool::new(false),
-            _sent_room: None,
+        let (turn, has_room) = {
+            let mut state = self.state();
+            let places = 1 + token_bytes / PLACE_BYTES;
+            // A request holds about ten copies of its token. But no one token may fill a lane.
+            let turns = places.min(1 + state.limit / 64);
+            let (size, has_place) = (Use { turns, places }, state.has_place(lane));
+            state.tickets += 1;
+            let ticket = state.tickets;
+            state.count(lane, |used| used.places += places);
+            state.line(lane).waiting.insert(ticket, (size, waiter));
+            metrics().validations_queued.inc();
+            state.dispatch();
+            let has_room = has_place || !state.line(lane).waiting.contains_key(&ticket);
+            let (queue, lane) = (self, lane.clone());
+            (
+                Turn {
+                    queue,
+                    lane,
+                    ticket,
+                    size,
+                },
+                has_room,
+            )
         };
-        self.update(|turns| turns.wait(lane, waiter));
-        turn.call.as_mut()?.await.ok()?;
-        turn.call = None;
-        metrics().validations_queued.dec();
-        turn._sent_room = self.sent_room.acquire_many(token_bytes).await.ok();
-        Some(turn)
+        (has_room && call.await.is_ok()).then_some(turn)
     }
 
-    fn update(&self, change: impl FnOnce(&mut Turns)) {
-        let mut turns = self.turns();
-        change(&mut turns);
-        turns.dispatch();
-        metrics()
-            .validations_in_flight
-            .set(turns.in_flight() as i64);
-        metrics().validations_limit.set(turns.limit() as i64);
+    /// How many turns the lane holds.
+    pub fn turns_of(&self, lane: &Lane) -> usize {
+        self.state().lines.get(lane).map_or(0, |it| it.used.turns)
     }
 
-    fn turns(&self) -> MutexGuard<'_, Turns> {
-        self.turns.lock().unwrap_or_else(PoisonError::into_inner)
+    fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
     }
 }
 
+impl State {
+    /// Hands out every turn that is free.
+    fn dispatch(&mut self) {
+        while let Some(lane) = self.next_lane()
+            && let Some((_, (size, waiter))) = self.line(&lane).waiting.pop_first()
+        {
+            self.count(&lane, |used| {
+                used.places -= size.places;
+                used.turns += size.turns;
+            });
+            metrics().validations_queued.dec();
+            metrics().validations_in_flight.inc();
+            // If the waiter has just given up, its `Turn` is about to give this back.
+            _ = waiter.send(());
+        }
+    }
+
+    /// Known tokens go first, then the lane that has the fewest turns, then the longest wait.
+    fn next_lane(&self) -> Option<Lane> {
+        let ready = self.lines.iter().filter_map(|(lane, line)| {
+            let (ticket, _) = line.waiting.first_key_value()?;
+            let rank = (!lane.is_known(), line.used.turns, *ticket);
+            self.has_turn(lane, line.used.turns).then_some((rank, lane))
+        });
+        let (_, lane) = ready.min_by_key(|(rank, _)| *rank)?;
+        Some(lane.clone())
+    }
+
+    fn has_turn(&self, lane: &Lane, own: usize) -> bool {
+        let (known, new) = (self.known.turns, self.new.turns);
+        // To the known tokens, all new ones together are one lane.
+        let for_new = share(self.limit, known);
+        let is_within_share = match lane {
+            Lane::Known(_) => own < share(self.limit, known + new - own),
+            Lane::New => own < for_new.min(share(self.earned(MAX_JUNK_TURNS), 0)),
+            Lane::Peer(_) => {
+                let for_peers = for_new.min(self.earned(MAX_JUNK_TURNS_OF_PEERS));
+                new < for_new && own < share(for_peers, new - own)
+            }
+        };
+        is_within_share && known + new < self.limit
+    }
+
+    /// The turns that new tokens have earned by being good.
+    fn earned(&self, for_junk: usize) -> usize {
+        match self.is_limit_given {
+            true => self.limit,
+            false => for_junk << self.credit,
+        }
+    }
+
+    fn has_place(&self, lane: &Lane) -> bool {
+        let (places, all) = match lane {
+            Lane::Known(_) => (self.known_places, self.known),
+            Lane::New => (MAX_NEW_WAITING, self.new),
+            Lane::Peer(_) => (MAX_PEERS_WAITING, self.new),
+        };
+        let own = self.lines.get(lane).map_or(0, |line| line.used.places);
+        all.places < places && own < share(places, all.places - own)
+    }
+
+    fn line(&mut self, lane: &Lane) -> &mut Line {
+        self.lines.entry(lane.clone()).or_default()
+    }
+
+    /// Changes what the lane uses, and its kind's total with it.
+    fn count(&mut self, lane: &Lane, change: impl Fn(&mut Use)) {
+        change(if lane.is_known() {
+            &mut self.known
+        } else {
+            &mut self.new
+        });
+        change(&mut self.line(lane).used);
+        if self.lines[lane].used == Use::default() {
+            self.lines.remove(lane);
+        }
+    }
+}
+
+/// Three quarters of what `others` leave of `all`, and at least one.
+fn share(all: usize, others: usize) -> usize {
+    (all.saturating_sub(others) * 3 / 4).max(1)
+}
+
 impl Turn<'_> {
-    pub fn late_after(&self, timeout: Duration) -> Duration {
-        self.queue.turns().pace.late_after(timeout)
-    }
-
-    pub fn record(&self, sample: Sample) {
-        self.queue.update(|turns| turns.pace.record(sample));
-    }
-
-    pub fn record_verdict(&self, is_accepted: bool) {
-        if self.lane == Lane::Unknown {
-            self.queue.update(|turns| turns.judge_unknown(is_accepted));
+    /// Notes Keystone's word on the token.
+    pub fn note_verdict(&self, is_accepted: bool) {
+        if !self.lane.is_known() {
+            let credit = &mut self.queue.state().credit;
+            let change = if is_accepted { 1 } else { -1 };
+            *credit = credit.saturating_add_signed(change).min(MAX_CREDIT);
         }
     }
 
-    /// Makes room for another validation, and tells whether the late request may be sent again.
-    pub fn note_lateness(&self) -> bool {
-        if !self.is_late.swap(true, Ordering::Relaxed) {
-            self.queue
-                .update(|turns| turns.change(&self.lane, Stage::OnTime, Stage::Late));
-        }
-        !self.queue.turns().is_flooded(&self.lane)
+    /// Whether its lane is flooded with what looks like junk, which is worth no second request.
+    pub fn is_in_flood(&self) -> bool {
+        let state = &mut *self.queue.state();
+        let own = state.line(&self.lane).used.turns;
+        !self.lane.is_known() && state.credit == 0 && own > MAX_JUNK_TURNS / 2
     }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        let is_late = *self.is_late.get_mut();
-        self.queue.update(|turns| {
-            if let Some(mut call) = self.call.take() {
-                metrics().validations_queued.dec();
-                // Its turn may have come just as it gave up.
-                if call.try_recv().is_err() {
-                    return;
-                }
-            }
-            let stage = if is_late { Stage::Late } else { Stage::OnTime };
-            turns.change(&self.lane, stage, Stage::Away);
-        });
+        let (lane, size) = (&self.lane, self.size);
+        let mut state = self.queue.state();
+        if state.line(lane).waiting.remove(&self.ticket).is_some() {
+            state.count(lane, |used| used.places -= size.places);
+            metrics().validations_queued.dec();
+        } else {
+            state.count(lane, |used| used.turns -= size.turns);
+            metrics().validations_in_flight.dec();
+        }
+        state.dispatch();
     }
 }

@@ -35,7 +35,10 @@ pub async fn check(
         }
     };
     let hint = "docs/reference.md explains each reason under \"Why a token is refused\"";
-    match authenticator.authenticate(token, Instant::now()).await {
+    match authenticator
+        .authenticate(token, None, Instant::now())
+        .await
+    {
         Verdict::Accepted(account) => {
             match user_info(&account, &authenticator.naming, Some(policy), config) {
                 Ok(user) => show(&user, report),

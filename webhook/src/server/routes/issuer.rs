@@ -1,5 +1,6 @@
 //! The issuer's three routes, below the path of its URL.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::Router;
@@ -45,8 +46,9 @@ async fn token(State(routes): State<Arc<Routes>>, request: Request) -> Response 
     if let Some(response) = rejections::of_anonymous(&request) {
         return response;
     }
+    let peer = request.extensions().get::<IpAddr>().copied();
     let reply = match read(&routes, request).await {
-        Ok(request) => routes.issuer.exchange(request).await,
+        Ok(request) => routes.issuer.exchange(request, peer).await,
         Err((reason, denial)) => {
             rejections::note(status(&denial), reason, &denial);
             Err(denial)

@@ -39,7 +39,7 @@ async fn login_readiness(State(readiness): State<Readiness>) -> Response {
 }
 
 async fn scrape(State(authenticator): State<Arc<Authenticator>>) -> Response {
-    authenticator.refresh_metrics().await;
+    authenticator.refresh_metrics();
     match crate::metrics::metrics().text() {
         Ok(text) => ([(CONTENT_TYPE, OPEN_METRICS)], text).into_response(),
         Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),

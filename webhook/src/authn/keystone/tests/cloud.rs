@@ -3,6 +3,7 @@
 //! The token `DOMAIN-USER-N` is one of that user's. Any other is junk.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -253,8 +254,20 @@ impl World {
     }
 
     pub fn review(&self, token: &str) -> impl Future<Output = Verdict> + use<> {
+        self.review_from(None, token)
+    }
+
+    pub fn review_from(
+        &self,
+        peer: Option<IpAddr>,
+        token: &str,
+    ) -> impl Future<Output = Verdict> + use<> {
         let (authenticator, token) = (Arc::clone(&self.authenticator), SecretString::from(token));
-        async move { authenticator.authenticate(token, Instant::now()).await }
+        async move {
+            authenticator
+                .authenticate(token, peer, Instant::now())
+                .await
+        }
     }
 
     /// `accepted`, `refused`, or the error.
@@ -268,18 +281,30 @@ impl World {
 
     /// Reviews each token once, at this many a second, and counts those that are not accepted.
     pub async fn failures(&self, tokens: &[String], rate: u32) -> usize {
+        let waits = self.waits(|_| None, tokens, rate).await;
+        waits.iter().filter(|wait| wait.is_none()).count()
+    }
+
+    /// Likewise, each from the peer for its number. It gives the wait of each that is accepted.
+    pub async fn waits(
+        &self,
+        peer: impl Fn(u32) -> Option<IpAddr>,
+        tokens: &[String],
+        rate: u32,
+    ) -> Vec<Option<Duration>> {
         let reviews = tokens.iter().zip(0..).map(|(token, number)| {
-            let review = self.review(token);
+            let review = self.review_from(peer(number), token);
             tokio::spawn(async move {
                 sleep(SECOND * number / rate).await;
-                matches!(review.await, Verdict::Accepted(_))
+                let started = Instant::now();
+                matches!(review.await, Verdict::Accepted(_)).then(|| started.elapsed())
             })
         });
         join_all(reviews)
             .await
             .into_iter()
-            .filter(|outcome| !outcome.as_ref().unwrap())
-            .count()
+            .map(Result::unwrap)
+            .collect()
     }
 
     pub fn requests(&self) -> usize {
@@ -295,6 +320,10 @@ impl World {
         });
         value.unwrap().parse().unwrap()
     }
+}
+
+pub fn junk(count: usize) -> Vec<String> {
+    (0..count).map(|number| format!("junk{number}")).collect()
 }
 
 /// A token for each of this many users.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::cloud::{DEFAULTS, Fault, SECOND, World, tokens};
+use super::cloud::{DEFAULTS, Fault, SECOND, World, junk, tokens};
 use crate::authn::keystone::Config;
 
 const WITH_GRACE: Config = Config {
@@ -284,4 +284,32 @@ async fn on_a_quiet_cluster_a_hanging_domains_new_tokens_do_not_take_every_probe
         }
     };
     tokio::join!(world.failures(&dead, 5), others);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_listing_that_hangs_is_sent_again_for_a_known_or_a_new_token_even_in_a_flood() {
+    let world = World::knowing(DEFAULTS, &tokens("a", 1)).await;
+    world
+        .cloud
+        .set_faults(|asked| (asked.is_for_groups && asked.is_pooled).then_some(Fault::Hang));
+    let (junk, users) = (junk(400), [TOKEN.to_owned(), "b-0-0".to_owned()]);
+    let reviews = async {
+        sleep(SECOND).await;
+        world.waits(|_| None, &users, 1).await
+    };
+    for wait in tokio::join!(world.failures(&junk, 110), reviews).1 {
+        assert!(wait.is_some_and(|wait| wait < 2 * SECOND), "{wait:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn old_failures_are_forgotten_though_nobody_reads_the_metrics() {
+    let world = World::knowing(DEFAULTS, &tokens("a", 6)).await;
+    world.cloud.set_faults(|_| Some(Fault::Hang));
+    world.failures(&tokens("a", 6), u32::MAX).await;
+    assert!(world.outcome(TOKEN).await.contains("stopped answering"));
+    sleep(100 * SECOND).await;
+    for _ in 0..2 {
+        assert!(world.outcome(TOKEN).await.contains("did not answer"));
+    }
 }

@@ -4,13 +4,9 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::cloud::{DEFAULTS, Fault, SECOND, World, tokens};
+use super::cloud::{DEFAULTS, Fault, SECOND, World, junk, tokens};
 use crate::authn::Verdict;
 use crate::authn::keystone::Config;
-
-fn junk(count: usize) -> Vec<String> {
-    (0..count).map(|number| format!("junk{number}")).collect()
-}
 
 #[tokio::test(start_paused = true)]
 async fn an_aged_verdict_takes_one_round_trip_and_a_new_token_two() {
@@ -72,6 +68,20 @@ async fn a_given_concurrency_is_a_fixed_cap() {
     };
     let world = World::knowing(config, &tokens("a", 200)).await;
     assert_eq!(world.failures(&tokens("a", 200), u32::MAX).await, 0);
+    assert_eq!(
+        world.cloud.state().most_in_flight,
+        2 * 15,
+        "one lane's share"
+    );
+
+    let world = World::new(Config {
+        concurrency: Some(20),
+        ..DEFAULTS
+    });
+    let known = Vec::from_iter((0..200).map(|domain| format!("{domain}-0-0")));
+    assert_eq!(world.failures(&known, 10).await, 0);
+    sleep(31 * SECOND).await;
+    assert_eq!(world.failures(&known, u32::MAX).await, 0);
     assert_eq!(world.cloud.state().most_in_flight, 2 * 20);
 }
 
@@ -122,4 +132,20 @@ async fn slow_is_not_silent() {
         .cloud
         .set_faults(|_| Some(Fault::Slow(Duration::from_millis(2500))));
     assert_eq!(restarted.failures(&new, 8).await, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_rate_of_ten_thousand_active_tokens_builds_no_queue_even_when_a_node_hangs() {
+    let (world, active) = (World::new(DEFAULTS), tokens("a", 3220));
+    assert_eq!(world.failures(&active, 322).await, 0);
+    sleep(21 * SECOND).await;
+    world
+        .cloud
+        .set_faults(|asked| (asked.die < 2).then_some(Fault::Hang));
+    let queued = async {
+        sleep(10 * SECOND).await;
+        world.metric("validations_queued")
+    };
+    let (failures, queued) = tokio::join!(world.failures(&active, 322), queued);
+    assert!(failures <= 32 && queued < 100, "{failures}, {queued}");
 }

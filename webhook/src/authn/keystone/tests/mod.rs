@@ -1,4 +1,5 @@
 mod cloud;
 mod faults;
 mod load;
+mod peers;
 mod properties;

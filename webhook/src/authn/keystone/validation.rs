@@ -10,8 +10,8 @@ use secrecy::SecretString;
 use tokio::time::Instant;
 
 use super::api::Dated;
+use super::cache::{Cache, Listing};
 use super::calls::{Exchange, Refusals};
-use super::groups::{Listing, SharedGroups};
 use crate::authn::audit;
 use crate::authn::verdict::{Call, CallError, Rejection};
 use crate::identity::names::is_usable_group;
@@ -28,28 +28,27 @@ pub struct Accepted {
     pub expires: Instant,
 }
 
-/// Validates a token with no queue, and no cache of verdicts.
-pub struct Validator {
-    pub admission: Admission,
+/// The validation of one token, once it has its turn.
+pub struct Validation<'a> {
+    pub token: &'a SecretString,
+    pub exchange: Exchange<'a>,
+    pub admission: &'a Admission,
     pub lists_groups: bool,
-    pub groups: SharedGroups,
+    pub cache: &'a Cache,
 }
 
-impl Validator {
+impl Validation<'_> {
     /// It writes the audit line of a token that is not accepted.
-    pub async fn validate(
-        &self,
-        exchange: &Exchange<'_>,
-        token: &SecretString,
-    ) -> Result<Accepted, Rejection> {
+    pub async fn run(&self) -> Result<Accepted, Rejection> {
+        let Self {
+            token, exchange, ..
+        } = self;
         let known_user = exchange.known.map(|known| &*known.account.user_id);
         let refusals = known_user.map_or(Refusals::Believe, |_| Refusals::Confirm);
         // The user of a known token is known, so its two requests go out together.
         let mut early = pin!(maybe_done(async {
             let known = exchange.known?;
-            let listing = self
-                .list(exchange, token, &known.account.user_id, Refusals::Believe)
-                .await;
+            let listing = self.list(&known.account.user_id, Refusals::Believe).await;
             if listing
                 .as_ref()
                 .is_ok_and(|it| known.account.has_left_a_group(&it.value.groups))
@@ -86,14 +85,10 @@ impl Validator {
             {
                 // Only an answer for this very token can take its refusal back.
                 Some(Err(error)) if error.is_refusal() => {
-                    self.fetch(exchange, token, &info.user.id, Refusals::Confirm)
-                        .await
+                    self.fetch(&info.user.id, Refusals::Confirm).await
                 }
                 Some(listing) => listing,
-                None => {
-                    self.list(exchange, token, &info.user.id, Refusals::Confirm)
-                        .await
-                }
+                None => self.list(&info.user.id, Refusals::Confirm).await,
             }
         };
         let life = answer.value.life(chrono::Utc::now());
@@ -102,7 +97,7 @@ impl Validator {
             Refusal::of_kind(info).map_err(Rejection::Refused)?;
             self.admission.admit(&account).map_err(Rejection::Refused)?;
             let listing = listing.await.map_err(Rejection::Failed)?;
-            self.groups.share(&info.user.id, &listing).await;
+            self.cache.share_listing(&info.user.id, &listing);
             match answer.asked.elapsed() < life {
                 true => Ok(listing),
                 false => Err(Rejection::Refused(Refusal::Invalid)),
@@ -120,34 +115,26 @@ impl Validator {
         })
     }
 
-    async fn list(
-        &self,
-        exchange: &Exchange<'_>,
-        token: &SecretString,
-        user_id: &str,
-        refusals: Refusals,
-    ) -> Result<Listing, CallError> {
+    async fn list(&self, user_id: &str, refusals: Refusals) -> Result<Listing, CallError> {
         if !self.lists_groups {
             return Ok(Dated {
                 value: Arc::default(),
                 asked: Instant::now(),
             });
         }
-        match self.groups.get(user_id).await {
+        match self.cache.listing(user_id) {
             Some(listing) => Ok(listing),
-            None => self.fetch(exchange, token, user_id, refusals).await,
+            None => self.fetch(user_id, refusals).await,
         }
     }
 
-    async fn fetch(
-        &self,
-        exchange: &Exchange<'_>,
-        token: &SecretString,
-        user_id: &str,
-        refusals: Refusals,
-    ) -> Result<Listing, CallError> {
+    async fn fetch(&self, user_id: &str, refusals: Refusals) -> Result<Listing, CallError> {
+        let Self {
+            token, exchange, ..
+        } = self;
         let request = |over| exchange.api().groups(token, user_id, over);
-        let Dated { value, asked } = exchange.call(Call::ListGroups, refusals, request).await?;
+        let Dated { mut value, asked } = exchange.call(Call::ListGroups, refusals, request).await?;
+        value.groups.shrink_to_fit();
         self.warn_of_lost_groups(user_id, &value);
         Ok(Dated {
             value: Arc::new(value),
