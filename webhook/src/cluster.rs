@@ -6,7 +6,6 @@ use std::time::Duration;
 use keystone_shared::{text, yaml};
 use kube::config::{InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
-use serde::de::IgnoredAny;
 use tokio::sync::OnceCell;
 
 /// A watch is renewed this often, so that a dead connection cannot hide an edit for long.
@@ -77,7 +76,7 @@ impl Cluster {
 
 async fn from_file(path: &Path) -> Result<Config, ClientError> {
     let text = text::read(path, MAX_KUBECONFIG_BYTES)?;
-    yaml::from_str::<IgnoredAny>(&text).map_err(|cause| ClientError::NotYaml {
+    yaml::Document::parse(&text).map_err(|cause| ClientError::NotYaml {
         path: path.into(),
         cause,
     })?;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::document::Node;
+use super::Node;
 
 /// One of the three lists of named entries.
 #[derive(Clone, Copy, Debug)]
@@ -33,7 +33,7 @@ pub struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     pub fn get(&self, key: &str) -> Option<&'a Node> {
-        self.body?.get(key)
+        self.body?.given(key)
     }
 
     pub fn field(&self, key: &str) -> Option<&'a str> {

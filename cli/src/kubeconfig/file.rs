@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
-use super::document::{Document, Node};
 use super::entry::{Entry, Section};
 use super::error::KubeconfigError;
+use super::{Document, Node};
 
 pub const MAX_BYTES: usize = 16 << 20;
 
@@ -62,7 +62,7 @@ impl File {
             Some(Entry {
                 name: entry.field("name")?,
                 file: &self.path,
-                body: entry.get(section.keys().1),
+                body: entry.given(section.keys().1),
             })
         })
     }
@@ -98,20 +98,23 @@ fn digest(document: &Document) -> u64 {
 
 /// Refuses what kubectl refuses too, so that an edit never overwrites what it did not understand.
 fn check_shape(root: &Node) -> Result<(), String> {
-    if !root.is_map() {
+    if root.as_map().is_none() {
         return Err("it is not a map of keys to values".to_owned());
     }
     if root.field("kind").is_some_and(|kind| kind != "Config") {
         return Err("its `kind` is not `Config`".to_owned());
     }
-    if root.get("clouds").is_some() {
+    if root.given("clouds").is_some() {
         return Err("it is a clouds.yaml".to_owned());
     }
     for section in [Section::Cluster, Section::Context, Section::User] {
         let (key, body) = section.keys();
-        let Some(list) = root.get(key) else { continue };
-        let is_entry = |entry: &Node| entry.is_map() && entry.get(body).is_none_or(Node::is_map);
-        if !list.is_list() || !list.items().iter().all(is_entry) {
+        let Some(list) = root.given(key) else {
+            continue;
+        };
+        let is_map = |node: &Node| node.as_map().is_some();
+        let is_entry = |entry: &Node| is_map(entry) && entry.given(body).is_none_or(is_map);
+        if list.as_list().is_none() || !list.items().iter().all(is_entry) {
             return Err(format!(
                 "`{key}` is not a list of entries with `name` and `{body}`"
             ));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::document::Node;
+use super::Node;
 use super::entry::{Entry, Section};
 use super::error::KubeconfigError;
 use super::file::File;

@@ -3,7 +3,6 @@
 //! [`locate`] names the files. [`Kubeconfig`] is their merged view, in which the first file that
 //! defines a name wins; [`Kubeconfig::edit`] writes each change to the file that it belongs in.
 
-mod document;
 mod entry;
 mod error;
 pub mod exec;
@@ -16,8 +15,8 @@ mod stanza;
 #[cfg(test)]
 mod tests;
 
-pub use document::{Document, Node};
 pub use entry::{Entry, Section};
+pub use keystone_shared::yaml::{Document, Node};
 pub use locate::{home, locate};
 pub use merged::Kubeconfig;
 pub use recipient::Recipient;

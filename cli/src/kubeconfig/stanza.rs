@@ -1,6 +1,6 @@
 //! A user's `exec` stanza: the program that kubectl runs for a token.
 
-use super::document::Node;
+use super::Node;
 use super::entry::Entry;
 
 /// The names of the program that we replace. The second is what Horizon calls it.

@@ -246,7 +246,7 @@ fn apply_region(
     let mut matters = false;
     if let Some((file, list)) = regions {
         let items = list
-            .list()
+            .as_list()
             .ok_or_else(|| file.invalid(list, "`regions` must be a list"))?;
         let first = items.first().and_then(name);
         region = region.or(first.map(|name| Value::new(name, Origin::File(file.path.clone()))));

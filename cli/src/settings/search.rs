@@ -35,7 +35,11 @@ pub struct File {
 
 impl File {
     pub fn invalid(&self, node: &Node, problem: impl std::fmt::Display) -> Error {
-        Error::usage(format!("{}:{}: {problem}", self.path.display(), node.line))
+        Error::usage(format!(
+            "{}:{}: {problem}",
+            self.path.display(),
+            node.line()
+        ))
     }
 }
 

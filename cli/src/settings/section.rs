@@ -18,10 +18,10 @@ pub fn entries<'a>(
     node: &'a Node,
     what: &str,
 ) -> Result<impl DoubleEndedIterator<Item = (&'a str, &'a Node)> + use<'a>> {
-    let map = node.map().or(node.is_null().then_some(&[]));
+    let map = node.as_map().or(node.is_null().then_some(&[]));
     let map =
         map.ok_or_else(|| file.invalid(node, format!("{what} must hold `key: value` lines")))?;
-    Ok(map.iter().map(|(key, value)| (key.name.as_str(), value)))
+    Ok(map.iter().map(|(key, value)| (key.name(), value)))
 }
 
 /// A key may be under `auth` or beside it, and dashes count as underscores.
@@ -38,7 +38,7 @@ pub fn layer_of((file, cloud): Section) -> Result<Layer> {
         let Some(node) = nodes.get(&name) else {
             return Ok(None);
         };
-        let items = (node.list()).and_then(|items| items.iter().map(Node::text).collect());
+        let items = (node.as_list()).and_then(|items| items.iter().map(Node::text).collect());
         let joined = items.and_then(|items: Vec<&str>| match long {
             _ if long == Key::AuthMethods.long() => Some(items.join(",")),
             _ if commands().any(|key| key.long() == long) => Some(command::join(items)),
@@ -76,9 +76,9 @@ pub fn commands() -> impl Iterator<Item = Key> {
 
 /// The commands under `auth`, where the `openstack` command fails on them.
 pub fn commands_in_auth((_, cloud): Section) -> impl Iterator<Item = Key> {
-    let auth = cloud.get("auth").and_then(Node::map).unwrap_or_default();
+    let auth = cloud.get("auth").and_then(Node::as_map).unwrap_or_default();
     commands().filter(|key| {
         auth.iter()
-            .any(|(name, _)| is_name_of(key.long(), &name.name))
+            .any(|(name, _)| is_name_of(key.long(), name.name()))
     })
 }

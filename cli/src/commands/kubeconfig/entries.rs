@@ -188,7 +188,7 @@ fn update_exec(exec: &mut Node, stanza: &Stanza) {
     if stanza.provides_cluster_info {
         exec.set("provideClusterInfo", true);
     }
-    if exec.get("env").is_some() {
+    if exec.given("env").is_some() {
         let is_setting = |variable: &Node| {
             variable
                 .field("name")

@@ -175,10 +175,7 @@ fn a_broken_file_does_not_matter_to_a_complete_openrc() {
 #[test]
 fn rejects_bad_files_with_the_place_and_no_secret() {
     let password = |value: &str| format!("{}      password: {value}\n", cloud("a.test"));
-    let aliases = format!(
-        "a: &a [x]\nb: [{}]",
-        "*a, ".repeat(keystone_shared::yaml::MAX_ALIASES + 1)
-    );
+    let aliases = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a, ".repeat(700));
     for (text, parts) in [
         (password("hunter2: x"), &["clouds.yaml:6"][..]),
         (password("*hunter2"), &["clouds.yaml:6", "quotes"]),

@@ -51,7 +51,7 @@ pub fn config(text: &str, findings: &mut Findings) -> Result<SyncConfig, Error> 
     let skipped_names = names(&root, SKIPPED_NAMES)?;
     warn_of_blanks(skipped_ids.iter().chain(&skipped_names), None, findings);
     let mut config = SyncConfig {
-        may_remove_admission: (entries.iter()).all(|(key, _)| FILE_KEYS.contains(&&*key.name)),
+        may_remove_admission: (entries.iter()).all(|(key, _)| FILE_KEYS.contains(&key.name())),
         admission: admission(entries, findings)?,
         skipped_project_ids: skipped_ids.into_iter().collect(),
         skipped_project_names: skipped_names.into_iter().collect(),
@@ -78,10 +78,10 @@ pub fn config(text: &str, findings: &mut Findings) -> Result<SyncConfig, Error> 
 
 /// `None` for a mapping that names no role.
 fn role_mapping(node: &Node, findings: &mut Findings) -> Result<Option<RoleMapping>, Error> {
-    let line = Some(node.line);
+    let line = Some(node.line());
     for (key, _) in entries(node, "a role mapping", &MAPPING_KEYS, findings)? {
         // Without its `projects`, the mapping would apply in every project.
-        let (name, lower) = (&key.name, key.name.to_lowercase());
+        let (name, lower) = (key.name(), key.name().to_lowercase());
         let is_about_projects = lower.contains("project") || lower.contains("tenant");
         if name != PROJECTS && (is_about_projects || resembles(name, PROJECTS)) {
             let problem = format!("{name:?} is no key of a role mapping; write {PROJECTS}");
@@ -110,26 +110,26 @@ fn role_mapping(node: &Node, findings: &mut Findings) -> Result<Option<RoleMappi
 
 /// The admission among the file's entries. With none, everybody is admitted.
 fn admission(file: &[(Key, Node)], findings: &mut Findings) -> Result<Admission, Error> {
-    let mut given = file.iter().filter(|(key, _)| key.name == ADMISSION);
+    let mut given = file.iter().filter(|(key, _)| key.name() == ADMISSION);
     let Some((key, value)) = given.next() else {
         return Ok(Admission::default());
     };
     if let Some((again, _)) = given.next() {
         return Err(error_at(again, format!("{ADMISSION} is given twice")));
     }
-    if let Some((key, _)) = (file.iter()).find(|(key, _)| ADMISSION_KEYS.contains(&&*key.name)) {
-        let problem = format!("{:?} belongs under {ADMISSION}, indented", key.name);
+    if let Some((key, _)) = (file.iter()).find(|(key, _)| ADMISSION_KEYS.contains(&key.name())) {
+        let problem = format!("{:?} belongs under {ADMISSION}, indented", key.name());
         return Err(error_at(key, problem));
     }
     let known = ADMISSION_KEYS.join(", ");
-    let entries = value.map().ok_or_else(|| {
+    let entries = value.as_map().ok_or_else(|| {
         let problem = format!("{ADMISSION} must be a mapping with some of the keys {known}");
         error_at(key, problem)
     })?;
     let mut lists: [Option<HashSet<String>>; 4] = Default::default();
     for (key, value) in entries {
-        let name = &key.name;
-        let slot = ADMISSION_KEYS.iter().position(|own| own == name);
+        let name = key.name();
+        let slot = ADMISSION_KEYS.iter().position(|own| *own == name);
         let slot = slot.ok_or_else(|| {
             let problem = format!("unknown key {name:?} in {ADMISSION} (known: {known})");
             error_at(key, problem)
@@ -153,15 +153,15 @@ fn admission_list(
     value: &Node,
     findings: &mut Findings,
 ) -> Result<HashSet<String>, Error> {
-    let what = format!("{ADMISSION}.{}", key.name);
-    let items = value.list();
+    let what = format!("{ADMISSION}.{}", key.name());
+    let items = value.as_list();
     let items =
         items.ok_or_else(|| error_at(key, format!("{what} must be a list, like [a, b]")))?;
-    if items.is_empty() && key.name != DENY_USERS {
+    if items.is_empty() && key.name() != DENY_USERS {
         let message = format_args!("{what} is empty, so nobody is admitted");
-        findings.warn(Some(key.line), message);
+        findings.warn(Some(key.line()), message);
     }
-    let holds_ids = key.name != ROLES;
+    let holds_ids = key.name() != ROLES;
     let mut values = HashSet::new();
     for item in items {
         let text = item.text().filter(|text| is_plain_text(text));
@@ -174,9 +174,9 @@ fn admission_list(
             ))
         })?;
         let is_usual = is_shaped_like_id(text) && !text.contains(char::is_uppercase);
-        if holds_ids && !is_usual && (key.name != DOMAINS || text != DEFAULT_DOMAIN_ID) {
+        if holds_ids && !is_usual && (key.name() != DOMAINS || text != DEFAULT_DOMAIN_ID) {
             let message = format_args!("{what} takes ids, and {text:?} does not look like one");
-            findings.warn(Some(item.line), message);
+            findings.warn(Some(item.line()), message);
         }
         values.insert(text.to_owned());
     }
@@ -190,12 +190,12 @@ fn entries<'a>(
     known: &[&str],
     findings: &mut Findings,
 ) -> Result<&'a [(Key, Node)], Error> {
-    let entries = node.map().or(node.is_null().then_some(&[]));
+    let entries = node.as_map().or(node.is_null().then_some(&[]));
     let entries =
         entries.ok_or_else(|| node.error(format!("{what} must be a mapping of keys to values")))?;
     let mut seen = HashSet::new();
     for (key, value) in entries {
-        let (name, line) = (key.name.as_str(), Some(key.line));
+        let (name, line) = (key.name(), Some(key.line()));
         if known.contains(&name) {
             if !seen.insert(name) {
                 let message = format_args!("{name} is repeated, and only the last counts");
@@ -243,7 +243,7 @@ fn one(parent: &Node, key: &str) -> Result<Option<String>, Error> {
 
 fn list<'a>(parent: &'a Node, key: &str) -> Result<&'a [Node], Error> {
     value(parent, key).map_or(Ok(&[]), |node| {
-        (node.list()).ok_or_else(|| node.error(format!("{key} must be a list, like [a, b]")))
+        (node.as_list()).ok_or_else(|| node.error(format!("{key} must be a list, like [a, b]")))
     })
 }
 
@@ -271,7 +271,7 @@ fn warn_of_blanks<'a>(
 
 fn error_at(key: &Key, problem: String) -> Error {
     Error {
-        line: key.line,
+        line: key.line(),
         problem,
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use super::node::{Document, Node, Scalar, Value, is_ambiguous};
+use super::{Document, Node, Style, TAGS, Value, is_ambiguous};
 
 impl Display for Document {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
@@ -20,16 +20,12 @@ impl Display for Document {
 }
 
 fn is_inline(node: &Node) -> bool {
-    match &node.value {
-        Value::Scalar(_) => true,
-        Value::List(items) => items.is_empty(),
-        Value::Map(entries) => entries.is_empty(),
-    }
+    node.children().next().is_none()
 }
 
 fn inline(out: &mut Formatter<'_>, node: &Node) -> fmt::Result {
     match &node.value {
-        Value::Scalar(value) => scalar(out, value)?,
+        Value::Scalar(text) => scalar(out, text, node.style)?,
         Value::List(_) => out.write_str("[]")?,
         Value::Map(_) => out.write_str("{}")?,
     }
@@ -57,7 +53,8 @@ fn block(out: &mut Formatter<'_>, node: &Node, indent: usize, after_dash: bool) 
         if is_inline(item) {
             out.write_str("- ")?;
             inline(out, item)?;
-        } else if item.beside().is_none() && first_child(item).is_some_and(|c| c.above().is_empty())
+        } else if item.beside().is_none()
+            && item.children().next().is_some_and(|c| c.above().is_empty())
         {
             out.write_str("- ")?;
             block(out, item, indent + 2, true)?;
@@ -72,7 +69,7 @@ fn block(out: &mut Formatter<'_>, node: &Node, indent: usize, after_dash: bool) 
     };
     for (index, (key, value)) in entries.iter().enumerate() {
         lead(out, index, value)?;
-        scalar(out, key)?;
+        scalar(out, &key.name, key.style)?;
         if is_inline(value) {
             out.write_str(": ")?;
             inline(out, value)?;
@@ -82,19 +79,16 @@ fn block(out: &mut Formatter<'_>, node: &Node, indent: usize, after_dash: bool) 
             block(
                 out,
                 value,
-                if value.is_list() { indent } else { indent + 2 },
+                if value.as_list().is_some() {
+                    indent
+                } else {
+                    indent + 2
+                },
                 false,
             )?;
         }
     }
     Ok(())
-}
-
-fn first_child(node: &Node) -> Option<&Node> {
-    match &node.value {
-        Value::Map(entries) => entries.first().map(|(_, value)| value),
-        _ => node.items().first(),
-    }
 }
 
 fn comments(out: &mut Formatter<'_>, lines: &[String], indent: usize) -> fmt::Result {
@@ -103,14 +97,14 @@ fn comments(out: &mut Formatter<'_>, lines: &[String], indent: usize) -> fmt::Re
         .try_for_each(|line| writeln!(out, "{:indent$}#{line}", ""))
 }
 
-fn scalar(out: &mut Formatter<'_>, scalar: &Scalar) -> fmt::Result {
-    match scalar {
-        Scalar::Bare(text) => out.write_str(text),
-        Scalar::Text(text) if needs_no_quotes(text) => out.write_str(text),
-        Scalar::Text(text) => quoted(out, text),
-        Scalar::Tagged(tagged) => {
-            write!(out, "!!{} ", tagged.tag)?;
-            quoted(out, &tagged.text)
+fn scalar(out: &mut Formatter<'_>, text: &str, style: Style) -> fmt::Result {
+    match style {
+        Style::Bare => out.write_str(text),
+        Style::Text if needs_no_quotes(text) => out.write_str(text),
+        Style::Text => quoted(out, text),
+        Style::Tagged(index) => {
+            write!(out, "!!{} ", TAGS[usize::from(index)])?;
+            quoted(out, text)
         }
     }
 }
@@ -147,8 +141,8 @@ fn quoted(out: &mut Formatter<'_>, text: &str) -> fmt::Result {
 
 fn json(out: &mut Formatter<'_>, node: &Node, indent: usize) -> fmt::Result {
     let (open, close, children): (_, _, Vec<_>) = match &node.value {
-        Value::Scalar(Scalar::Bare(text)) => return out.write_str(text),
-        Value::Scalar(scalar) => return quoted(out, scalar.text()),
+        Value::Scalar(text) if node.style == Style::Bare => return out.write_str(text),
+        Value::Scalar(text) => return quoted(out, text),
         Value::List(items) => ('[', ']', items.iter().map(|item| (None, item)).collect()),
         Value::Map(entries) => (
             '{',
@@ -161,7 +155,7 @@ fn json(out: &mut Formatter<'_>, node: &Node, indent: usize) -> fmt::Result {
         let comma = if index == 0 { "" } else { "," };
         write!(out, "{comma}\n{:1$}", "", indent + 2)?;
         if let Some(key) = key {
-            quoted(out, key.text())?;
+            quoted(out, key.name())?;
             out.write_str(": ")?;
         }
         json(out, child, indent + 2)?;
