@@ -1,78 +1,211 @@
-//! The login methods: one module and one row of [`TABLE`] for each.
+//! The login methods: for each, a description and a function in [`TABLE`].
 //!
-//! A method describes its settings, reads them into its own type, and logs in. The steps that
-//! several methods share are in [`common`].
+//! A function checks its settings before it asks for a secret, and gives a token with the login's
+//! scope. A secret that can lock an account must go through [`Attempt::send`].
 
-mod application_credential;
-mod common;
-mod multifactor;
-mod oauth2_client;
-mod oidc_access_token;
-mod oidc_auth_code;
-mod oidc_client_credentials;
-mod oidc_device;
-mod oidc_password;
+mod attempt;
+mod browser;
+mod federation;
+mod keystone;
+mod listener;
+mod oidc;
 mod openstack;
-mod password;
-mod token;
-mod totp;
-mod websso;
+mod page;
+mod provider;
 
 use keystone_shared::Token;
 
-pub use common::attempt::Attempt;
-pub use common::oidc::revoke_refresh_token;
-pub use common::rescope;
+pub use attempt::Attempt;
+pub use keystone::no_access;
+pub use provider::revoke_refresh_token;
 
 use crate::error::{Error, Result};
-use crate::settings::AuthType;
-use common::method::Method;
+use crate::settings::key::USER_KEYS;
+use crate::settings::{AuthType, Key, auth_type};
+
+type LogIn = fn(&mut Attempt) -> Result<Token>;
+
+/// Both count for each of a user's methods, since Keystone may ask for the other.
+const FACTOR_KEYS: &[Key] = &[Key::Password, Key::Passcode];
+const FEDERATION_KEYS: &[Key] = &[Key::IdentityProvider, Key::Protocol];
+const OIDC_KEYS: &[Key] = &[
+    Key::ClientId,
+    Key::ClientSecret,
+    Key::DiscoveryEndpoint,
+    Key::AccessTokenEndpoint,
+    Key::OpenidScope,
+    Key::AccessTokenType,
+];
+/// In a browser login, the name only keeps one person's accounts apart in the cache.
+const BROWSER_KEYS: &[Key] = &[Key::Username];
+
+const PASSWORD: AuthType = AuthType {
+    secrets: |_| Ok(vec![Key::Password]),
+    ..local_user(auth_type::PASSWORD)
+};
+const TOTP: AuthType = AuthType {
+    secrets: |_| Ok(vec![Key::Passcode]),
+    ..local_user("v3totp")
+};
 
 /// In the order in which errors list them.
-const TABLE: &[Row] = &[
-    Row::of::<password::Password>(),
-    Row::of::<totp::Totp>(),
-    Row::of::<multifactor::Multifactor>(),
-    Row::of::<application_credential::ApplicationCredential>(),
-    Row::of::<token::SuppliedToken>(),
-    Row::of::<oauth2_client::Oauth2Client>(),
-    Row::of::<oidc_access_token::OidcAccessToken>(),
-    Row::of::<oidc_password::OidcPassword>(),
-    Row::of::<oidc_client_credentials::OidcClientCredentials>(),
-    Row::of::<oidc_auth_code::OidcAuthCode>(),
-    Row::of::<oidc_device::OidcDevice>(),
-    Row::of::<websso::WebSso>(),
-    Row::of::<openstack::Openstack>(),
+const TABLE: &[(AuthType, LogIn)] = &[
+    (PASSWORD, keystone::user),
+    (TOTP, keystone::user),
+    (
+        AuthType {
+            keys: &[USER_KEYS, FACTOR_KEYS, &[Key::AuthMethods]],
+            secrets: keystone::listed_factors,
+            ..local_user("v3multifactor")
+        },
+        keystone::user,
+    ),
+    (
+        AuthType {
+            keys: &[
+                USER_KEYS,
+                &[
+                    Key::ApplicationCredentialId,
+                    Key::ApplicationCredentialName,
+                    Key::ApplicationCredentialSecret,
+                ],
+            ],
+            required: |settings| match settings.has(Key::ApplicationCredentialId) {
+                true => vec![],
+                false => vec![Key::ApplicationCredentialId, Key::Username],
+            },
+            secrets: |_| Ok(vec![Key::ApplicationCredentialSecret]),
+            has_fixed_scope: true,
+            ..AuthType::named(auth_type::APPLICATION_CREDENTIAL)
+        },
+        keystone::application_credential,
+    ),
+    (
+        AuthType {
+            keys: &[&[Key::Token]],
+            required: |_| vec![Key::Token],
+            secrets: |_| Ok(vec![Key::Token]),
+            ..AuthType::named(auth_type::TOKEN)
+        },
+        keystone::supplied_token,
+    ),
+    (
+        AuthType {
+            keys: &[&[
+                Key::Oauth2Endpoint,
+                Key::Oauth2ClientId,
+                Key::Oauth2ClientSecret,
+            ]],
+            required: |_| vec![Key::Oauth2ClientId],
+            secrets: |_| Ok(vec![Key::Oauth2ClientSecret]),
+            has_fixed_scope: true,
+            ..AuthType::named("v3oauth2clientcredential")
+        },
+        keystone::oauth2_client,
+    ),
+    (
+        AuthType {
+            keys: &[FEDERATION_KEYS, &[Key::AccessToken]],
+            required: |_| [&[Key::AccessToken], FEDERATION_KEYS].concat(),
+            secrets: |_| Ok(vec![Key::AccessToken]),
+            ..AuthType::named("v3oidcaccesstoken")
+        },
+        federation::access_token,
+    ),
+    (
+        AuthType {
+            keys: &[
+                FEDERATION_KEYS,
+                OIDC_KEYS,
+                FACTOR_KEYS,
+                &[Key::Username, Key::IdpOtpKey],
+            ],
+            required: |_| [&[Key::Username], FEDERATION_KEYS].concat(),
+            secrets: |_| Ok(vec![Key::Password]),
+            ..AuthType::named("v3oidcpassword")
+        },
+        oidc::password,
+    ),
+    (
+        AuthType {
+            keys: &[FEDERATION_KEYS, OIDC_KEYS],
+            required: |_| FEDERATION_KEYS.to_vec(),
+            secrets: |_| Ok(vec![Key::ClientSecret]),
+            ..AuthType::named("v3oidcclientcredentials")
+        },
+        oidc::client_credentials,
+    ),
+    (
+        AuthType {
+            keys: &[
+                FEDERATION_KEYS,
+                OIDC_KEYS,
+                BROWSER_KEYS,
+                &[Key::Code, Key::RedirectUri, Key::CodeChallengeMethod],
+            ],
+            ..in_browser("v3oidcauthcode")
+        },
+        oidc::authorization_code,
+    ),
+    (
+        AuthType {
+            keys: &[
+                FEDERATION_KEYS,
+                OIDC_KEYS,
+                BROWSER_KEYS,
+                &[Key::DeviceAuthorizationEndpoint, Key::CodeChallengeMethod],
+            ],
+            ..in_browser("v3oidcdeviceauthz")
+        },
+        oidc::device,
+    ),
+    (
+        AuthType {
+            keys: &[
+                FEDERATION_KEYS,
+                BROWSER_KEYS,
+                &[Key::RedirectHost, Key::RedirectPort],
+            ],
+            ..in_browser("v3websso")
+        },
+        federation::websso,
+    ),
+    (
+        AuthType {
+            keys: &[Key::ALL],
+            is_external: true,
+            ..AuthType::named("")
+        },
+        openstack::log_in,
+    ),
 ];
 
-struct Row {
-    auth_type: AuthType,
-    log_in: fn(&mut Attempt) -> Result<Token>,
+const fn local_user(name: &'static str) -> AuthType {
+    AuthType {
+        keys: &[USER_KEYS, FACTOR_KEYS],
+        required: |_| vec![Key::Username],
+        is_local_user: true,
+        ..AuthType::named(name)
+    }
 }
 
-impl Row {
-    const fn of<M: Method>() -> Self {
-        Self {
-            auth_type: M::AUTH_TYPE,
-            log_in: |attempt| M::from_settings(&attempt.session.login)?.log_in(attempt),
-        }
+const fn in_browser(name: &'static str) -> AuthType {
+    AuthType {
+        required: |_| FEDERATION_KEYS.to_vec(),
+        needs_browser: true,
+        ..AuthType::named(name)
     }
 }
 
 /// The methods that the settings may name.
 pub fn auth_types() -> Vec<AuthType> {
-    TABLE.iter().map(|row| row.auth_type).collect()
-}
-
-fn built_in_names() -> Vec<&'static str> {
-    let built_in = TABLE.iter().filter(|row| !row.auth_type.is_external);
-    built_in.map(|row| row.auth_type.name).collect()
+    TABLE.iter().map(|(auth_type, _)| *auth_type).collect()
 }
 
 /// Logs in by the method of the attempt's session.
 pub fn log_in(attempt: &mut Attempt) -> Result<Token> {
     let name = attempt.session.login.auth_type.name;
-    let row = TABLE.iter().find(|row| row.auth_type.name == name);
-    let row = row.ok_or_else(|| Error::usage(format!("{name} is not supported")))?;
-    (row.log_in)(attempt)
+    let row = TABLE.iter().find(|(auth_type, _)| auth_type.name == name);
+    let (_, log_in) = row.ok_or_else(|| Error::usage(format!("{name} is not supported")))?;
+    log_in(attempt)
 }

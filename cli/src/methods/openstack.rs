@@ -7,46 +7,23 @@ use std::process::Command;
 use keystone_shared::Token;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::common::attempt::Attempt;
-use super::common::method::Method;
-use super::token::{SuppliedToken, has_scope};
+use super::attempt::Attempt;
+use super::keystone::{has_scope, supplied_token};
 use crate::error::{Error, Kind, Result};
 use crate::program;
 use crate::secrets::command::first_line;
 use crate::session::Session;
-use crate::settings::{AuthType, Key, Login, Variables};
+use crate::settings::{Key, Variables};
 
 const PROGRAM: &str = "openstack";
 
-pub enum Openstack {
-    Supplied(SuppliedToken),
-    Command,
-}
-
-impl Method for Openstack {
-    const AUTH_TYPE: AuthType = AuthType {
-        keys: &[Key::ALL],
-        is_external: true,
-        ..AuthType::named("")
-    };
-
-    fn from_settings(login: &Login) -> Result<Self> {
-        if login.settings.provides(Key::Token) {
-            return SuppliedToken::from_settings(login).map(Self::Supplied);
-        }
-        login.ensure_trusted()?;
-        Ok(Self::Command)
+pub fn log_in(attempt: &mut Attempt) -> Result<Token> {
+    let session = attempt.session;
+    if session.login.settings.provides(Key::Token) {
+        return supplied_token(attempt);
     }
-
-    fn log_in(self, attempt: &mut Attempt) -> Result<Token> {
-        match self {
-            Self::Supplied(method) => method.log_in(attempt),
-            Self::Command => {
-                let id = issue(attempt)?;
-                check(attempt.session, &id)
-            }
-        }
-    }
+    session.login.ensure_trusted()?;
+    check(session, &issue(attempt)?)
 }
 
 fn issue(attempt: &mut Attempt) -> Result<SecretString> {
@@ -83,7 +60,9 @@ fn issue(attempt: &mut Attempt) -> Result<SecretString> {
 
 fn find_program(session: &Session) -> Result<PathBuf> {
     program::find(PROGRAM, &session.environment).ok_or_else(|| {
-        let (method, built_in) = (session.login.method(), super::built_in_names().join(", "));
+        let built_in = super::auth_types().into_iter().filter(|it| !it.is_external);
+        let built_in = built_in.map(|it| it.name).collect::<Vec<_>>().join(", ");
+        let method = session.login.method();
         Error::usage(format!(
             "the auth type {method:?} needs the {PROGRAM} command, which is not on PATH"
         ))

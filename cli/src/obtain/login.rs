@@ -5,7 +5,7 @@ use keystone_shared::Error as ApiError;
 use super::flow::{Flow, PAUSE, Request, Reuse};
 use crate::cache::{Entry, EntryKey, Metadata, Pause, Stage, TokenScope};
 use crate::error::{Error, Result};
-use crate::methods::{self, Attempt, rescope};
+use crate::methods::{self, Attempt};
 use crate::secrets::{Secret, Secrets};
 use crate::settings::key::{DOMAIN, PROJECT, PROJECT_DOMAIN, Risk, USER, USER_DOMAIN};
 use crate::settings::{Key, Login};
@@ -78,7 +78,7 @@ fn from_sibling(flow: &Flow, request: Request) -> Result<Option<Entry>> {
         };
         // The fault is either the scope's or the sibling's.
         match keystone.validate(&sibling.token) {
-            Ok(_) => return Err(rescope::no_access(session, refusal)),
+            Ok(_) => return Err(methods::no_access(session, refusal)),
             Err(error) if error.is_rejection() => {
                 cache.retire(&key.account, |other, _| other.is_of_same_login(&record.key));
             }

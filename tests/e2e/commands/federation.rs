@@ -154,6 +154,7 @@ fn rejects_a_faulty_provider_without_repeating_a_secret() {
     let echo = format!("bad password {}", Federation::PASSWORD);
     for (answer, cause) in [
         (Answer::text(503, "down"), "HTTP 503"),
+        (Answer::text(429, "busy"), "overloaded: HTTP 429"),
         (Answer::Silence, "did not answer"),
         (Answer::text(200, "<html>s3cret</html>"), "not OAuth 2.0"),
         (

@@ -1,16 +1,32 @@
-//! The HTML of that page. Every name and message goes in as text.
+//! The browser's tab at the end of a login, and its page. Every name and message goes in as text.
+
+use std::time::Duration;
 
 use html_escape::encode_text;
+use tokio::sync::mpsc;
 
 use crate::cache::{Metadata, TokenScope};
 use crate::error::Error;
+use crate::keystone::Keystone;
 
 /// The page loads nothing and runs nothing.
 pub const CONTENT_SECURITY_POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
 const STYLE: &str = include_str!("page.css");
+const MAX_DELIVERY_WAIT: Duration = Duration::from_secs(2);
 
-pub fn logged_in(token: &Metadata) -> String {
+/// A request of the browser's that has no reply yet. Its connection holds the other end.
+pub struct Tab(pub mpsc::Sender<String>);
+
+impl Tab {
+    /// A tab that was closed meanwhile has still logged in, so this cannot fail.
+    pub fn show(self, keystone: &Keystone, outcome: Result<&Metadata, &Error>) {
+        let _ = self.0.try_send(outcome.map_or_else(failed, logged_in));
+        keystone.run_within(MAX_DELIVERY_WAIT, self.0.closed());
+    }
+}
+
+fn logged_in(token: &Metadata) -> String {
     let scope = match &token.scope {
         TokenScope::Project(project) => ("Project", project.name.clone()),
         other => ("Scope", other.to_string()),
@@ -28,7 +44,7 @@ pub fn logged_in(token: &Metadata) -> String {
     )
 }
 
-pub fn failed(error: &Error) -> String {
+fn failed(error: &Error) -> String {
     let rows = [("Cause", error.message.clone())];
     page(
         false,

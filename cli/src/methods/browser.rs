@@ -1,25 +1,24 @@
 //! Sends the user to a login page, and waits for the browser to come back.
 
+use std::env;
+use std::path::Path;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use chrono::TimeDelta;
 use secrecy::SecretString;
 use url::Url;
 
-use super::callback::Route;
-use super::listener::Listener;
-use super::open::{is_available, open};
+use super::attempt::Attempt;
+use super::listener::{Listener, Route};
 use crate::cache::{EntryKey, Pause};
+use crate::environment::Environment;
 use crate::error::{Error, Kind, Result};
-use crate::methods::common::attempt::Attempt;
 use crate::session::Session;
-use crate::settings::Key;
 use crate::terminal::output::span;
 
 const TAB_PAUSE: TimeDelta = TimeDelta::hours(1);
-
-/// In a browser login, the name only keeps one person's accounts apart in the cache.
-pub const KEYS: &[Key] = &[Key::Username];
+const DESKTOP_VARIABLES: [&str; 3] = ["DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME"];
 
 /// The token or code that the browser brings to `route`. `page` is told the port that it got.
 pub fn visit(
@@ -28,7 +27,7 @@ pub fn visit(
     route: Route,
 ) -> Result<SecretString> {
     let session = attempt.session;
-    if !is_available(&session.environment) {
+    if command("", &session.environment).is_none() {
         ensure_shown(attempt)?;
     }
     let (keystone, limit) = (session.keystone()?, session.login.login_timeout);
@@ -95,4 +94,38 @@ pub fn unfinished(limit: Duration) -> Error {
     let limit = span(limit);
     let message = format!("the login in the browser was not finished within {limit}");
     Error::new(Kind::Unanswered, message).with_hint("allow longer with --os-login-timeout")
+}
+
+/// Does its best and reports nothing: the user is always shown the URL as well.
+///
+/// The crates for this may run a text browser on our stdout, which belongs to kubectl.
+fn open(url: &Url, environment: &Environment) {
+    if let Some(mut command) = command(url.as_str(), environment) {
+        let quiet = command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let _ = quiet.spawn();
+    }
+}
+
+fn command(url: &str, environment: &Environment) -> Option<Command> {
+    let is_set = |name: &&str| environment.raw(name).is_some();
+    let words: Vec<String> = match environment.text("BROWSER").unwrap_or_default() {
+        Some(choice) if Path::new(choice).is_file() => vec![choice.to_owned()],
+        Some(choices) => shlex::split(env::split_paths(choices).next()?.to_str()?)?,
+        None if cfg!(windows) => vec!["rundll32".into(), "url.dll,FileProtocolHandler".into()],
+        None if cfg!(target_os = "macos") => vec!["open".into()],
+        None if DESKTOP_VARIABLES.iter().any(is_set) => vec!["xdg-open".into()],
+        None => return None,
+    };
+    let (program, args) = words.split_first()?;
+    let mut command = Command::new(program);
+    // A browser lives long, and has no use for the OpenStack secrets.
+    command.env_clear().envs(environment.without_settings());
+    command.args(args.iter().map(|arg| arg.replace("%s", url)));
+    if !args.iter().any(|arg| arg.contains("%s")) {
+        command.arg(url);
+    }
+    Some(command)
 }

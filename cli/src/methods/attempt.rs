@@ -2,7 +2,7 @@
 
 use secrecy::SecretString;
 
-use super::tab::Tab;
+use super::page::Tab;
 use crate::cache::{Guard, Refusals};
 use crate::error::{Kind, Result};
 use crate::secrets::Secrets;

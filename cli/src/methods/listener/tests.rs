@@ -1,10 +1,7 @@
 use proptest::prelude::*;
 use secrecy::ExposeSecret;
-
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use url::Url;
 
-use super::listener::serve;
 use super::*;
 
 const GOOD: &str = "POST /auth/websso/ HTTP/1.1\r\nHost: localhost:9990\r\n\
@@ -62,7 +59,7 @@ fn accepts_a_code_or_an_error_only_with_our_state() {
     ] {
         let request = format!("GET /back?{query} HTTP/1.1\r\nHost: localhost:8000\r\n\r\n");
         let code = Expected::Code {
-            state: oauth2::CsrfToken::new("ours".to_owned()),
+            state: "ours".to_owned(),
         };
         assert_eq!(
             judged(request.as_bytes(), "http://localhost:8000/back", code),
