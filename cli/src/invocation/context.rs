@@ -114,7 +114,7 @@ impl ContextFlags {
 
     /// The context's cluster.
     pub fn recipient(&self, environment: &Environment) -> Recipient {
-        let config = Kubeconfig::read(&self.paths(environment)).map_err(Error::from);
+        let config = Kubeconfig::read(&self.paths(environment));
         let found = config.and_then(|config| config.recipient(self.context.as_deref()));
         found.unwrap_or_else(Recipient::unknown)
     }

@@ -1,14 +1,79 @@
-//! One file of a kubeconfig.
+//! One file of a kubeconfig, and its named entries: clusters, contexts and users.
 
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
-use super::entry::{Entry, Section};
-use super::error::KubeconfigError;
 use super::{Document, Node};
+use crate::error::{Error, Result};
 
 pub const MAX_BYTES: usize = 16 << 20;
+
+/// One of the three lists of named entries.
+#[derive(Clone, Copy, Debug)]
+pub enum Section {
+    Cluster,
+    Context,
+    User,
+}
+
+impl Section {
+    /// The key of the list, and the key of an entry's body.
+    pub(super) fn keys(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Cluster => ("clusters", "cluster"),
+            Self::Context => ("contexts", "context"),
+            Self::User => ("users", "user"),
+        }
+    }
+}
+
+/// A cluster, context or user, and the file that defines it.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub name: &'a str,
+    pub file: &'a Path,
+    body: Option<&'a Node>,
+}
+
+impl<'a> Entry<'a> {
+    pub fn get(&self, key: &str) -> Option<&'a Node> {
+        self.body?.given(key)
+    }
+
+    pub fn field(&self, key: &str) -> Option<&'a str> {
+        self.body?.field(key)
+    }
+
+    /// A user's credential other than an exec stanza, by its key.
+    pub fn other_credential(&self) -> Option<&'static str> {
+        const KEYS: [&str; 9] = [
+            "token",
+            "tokenFile",
+            "client-certificate",
+            "client-certificate-data",
+            "client-key",
+            "client-key-data",
+            "username",
+            "password",
+            "auth-provider",
+        ];
+        KEYS.into_iter()
+            .find(|key| self.get(key).is_some_and(|value| value.text() != Some("")))
+    }
+
+    /// Whether a cluster has `insecure-skip-tls-verify`.
+    pub fn is_unverified(&self) -> bool {
+        let is_off =
+            |text: &str| ["false", "no", "off", "n"].contains(&&*text.to_ascii_lowercase());
+        !self.field("insecure-skip-tls-verify").is_none_or(is_off)
+    }
+
+    /// kubectl takes a relative path as relative to the file that holds it.
+    pub fn resolve(&self, path: &str) -> PathBuf {
+        self.file.parent().unwrap_or(Path::new("")).join(path)
+    }
+}
 
 pub struct File {
     pub path: PathBuf,
@@ -19,14 +84,17 @@ pub struct File {
 }
 
 impl File {
-    pub fn read(path: &Path) -> Result<Self, KubeconfigError> {
-        let invalid = |reason| KubeconfigError::Invalid {
-            path: path.to_owned(),
-            reason,
+    pub fn read(path: &Path) -> Result<Self> {
+        let invalid = |reason| {
+            Error::usage(format!(
+                "{} is not a valid kubeconfig: {reason}",
+                path.display()
+            ))
         };
         let (document, exists) = match keystone_shared::text::read(path, MAX_BYTES) {
             Err(error) if error.is_not_found() => (Node::map([]).into(), false),
-            text => (parse(&text?).map_err(invalid)?, true),
+            Err(error) => return Err(Error::usage(error.to_string())),
+            Ok(text) => (parse(&text).map_err(invalid)?, true),
         };
         Ok(Self {
             path: path.to_owned(),

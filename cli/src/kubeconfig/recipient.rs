@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use super::entry::Entry;
+use super::file::Entry;
 use crate::error::{Error, Result};
 
 pub struct Recipient {

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
 
-use super::error::KubeconfigError;
+use super::Kubeconfig;
 use super::file::File;
-use super::merged::Kubeconfig;
+use crate::error::{Error, Result};
 use crate::interrupt::Undo;
 
 /// kubectl holds its lock only while it writes.
@@ -19,10 +19,7 @@ const MAX_LINKS: usize = 40;
 impl Kubeconfig {
     /// Applies `change`, and writes the files that it changed, after reading them again under
     /// their locks. `change` must be quick, and may run twice.
-    pub fn edit<T, E: From<KubeconfigError>>(
-        mut self,
-        change: impl Fn(&mut Self) -> Result<T, E>,
-    ) -> Result<T, E> {
+    pub fn edit<T>(mut self, change: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
         // A first pass shows which folders are needed, so that a failure leaves none behind.
         let outcome = change(&mut self)?;
         let changed = self.changed_files();
@@ -44,7 +41,7 @@ impl Kubeconfig {
                 let path = file.path.clone();
                 stage(file).map_err(failed(&path))
             })
-            .collect::<Result<_, _>>()?;
+            .collect::<Result<_>>()?;
         for Staged {
             temporary, target, ..
         } in &staged
@@ -55,11 +52,8 @@ impl Kubeconfig {
     }
 }
 
-fn failed(path: &Path) -> impl Fn(io::Error) -> KubeconfigError {
-    move |cause| KubeconfigError::Write {
-        path: path.to_owned(),
-        cause,
-    }
+fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |cause| Error::failed(format!("cannot write {}: {cause}", path.display()))
 }
 
 /// kubectl's lock: an empty file beside the kubeconfig, which exists while it is held.
@@ -70,7 +64,7 @@ struct Lock {
 
 impl Lock {
     /// Takes the locks in kubectl's order. Where none can be made, no kubeconfig can be either.
-    fn all(paths: &[PathBuf]) -> Result<Vec<Self>, KubeconfigError> {
+    fn all(paths: &[PathBuf]) -> Result<Vec<Self>> {
         let mut paths: Vec<_> = paths.iter().collect();
         paths.sort_by_key(|path| path.as_os_str());
         let deadline = Instant::now() + MAX_LOCK_WAIT;
@@ -92,7 +86,7 @@ impl Lock {
         Ok(held)
     }
 
-    fn take(lock: PathBuf, deadline: Instant) -> Result<Option<Self>, KubeconfigError> {
+    fn take(lock: PathBuf, deadline: Instant) -> Result<Option<Self>> {
         loop {
             let create = || fs::File::create_new(&lock).map(|_| ((), removal_of(&lock)));
             match Undo::after(create) {
@@ -104,7 +98,10 @@ impl Lock {
                 }
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => return Ok(None),
                 Err(_) if Instant::now() >= deadline => {
-                    return Err(KubeconfigError::Locked { lock });
+                    return Err(Error::failed(format!(
+                        "another program is changing the kubeconfig; if none is, remove {}",
+                        lock.display()
+                    )));
                 }
                 Err(_) => std::thread::sleep(Duration::from_millis(25)),
             }

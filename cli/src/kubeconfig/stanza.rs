@@ -1,7 +1,7 @@
 //! A user's `exec` stanza: the program that kubectl runs for a token.
 
 use super::Node;
-use super::entry::Entry;
+use super::file::Entry;
 
 /// The names of the program that we replace. The second is what Horizon calls it.
 pub const COMPATIBLE_NAMES: [&str; 2] = ["client-keystone-auth", "kubectl-keystone-auth"];

@@ -1,11 +1,8 @@
 use std::fs;
-use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::error::KubeconfigError;
 use super::*;
-use crate::environment::Environment;
 
 const WORK: &str = "
 current-context: work
@@ -29,7 +26,7 @@ fn files(folder: &TempDir, texts: &[&str]) -> Vec<PathBuf> {
     texts.iter().enumerate().map(write).collect()
 }
 
-fn set_namespace(paths: &[PathBuf], context: &str) -> Result<(), KubeconfigError> {
+fn set_namespace(paths: &[PathBuf], context: &str) -> Result<()> {
     Kubeconfig::read(paths)?.edit(|config| {
         config
             .entry_mut(Section::Context, context, context)?
@@ -68,7 +65,7 @@ fn on_windows_a_home_with_a_kubeconfig_beats_one_that_exists() {
         ("HOMEDRIVE", &root.path().join("roam")),
         ("HOMEPATH", Path::new("ing")),
     ]);
-    let chosen = || locate::home_on_windows(&environment).unwrap();
+    let chosen = || home_on_windows(&environment).unwrap();
     assert_eq!(chosen(), home);
     for folder in [&roaming, &profile, &home] {
         fs::create_dir_all(folder.join(".kube")).unwrap();
@@ -167,7 +164,7 @@ fn leaves_a_locked_file_and_its_lock_alone() {
     fs::write(&lock, "").unwrap();
     assert!(matches!(
         set_namespace(&paths, "work"),
-        Err(KubeconfigError::Locked { .. })
+        Err(error) if error.message.contains("another program is changing")
     ));
     assert_eq!(fs::read_to_string(&paths[0]).unwrap(), WORK);
     assert!(lock.exists());

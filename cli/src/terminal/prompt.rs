@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use secrecy::SecretString;
 
-use super::device;
-use super::obstacle::Obstacle;
 use super::output::{note, printable, span};
+use super::{Obstacle, device};
 use crate::deadline::within;
 use crate::error::{Error, Kind, Result};
 

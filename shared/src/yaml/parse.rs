@@ -160,7 +160,8 @@ impl Builder {
     }
 
     fn comment(&mut self, text: String, placement: Placement) {
-        let ends_in_value = |open: &&mut Open| open.is_list() || open.children.len() % 2 == 0;
+        let ends_in_value =
+            |open: &&mut Open| open.is_list() || open.children.len().is_multiple_of(2);
         let open = self.open.last_mut().filter(ends_in_value);
         match open.and_then(|open| open.children.last_mut()) {
             Some(node) if placement == Placement::Right && node.beside().is_none() => {

@@ -1,21 +1,40 @@
 //! Tokens in the OS keyring, without ever a prompt to unlock it or an endless wait.
 
-mod fault;
 #[cfg_attr(all(unix, not(target_os = "macos")), path = "secret_service.rs")]
 #[cfg_attr(not(all(unix, not(target_os = "macos"))), path = "native.rs")]
 mod system;
 
 use std::cell::OnceCell;
+use std::fmt::Display;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::deadline::within;
 use crate::environment::Environment;
-pub use fault::Fault;
 
 const SERVICE: &str = "kubectl-keystone";
 const MAX_WAIT: Duration = Duration::from_secs(3);
+
+/// Why the keyring cannot be used.
+#[derive(Clone, Debug, thiserror::Error)]
+#[cfg_attr(not(all(unix, not(target_os = "macos"))), expect(dead_code))]
+pub enum Fault {
+    #[error("this session has no D-Bus")]
+    NoBus,
+    #[error("it has no default collection")]
+    NoCollection,
+    #[error("it is locked")]
+    Locked,
+    #[error("{0}")]
+    Other(String),
+}
+
+impl Fault {
+    pub fn other(cause: impl Display) -> Self {
+        Self::Other(cause.to_string())
+    }
+}
 
 pub struct Keyring {
     /// After one fault it is left alone, so a run waits for it once at most.

@@ -6,7 +6,7 @@ use keyring_core::api::CredentialStoreApi;
 use keyring_core::{Entry, Error};
 
 use self::platform::{MODIFIERS, Store, is_duplicate, is_unreadable, without_dialogs};
-use super::fault::Fault;
+use super::Fault;
 use crate::environment::Environment;
 
 pub fn absence(_: &Environment) -> Option<Fault> {

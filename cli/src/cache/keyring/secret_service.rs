@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use secret_service::EncryptionType;
 use secret_service::blocking::{Collection, Item, SecretService};
 
-use super::fault::Fault;
+use super::Fault;
 use crate::environment::Environment;
 
 const CONTENT_TYPE: &str = "application/octet-stream";

@@ -40,9 +40,7 @@ pub fn check(
     let config = Kubeconfig::read(&flags.paths(environment))?;
     let context = config
         .context(flags.context.as_deref().or(config.current_context()))
-        .map_err(|error| {
-            Error::from(error).with_hint("choose one with `kubectl config use-context`")
-        })?
+        .map_err(|error| error.with_hint("choose one with `kubectl config use-context`"))?
         .ok_or_else(|| {
             Error::usage("the kubeconfig has no current context").with_hint(fix(
                 "--server=https://HOST:6443 --certificate-authority=FILE",
@@ -50,9 +48,9 @@ pub fn check(
         })?;
     let name = context.name;
     let selector = shell_line([format!("--context={name}")]);
-    let server = config.server_of(context).map_err(|error| {
-        Error::from(error).with_hint(fix(&format!("{selector} --server=https://HOST:6443")))
-    })?;
+    let server = config
+        .server_of(context)
+        .map_err(|error| error.with_hint(fix(&format!("{selector} --server=https://HOST:6443"))))?;
     let faulty = |fault: String| {
         Error::usage(format!("the context {name:?} {fault}")).with_hint(fix(&selector))
     };

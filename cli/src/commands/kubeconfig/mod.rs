@@ -145,7 +145,7 @@ fn existing_context(config: &Kubeconfig, name: Option<&str>) -> Result<String> {
         "add a cluster with --server https://HOST:6443 --certificate-authority FILE";
     let context = config
         .context(name.or(config.current_context()))
-        .map_err(|error| Error::from(error).with_hint(ADD_ONE))?;
+        .map_err(|error| error.with_hint(ADD_ONE))?;
     let context = context.ok_or_else(|| {
         let has_others = !config.names(Section::Context).is_empty();
         let choose = if has_others {
@@ -158,6 +158,6 @@ fn existing_context(config: &Kubeconfig, name: Option<&str>) -> Result<String> {
     })?;
     config
         .server_of(context)
-        .map_err(|error| Error::from(error).with_hint(ADD_ONE))?;
+        .map_err(|error| error.with_hint(ADD_ONE))?;
     Ok(context.name.to_owned())
 }

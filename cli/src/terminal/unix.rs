@@ -9,7 +9,7 @@ use rustix::termios::{
     LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcgetpgrp, tcsetattr,
 };
 
-use super::obstacle::Obstacle;
+use super::Obstacle;
 use crate::deadline::within;
 use crate::interrupt::Undo;
 

@@ -4,7 +4,7 @@ use std::fs::{File, OpenOptions};
 use std::io;
 use std::time::Duration;
 
-use super::obstacle::Obstacle;
+use super::Obstacle;
 use crate::interrupt::Undo;
 
 pub fn input() -> io::Result<File> {
