@@ -153,11 +153,15 @@ projects-blacklist: *groups",
 #[test]
 fn bad_syntax_and_limits_are_not_reported_as_a_wrong_type() {
     let deep = format!("projects-blacklist: {}{}", "[".repeat(70), "]".repeat(70));
-    let aliases = format!("projects-blacklist: [&a x{}]", ", *a".repeat(1001));
+    let aliases = format!(
+        "projects-blacklist: [&a {}{}]",
+        "x".repeat(100_000),
+        ", *a".repeat(700)
+    );
     for (text, error) in [
         ("namespace-format: 'a", "s:1: invalid YAML"),
         (&deep, "s:1: nested deeper than the limit"),
-        (&aliases, "s:1: more than the limit of 1000 aliases"),
+        (&aliases, "s:1: aliases expand to more than the limit"),
     ] {
         let given = findings(text).errors.first("s").unwrap_or_default();
         assert!(given.starts_with(error), "{given}");
