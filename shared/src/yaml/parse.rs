@@ -140,6 +140,8 @@ impl Builder {
         let name = own_name(tag);
         let index = TAGS.iter().position(|known| *known == name);
         match (&*name, index) {
+            // yq writes this tag.
+            ("merge", _) if text == "<<" => Ok(Node::bare(text)),
             (_, Some(index)) if self.is_kubectl => Ok(Node {
                 style: Style::Tagged(index as u8),
                 ..text.into()
@@ -154,7 +156,7 @@ impl Builder {
                     .as_str()
                     .into())
             }
-            ("str", _) | (_, Some(_)) => Ok(text.into()),
+            ("str" | "!", _) | (_, Some(_)) => Ok(text.into()),
             _ => Err(UNKNOWN_TAG),
         }
     }
@@ -175,7 +177,9 @@ impl Builder {
         if self.open.len() >= MAX_DEPTH {
             return Err(node.error(too_deep()));
         }
-        if !self.is_kubectl && tag.is_some_and(|tag| !matches!(&*own_name(tag), "seq" | "map")) {
+        if !self.is_kubectl
+            && tag.is_some_and(|tag| !matches!(&*own_name(tag), "seq" | "map" | "!"))
+        {
             return Err(node.error(UNKNOWN_TAG));
         }
         if self.open.last().is_some_and(Open::is_list) {
@@ -402,8 +406,11 @@ impl Node {
 /// To ignore it would read `password: !abc` as empty.
 const UNKNOWN_TAG: &str = "YAML tags are not supported; quote a value that starts with `!`";
 
-/// `int` for `!!int`. A tag that is not YAML's own has no name.
+/// `int` for `!!int`, and `!` for itself. A tag that is not YAML's own has no name.
 fn own_name(tag: &Tag) -> String {
+    if tag.to_string() == "!" {
+        return "!".to_owned();
+    }
     tag.suffix_in_namespace("tag:yaml.org,2002:")
         .unwrap_or_default()
         .into_owned()

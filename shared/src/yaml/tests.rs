@@ -61,6 +61,8 @@ fn own_keys_beat_merged_ones_and_earlier_merges_beat_later_ones() {
     let root = parse("a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc:\n  x: 3\n  <<: [*a, *b]").unwrap();
     let value = |key| root.get("c").unwrap().get(key).unwrap().text().unwrap();
     assert_eq!([value("x"), value("y"), value("z")], ["3", "1", "2"]);
+    let twice = parse("<<: {x: 1}\n<<: {x: 2}").unwrap();
+    assert_eq!(twice.field("x"), Some("2"), "the last `<<` wins");
 }
 
 #[test]
@@ -234,6 +236,9 @@ fn python_knows_only_yamls_own_tags() {
         ["a", "b", "c"].map(|key| root.field(key)),
         [Some("hi"), Some("01"), None]
     );
+    assert_eq!(parse("a: ! b").unwrap().field("a"), Some("b"));
+    assert_eq!(parse("!!merge <<: {a: b}").unwrap().field("a"), Some("b"));
+    assert_eq!(rewritten("!!merge <<: {a: b}"), "a: b\n");
     for text in ["a: !x b", "a: !x [b]", "a: !!python/unicode b"] {
         assert!(problem(text).contains("tags"), "{text}");
     }
