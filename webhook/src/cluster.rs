@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::{Context, anyhow};
 use keystone_shared::{text, yaml};
 use kube::config::{InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
@@ -12,6 +13,7 @@ use tokio::sync::OnceCell;
 pub const WATCH_SECONDS: u32 = 50;
 const READ_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+pub const MAX_REQUEST_TIME: Duration = Duration::from_secs(15);
 const MAX_KUBECONFIG_BYTES: usize = 1 << 20;
 
 /// Why there is no client.
@@ -92,6 +94,16 @@ async fn from_file(path: &Path) -> Result<Config, ClientError> {
     Config::from_custom_kubeconfig(kubeconfig, &options)
         .await
         .map_err(unusable)
+}
+
+/// The answer to one request, which is made to `purpose`.
+pub async fn answer<T>(
+    purpose: &str,
+    request: impl Future<Output = kube::Result<T>>,
+) -> anyhow::Result<T> {
+    let answer = tokio::time::timeout(MAX_REQUEST_TIME, request).await;
+    let answer = answer.context("the API server did not answer")?;
+    answer.map_err(|error| anyhow!("cannot {purpose}: {}", describe(&error)))
 }
 
 /// The API server's own words, or else the innermost cause.

@@ -1,6 +1,9 @@
 //! A config that an operator writes, and the errors and warnings from reading it.
 
 use std::fmt::Display;
+use std::path::Path;
+
+use keystone_shared::text::{self, ReadError};
 
 /// For each thread that may parse a document, which recurses as deep as the document nests.
 pub const STACK_BYTES: usize = 8 << 20;
@@ -19,6 +22,15 @@ pub trait Document: Default + Send + Sync + 'static {
 
     /// Reads `text`. The value must not be used if an error was added to `findings`.
     fn parse(text: &str, findings: &mut Findings) -> Self;
+
+    fn from_text(text: &str) -> (Self, Findings) {
+        let mut findings = Findings::default();
+        (Self::parse(text, &mut findings), findings)
+    }
+
+    fn from_file(path: &Path) -> Result<(Self, Findings), ReadError> {
+        Ok(Self::from_text(&text::read(path, Self::MAX_BYTES)?))
+    }
 
     /// Whether a ConfigMap that has `key`, and not the document's, may stand for the default value.
     fn may_be_absent_beside(_key: &str) -> bool {

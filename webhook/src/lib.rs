@@ -5,7 +5,7 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `commands` | Reads the command line, and builds the rest from plain configs |
+//! | `commands` | Reads the command line, and builds the rest from it |
 //! | `server` | TLS, limits and routes |
 //! | `review`, `issuer` | Answer the API server's reviews; sign cluster tokens |
 //! | `authn` | Turns a token into a verdict |
@@ -13,8 +13,8 @@
 //! | `identity` | Decides who is admitted, and under which names. It does no I/O |
 //! | `watch` | Keeps the last good value of a file or ConfigMap |
 //! | `cluster`, `probe` | The Kubernetes client; the check that Keystone answers |
-//! | `readiness` | What logins still wait for |
-//! | `document`, `logging`, `metrics`, `usage` | Small pieces that the others share |
+//! | `readiness`, `reload` | What logins still wait for; the one way to follow a file |
+//! | `document`, `logging`, `metrics` | Small pieces that the others share |
 
 mod authn;
 mod cluster;
@@ -27,10 +27,11 @@ mod metrics;
 mod policy;
 mod probe;
 mod readiness;
+mod reload;
 mod review;
 mod server;
 mod sync;
-mod usage;
+
 mod watch;
 
 pub use commands::run;

@@ -3,46 +3,26 @@
 //! Passing proves only that Keystone once issued the token; names, roles and revocation still
 //! need its answer. The tokens name no key, so each key is tried.
 
-use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
 
+use anyhow::{Context, ensure};
 use arc_swap::ArcSwap;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{DecodingKey, Validation};
 use serde::de::IgnoredAny;
-use tokio::sync::Mutex;
-use tokio::task::JoinError;
-use tokio::time::{Instant, sleep_until};
 
 use super::screen::Screened;
+use crate::reload::{self, Reloader};
 
-const REREAD_PERIOD: Duration = Duration::from_millis(250);
 const MAX_KEY_FILE_BYTES: usize = 16 * 1024;
 /// Each key costs a forged token one more signature check.
 const MAX_KEYS: usize = 64;
 const P521_POINT_BYTES: usize = 133;
 
-/// Why a folder of keys cannot be used.
-#[derive(Debug, thiserror::Error)]
-pub enum KeysError {
-    #[error("cannot read the folder {}: {cause}", folder.display())]
-    Unreadable { folder: PathBuf, cause: io::Error },
-    #[error("{} holds no readable ECDSA or Ed25519 public key in PEM", .0.display())]
-    NoKey(PathBuf),
-    #[error("{} holds more than {MAX_KEYS} keys", .0.display())]
-    TooMany(PathBuf),
-    #[error("{} holds a key for ES512; only ES256, ES384 and EdDSA can be checked", .0.display())]
-    Es512(PathBuf),
-    #[error(transparent)]
-    Interrupted(#[from] JoinError),
-}
-
-/// The public keys in a folder, which is read again when no key fits a token.
 pub struct JwsKeys {
-    folder: PathBuf,
-    keys: ArcSwap<Vec<Key>>,
-    last_read: Mutex<LastRead>,
+    keys: Arc<ArcSwap<Vec<Key>>>,
+    reloader: Reloader,
 }
 
 struct Key {
@@ -51,22 +31,18 @@ struct Key {
     validation: Validation,
 }
 
-struct LastRead {
-    began: Instant,
-    failed: bool,
-}
-
 impl JwsKeys {
-    /// Reads the folder for the first time.
-    pub fn load(folder: PathBuf) -> Result<Self, KeysError> {
-        Ok(Self {
-            last_read: Mutex::new(LastRead {
-                began: Instant::now(),
-                failed: false,
-            }),
-            keys: ArcSwap::from_pointee(read_folder(&folder)?),
-            folder,
-        })
+    /// Reads the folder, and follows it. The last good keys outlast a broken one.
+    pub fn follow(folder: PathBuf) -> anyhow::Result<Self> {
+        let keys = Arc::<ArcSwap<_>>::default();
+        let current = Arc::clone(&keys);
+        let reload = move || read_folder(&folder).map(|keys| current.store(keys.into()));
+        let reloader = reload::start(reload, |problem| {
+            if let Some(error) = problem {
+                tracing::warn!(error, "keeping the old JWS keys");
+            }
+        })?;
+        Ok(Self { keys, reloader })
     }
 
     /// Passes a token that one of the keys signed, and that has not expired.
@@ -77,37 +53,13 @@ impl JwsKeys {
         }
         let tried = self.keys.load_full();
         match verify_with(tried.iter(), token) {
-            Err(Screened::Signature) => self.reread().await,
+            // The API server would remember the refusal of a new key's first token.
+            Err(Screened::Signature) => self.reloader.catch_up().await,
             settled => return settled,
         }
         let keys = self.keys.load();
         let is_new = |key: &&Key| tried.iter().all(|old| old.pem != key.pem);
         verify_with(keys.iter().filter(is_new), token)
-    }
-
-    /// Returns once the folder has been read after this call began. If it skipped a read that is
-    /// not yet due, forged tokens could use up the reads and get a new key's first token refused.
-    async fn reread(&self) {
-        let asked = Instant::now();
-        let mut last = self.last_read.lock().await;
-        if last.began > asked {
-            return;
-        }
-        sleep_until(last.began + REREAD_PERIOD).await;
-        let began = Instant::now();
-        let folder = self.folder.clone();
-        let read = tokio::task::spawn_blocking(move || read_folder(&folder)).await;
-        let read = read.unwrap_or_else(|error| Err(error.into()));
-        let failed = read.is_err();
-        match read {
-            Ok(keys) => self.keys.store(keys.into()),
-            Err(_) if last.failed => {}
-            Err(error) => {
-                let error = error.to_string();
-                tracing::warn!(error, "keeping the old JWS keys");
-            }
-        }
-        *last = LastRead { began, failed };
     }
 }
 
@@ -125,12 +77,10 @@ fn verify_with<'a>(keys: impl Iterator<Item = &'a Key>, token: &str) -> Result<(
 }
 
 /// The public keys in `folder`. Other entries, such as a mounted Secret's `..data`, are skipped.
-fn read_folder(folder: &Path) -> Result<Vec<Key>, KeysError> {
+fn read_folder(folder: &Path) -> anyhow::Result<Vec<Key>> {
+    let name = folder.display();
     let keys: Vec<Key> = std::fs::read_dir(folder)
-        .map_err(|cause| KeysError::Unreadable {
-            folder: folder.into(),
-            cause,
-        })?
+        .with_context(|| format!("cannot read the folder {name}"))?
         .filter_map(|entry| read_key(&entry.ok()?.path()))
         .take(MAX_KEYS + 1)
         .collect();
@@ -139,12 +89,19 @@ fn read_folder(folder: &Path) -> Result<Vec<Key>, KeysError> {
             .try_get_as_bytes()
             .is_ok_and(|point| point.len() == P521_POINT_BYTES)
     };
-    match keys.len() {
-        0 => Err(KeysError::NoKey(folder.into())),
-        count if count > MAX_KEYS => Err(KeysError::TooMany(folder.into())),
-        _ if keys.iter().any(is_p521) => Err(KeysError::Es512(folder.into())),
-        _ => Ok(keys),
-    }
+    ensure!(
+        !keys.is_empty(),
+        "{name} holds no readable ECDSA or Ed25519 public key in PEM"
+    );
+    ensure!(
+        keys.len() <= MAX_KEYS,
+        "{name} holds more than {MAX_KEYS} keys"
+    );
+    ensure!(
+        !keys.iter().any(is_p521),
+        "{name} holds a key for ES512; only ES256, ES384 and EdDSA can be checked"
+    );
+    Ok(keys)
 }
 
 fn read_key(path: &Path) -> Option<Key> {
@@ -191,9 +148,8 @@ mod tests {
         let p256 = add_key(&folder, "p256", &rcgen::PKCS_ECDSA_P256_SHA256);
         let p384 = add_key(&folder, "p384", &rcgen::PKCS_ECDSA_P384_SHA384);
         let ed25519 = add_key(&folder, "ed25519", &rcgen::PKCS_ED25519);
-        let mut keys = JwsKeys::load(folder.path().into()).unwrap();
-        // A reread is due, so that the forged token below does not wait for one.
-        keys.last_read.get_mut().began -= REREAD_PERIOD;
+        let keys = JwsKeys::follow(folder.path().into()).unwrap();
+
         for (algorithm, key) in [
             (
                 Algorithm::ES256,
@@ -223,7 +179,7 @@ mod tests {
     fn a_key_that_would_refuse_every_token_stops_the_start() {
         let folder = TempDir::new().unwrap();
         add_key(&folder, "p521", &rcgen::PKCS_ECDSA_P521_SHA512);
-        let error = JwsKeys::load(folder.path().into()).err().unwrap();
+        let error = JwsKeys::follow(folder.path().into()).err().unwrap();
         assert!(format!("{error:#}").contains("ES512"), "{error:#}");
     }
 }

@@ -8,7 +8,7 @@ pub mod cluster_token;
 mod jws;
 pub mod keystone;
 mod screen;
-mod screening_log;
+
 mod verdict;
 
 use std::net::IpAddr;
@@ -21,8 +21,7 @@ use self::cluster_token::Verifier;
 pub use self::jws::JwsKeys;
 use self::keystone::{Key, Keystone, Lookup};
 pub use self::screen::MAX_TOKEN_BYTES;
-use self::screen::Screened;
-use self::screening_log::ScreeningLog;
+use self::screen::{Screened, ScreeningLog};
 pub use self::verdict::Verdict;
 use crate::identity::{Naming, Refusal};
 

@@ -3,11 +3,16 @@
 //! The API server sends every token that nothing else accepted, among them other services' valid
 //! credentials. Those must not reach Keystone or its logs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::de::IgnoredAny;
+use tokio::time::Instant;
+
+use crate::metrics::metrics;
 
 /// Huawei's clouds issue tokens of up to half of this.
 pub const MAX_TOKEN_BYTES: usize = 64 << 10;
@@ -75,6 +80,41 @@ fn has_keystones_claims(encoded: &str) -> bool {
         .is_ok_and(|claims| claims.keys().any(|name| name.starts_with("openstack_")))
 }
 
+const LOG_PERIOD: Duration = Duration::from_secs(60);
+
+/// Counts the tokens that are screened out. Each reason is logged now and then, since a flood of
+/// them must not flood the log.
+#[derive(Default)]
+pub struct ScreeningLog {
+    /// For each reason, when it may be logged again.
+    quiet_until: Mutex<HashMap<Screened, Instant>>,
+}
+
+impl ScreeningLog {
+    pub fn record(&self, screened: Screened, now: Instant) {
+        let (reason, detail) = (screened.label(), screened.to_string());
+        let total = metrics().screened_tokens.with([reason]).inc() + 1;
+        if self.is_due(screened, now) {
+            tracing::info!(reason, detail, total, "token screened out");
+        } else {
+            tracing::debug!(reason, detail, "token screened out");
+        }
+    }
+
+    fn is_due(&self, screened: Screened, now: Instant) -> bool {
+        let mut all = self
+            .quiet_until
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let until = all.entry(screened).or_insert(now);
+        let is_due = now >= *until;
+        if is_due {
+            *until = now + LOG_PERIOD;
+        }
+        is_due
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -131,5 +171,13 @@ mod tests {
         fn no_jwt_passes_for_its_values(name in "[a-n]{1,12}", value in "openstack_.{0,12}") {
             prop_assert_eq!(check(&jwt(&json!({name: value}))), Err(Screened::Foreign));
         }
+    }
+
+    #[test]
+    fn each_reason_is_due_once_a_minute() {
+        let (log, start) = (ScreeningLog::default(), Instant::now());
+        let due = |screened, seconds| log.is_due(screened, start + Duration::from_secs(seconds));
+        assert!(due(Screened::Foreign, 0) && due(Screened::TooLong, 1));
+        assert!(!due(Screened::Foreign, 59) && due(Screened::Foreign, 60));
     }
 }

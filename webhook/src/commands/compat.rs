@@ -63,19 +63,6 @@ pub struct IgnoredOptions {
     log_flush_frequency: Option<String>,
 }
 
-/// Kubernetes' programs read `--tls_cert_file` as `--tls-cert-file`.
-pub fn with_dashes(arguments: Vec<OsString>) -> impl Iterator<Item = OsString> {
-    arguments
-        .into_iter()
-        .map(|argument| match argument.to_str() {
-            Some(flag) if flag.starts_with("--") => {
-                let (name, value) = flag.split_at(flag.find('=').unwrap_or(flag.len()));
-                (name.replace('_', "-") + value).into()
-            }
-            _ => argument,
-        })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

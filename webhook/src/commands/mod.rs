@@ -3,27 +3,24 @@
 mod check;
 mod compat;
 mod issuer;
-mod manual;
 mod options;
-mod output;
 mod policy;
-mod runtime;
 mod serve;
-mod sources;
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::compat::Program;
 use self::issuer::IssuerCommand;
+use self::options::{CommonOptions, WebhookOptions};
 use self::policy::PolicyCommand;
-use self::serve::ServeOptions;
+use self::serve::RoleOptions;
 use crate::cluster::ClientError;
-use crate::usage::UsageError;
 
 const EXAMPLE: &str = "\
 Example:
@@ -46,7 +43,9 @@ struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    serve: ServeOptions,
+    common: CommonOptions,
+    #[command(flatten)]
+    webhook: WebhookOptions,
 }
 
 #[derive(Subcommand)]
@@ -71,7 +70,7 @@ enum Command {
 /// Runs the program with `arguments`, of which the first is its own name.
 pub fn run(arguments: Vec<OsString>) -> ExitCode {
     let program = Program::named(arguments.first());
-    let cli = Cli::parse_from(compat::with_dashes(arguments));
+    let cli = Cli::parse_from(arguments);
     dispatch(cli, program).unwrap_or_else(|error| {
         // If stderr is closed, only the exit status reports the error.
         let _ = writeln!(std::io::stderr(), "error: {error:#}");
@@ -81,18 +80,63 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
 
 fn dispatch(cli: Cli, program: Program) -> anyhow::Result<ExitCode> {
     match cli.command {
-        None => serve::run(cli.serve, program)?,
+        None => serve::run(cli.common, RoleOptions::Webhook(cli.webhook, program))?,
         Some(Command::Check(options)) => return check::run(*options, program),
         Some(Command::Issuer(command)) => command.run()?,
         Some(Command::Policy(command)) => return command.run(program),
-        Some(Command::Completions { shell }) => manual::print_completions(Cli::command(), shell)?,
-        Some(Command::Man { dir }) => manual::write_pages(Cli::command(), &dir)?,
+        Some(Command::Completions { shell }) => {
+            // clap_complete panics when a write fails, so it writes to memory.
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut Cli::command(),
+                env!("CARGO_PKG_NAME"),
+                &mut script,
+            );
+            print(&script).context("cannot write the completions")?;
+        }
+        Some(Command::Man { dir }) => std::fs::create_dir_all(&dir)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), &dir))
+            .with_context(|| format!("cannot write man pages to {}", dir.display()))?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn is_wrong_usage(error: &anyhow::Error) -> bool {
     error.is::<UsageError>() || matches!(error.downcast_ref(), Some(ClientError::NotInPod(_)))
+}
+
+/// A mistake in the flags that clap cannot see. Like clap's errors, it gives exit status 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{problem}\nhint: {hint}")]
+pub struct UsageError {
+    problem: String,
+    hint: String,
+}
+
+impl UsageError {
+    fn new(problem: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self {
+            problem: problem.into(),
+            hint: hint.into(),
+        }
+    }
+
+    /// Neither a required flag nor its variable is set.
+    fn missing(flag: &str, variable: &str) -> Self {
+        Self::new(
+            format!("{flag} is required"),
+            format!("pass {flag}, or set {variable}"),
+        )
+    }
+}
+
+/// Writes to stdout. It is not an error if the reader has gone, as `head` does.
+fn print(bytes: &[u8]) -> io::Result<()> {
+    match io::stdout().write_all(bytes) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
 }
 
 #[cfg(test)]
@@ -105,25 +149,11 @@ mod tests {
     }
 
     #[test]
-    fn a_repeated_flag_overrides_and_a_list_grows() {
-        let line = "w --listen a:1 --listen b:2 --allow-project p,q --allow-project r";
-        let options = Cli::parse_from(line.split(' ')).serve;
-        assert_eq!(options.server.listen, "b:2");
-        assert_eq!(options.identity.admission.allow_project, ["p", "q", "r"]);
-    }
-
-    #[test]
     fn accepts_the_spellings_of_kubernetes_programs() {
-        let parse = |line: &str| {
-            let arguments = line.split(' ').map(OsString::from).collect();
-            Cli::try_parse_from(compat::with_dashes(arguments))
-                .unwrap()
-                .serve
-        };
+        let parse = |line: &str| Cli::try_parse_from(line.split(' ')).unwrap().common;
         for verbosity in ["-v 4", "-v4", "-v=4", "--v 4", "--v=4"] {
             assert_eq!(parse(&format!("w {verbosity}")).log.verbosity, 4);
         }
-        let options = parse("w --tls_cert_file=a_b --vmodule=x=1 --log-flush-frequency 5s");
-        assert_eq!(options.server.tls_cert_file.unwrap(), "a_b");
+        parse("w --vmodule=x=1 --log-flush-frequency 5s");
     }
 }

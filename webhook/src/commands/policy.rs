@@ -7,11 +7,10 @@ use anyhow::Context;
 use clap::{Args, Subcommand};
 
 use super::compat::Program;
-use super::output;
+use super::{UsageError, print};
 use crate::document::{Document, Findings};
 use crate::identity::names::is_shaped_like_id;
 use crate::policy::{Policy, Request, ResourceRequest, Subject, explain};
-use crate::usage::UsageError;
 
 const CHECK_EXAMPLES: &str = "\
 Examples:
@@ -73,22 +72,13 @@ impl PolicyCommand {
             Self::Check { file, strict } => check(&file, strict, program)?,
             Self::Explain(options) => options.answer()?,
         };
-        output::print(report.as_bytes()).context("cannot write to stdout")?;
+        print(report.as_bytes()).context("cannot write to stdout")?;
         Ok(ExitCode::from(u8::from(!passed)))
     }
 }
 
-fn read(file: &Path) -> Result<(Policy, Findings), keystone_shared::text::ReadError> {
-    let mut findings = Findings::default();
-    let policy = Policy::parse(
-        &keystone_shared::text::read(file, Policy::MAX_BYTES)?,
-        &mut findings,
-    );
-    Ok((policy, findings))
-}
-
 fn check(file: &Path, strict: bool, program: Program) -> anyhow::Result<(bool, String)> {
-    let (policy, Findings { errors, warnings }) = read(file)?;
+    let (policy, Findings { errors, warnings }) = Policy::from_file(file)?;
     let name = file.display().to_string();
     let mut report = String::new();
     for (origin, note) in policy.differences(program == Program::Incumbent) {
@@ -120,11 +110,10 @@ impl ExplainOptions {
     fn answer(&self) -> anyhow::Result<(bool, String)> {
         // Exit status 1 is the answer "no", so a policy that gives no answer is wrong usage.
         let name = self.file.display().to_string();
-        let unusable = |problem| UsageError {
-            problem,
-            hint: "`keystone-webhook policy check FILE` lists all that is wrong".to_owned(),
-        };
-        let (policy, findings) = read(&self.file).map_err(|error| unusable(error.to_string()))?;
+        let hint = "`keystone-webhook policy check FILE` lists all that is wrong";
+        let unusable = |problem| UsageError::new(problem, hint);
+        let (policy, findings) =
+            Policy::from_file(&self.file).map_err(|error| unusable(error.to_string()))?;
         if let Some(error) = findings.errors.first(&name) {
             return Err(unusable(error).into());
         }
@@ -149,12 +138,11 @@ impl ExplainOptions {
             project_names: &project_names,
             project_ids: &project_ids,
         };
-        let mut explanation = explain(&policy, &subject, &self.request());
-        if !explanation.allowed && findings.warnings.count() > 0 {
-            explanation.text +=
-                "The policy has warnings, which `keystone-webhook policy check` lists.\n";
+        let (allowed, mut text) = explain(&policy, &subject, &self.request());
+        if !allowed && findings.warnings.count() > 0 {
+            text += "The policy has warnings, which `keystone-webhook policy check` lists.\n";
         }
-        Ok((explanation.allowed, explanation.text))
+        Ok((allowed, text))
     }
 
     fn request(&self) -> Request<'_> {

@@ -1,92 +1,181 @@
-//! The default command: builds the webhook's parts from the flags, and runs it.
+//! The one way from the flags to a running webhook or issuer.
 
+use std::num::NonZero;
+use std::sync::Arc;
 use std::time::Duration;
 
-use clap::Args;
+use anyhow::Context;
+use futures_util::FutureExt;
+use keystone_shared::Client;
+use keystone_shared::cluster_token::IssuerUrl;
 
-use super::compat::{IgnoredOptions, Program};
-use super::options::{
-    ClusterTokenOptions, DocumentOptions, IdentityOptions, KeystoneOptions, LogOptions,
-    ServerOptions, cache_ttl,
-};
-use super::runtime::{self, DRAIN_MARGIN};
-use super::sources::Sources;
-use crate::authn::Authenticator;
-use crate::authn::keystone::Config;
-use crate::policy::Authorizer;
+use super::UsageError;
+use super::compat::Program;
+use super::options::{CommonOptions, IssuerOptions, WebhookOptions};
+use crate::authn::cluster_token::{Discovery, IssuerKeys, Verifier};
+use crate::authn::keystone::{Http, Keystone};
+use crate::authn::{Authenticator, JwsKeys};
+use crate::issuer::{Issuer, KeyFolder};
 use crate::readiness::Readiness;
 use crate::review::Reviewer;
 use crate::server::{Role, Server};
 use crate::sync::Syncer;
-use crate::watch::{self};
+use crate::{document, probe, watch};
 
-#[derive(Args)]
-pub struct ServeOptions {
-    #[command(flatten)]
-    pub server: ServerOptions,
-    #[command(flatten)]
-    pub keystone: KeystoneOptions,
-    /// While Keystone is down, reuse an accepted verdict for this long after its TTL
-    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = cache_ttl, help_heading = "Keystone")]
-    pub outage_grace: Duration,
-    #[command(flatten)]
-    pub cluster_tokens: ClusterTokenOptions,
-    #[command(flatten)]
-    pub identity: IdentityOptions,
-    #[command(flatten)]
-    pub documents: DocumentOptions,
-    #[command(flatten)]
-    pub log: LogOptions,
-    #[command(flatten)]
-    pub ignored: IgnoredOptions,
-}
+/// Each thread costs memory, and four answer more reviews than any API server sends.
+const MAX_THREADS: usize = 4;
+/// Added to the longest validation, for writing its reply.
+const DRAIN_MARGIN: Duration = Duration::from_secs(2);
 
-impl ServeOptions {
-    pub fn authenticator(&self) -> anyhow::Result<(Authenticator, Sources)> {
-        let config = Config {
-            outage_grace: self.outage_grace,
-            ..self.keystone.config()
-        };
-        Sources::authenticator(
-            &self.keystone,
-            &config,
-            Some(&self.cluster_tokens),
-            &self.identity,
-        )
-    }
+pub enum RoleOptions {
+    Webhook(WebhookOptions, Program),
+    Issuer(IssuerOptions, IssuerUrl),
 }
 
 /// Serves until the process is told to stop.
-pub fn run(mut options: ServeOptions, program: Program) -> anyhow::Result<()> {
-    runtime::serve(&options.log.config(), async {
-        program.fill_defaults(&mut options.identity);
-        serve(options).await
+pub fn run(mut common: CommonOptions, role: RoleOptions) -> anyhow::Result<()> {
+    let _log = common.log.start()?;
+    raise_file_limit();
+    block_on(async {
+        let readiness = Readiness::default();
+        let (role, upstreams) = match role {
+            RoleOptions::Webhook(options, program) => {
+                program.fill_defaults(&mut common.identity);
+                let (authenticator, upstreams) = authenticator(&common, Some(&options))?;
+                let (documents, cluster) = (&options.documents, options.documents.cluster());
+                let policy = watch::start(documents.policy(), &cluster, &readiness).await?;
+                let syncer =
+                    match watch::start(documents.sync_config(), &cluster, &readiness).await? {
+                        Some(config) => Some(
+                            Syncer::start(config, cluster, documents.sync_conversion_delay).await?,
+                        ),
+                        None => None,
+                    };
+                (
+                    Role::Webhook(Reviewer::new(authenticator, policy, syncer).into()),
+                    upstreams,
+                )
+            }
+            RoleOptions::Issuer(options, url) => {
+                let (authenticator, upstreams) = authenticator(&common, None)?;
+                let folder = KeyFolder::open(&options.signing_keys).context("--signing-keys")?;
+                let own_url = upstreams.keystone.iter().map(|it| it.endpoint().clone());
+                let auth_urls = own_url.chain(options.public_keystone_url).collect();
+                let issuer = Issuer::new(
+                    url,
+                    auth_urls,
+                    options.token_ttl,
+                    folder.follow()?,
+                    authenticator,
+                );
+                (Role::Issuer(issuer.into()), upstreams)
+            }
+        };
+        let (options, tls) = (&common.server, common.server.tls_files()?);
+        let metrics_listen = options
+            .metrics_listen
+            .as_deref()
+            .filter(|it| !it.is_empty());
+        let server = Server::bind(
+            &options.listen,
+            metrics_listen,
+            tls,
+            role,
+            readiness.clone(),
+        )
+        .await?;
+        if let Some(client) = upstreams.keystone {
+            probe::start(client, &readiness);
+        }
+        if let Some((_, keys)) = upstreams.issuer {
+            keys.follow(&readiness);
+        }
+        server
+            .run(common.keystone.keystone_timeout + DRAIN_MARGIN)
+            .await
     })
 }
 
-async fn serve(options: ServeOptions) -> anyhow::Result<()> {
-    let readiness = Readiness::default();
-    let (authenticator, sources) = options.authenticator()?;
-    let documents = &options.documents;
-    let cluster = documents.cluster();
-    let policy = watch::start(documents.policy(), &cluster, &readiness).await?;
-    let authorizer = Authorizer::new(policy);
-    let syncer = match watch::start(documents.sync_config(), &cluster, &readiness).await? {
-        Some(config) => {
-            let delay = documents.sync_conversion_delay;
-            Some(Syncer::start(config, cluster, delay).await?)
-        }
+/// The servers whose word an authenticator takes. Logins are not ready until all have answered.
+#[derive(Default)]
+pub struct Upstreams {
+    /// For requests that are not validations.
+    pub keystone: Option<Client>,
+    pub issuer: Option<(Discovery, Arc<IssuerKeys>)>,
+}
+
+/// With no `webhook`, an issuer's. It sends no request.
+pub fn authenticator(
+    common: &CommonOptions,
+    webhook: Option<&WebhookOptions>,
+) -> anyhow::Result<(Authenticator, Upstreams)> {
+    let (options, mut upstreams) = (&common.keystone, Upstreams::default());
+    let issuer = match webhook.map(|it| &it.cluster_tokens) {
+        Some(tokens) => tokens.discovery()?.map(|it| (it, &tokens.audience)),
         None => None,
     };
-    let reviewer = Reviewer::new(authenticator, authorizer, syncer);
-    let server = Server::bind(
-        options.server.config()?,
-        Role::Webhook(reviewer.into()),
-        readiness.clone(),
-    )
-    .await?;
-    sources.follow(&readiness);
-    server
-        .run(options.keystone.keystone_timeout + DRAIN_MARGIN)
-        .await
+    let mut http = None;
+    if issuer.is_none() || options.url().is_some() {
+        http =
+            Some(Http::new(options.client_config()?).context("cannot set up the Keystone client")?);
+    }
+    upstreams.keystone = http.as_ref().map(|http| http.unpooled.clone());
+    let admission = common.identity.admission.admission()?;
+    let mut verifier = None;
+    if let Some((discovery, audiences)) = issuer {
+        if audiences.is_empty() {
+            let hint =
+                "`keystone-webhook issuer cluster-config --output audiences` prints this cluster's";
+            return Err(UsageError::new("--issuer-url needs --audience", hint).into());
+        }
+        let (source, url) = (discovery.clone(), discovery.issuer.clone());
+        let keys = IssuerKeys::new(move || source.clone().keys().boxed());
+        upstreams.issuer = Some((discovery, keys.clone()));
+        verifier = Some(Verifier::new(
+            url,
+            audiences,
+            keys,
+            admission.clone(),
+            options.keystone_groups,
+        ));
+    }
+    let config = options.config(webhook.map_or(Duration::ZERO, |it| it.outage_grace));
+    let keystone = http.map(|http| Keystone::new(&config, http, admission));
+    let jws_keys = options.jws_public_keys.clone().map(JwsKeys::follow);
+    let jws_keys = jws_keys.transpose().context("--jws-public-keys")?;
+    Ok((
+        Authenticator::new(keystone, jws_keys, verifier, common.identity.naming()),
+        upstreams,
+    ))
+}
+
+pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(cores.min(MAX_THREADS))
+        .thread_stack_size(document::STACK_BYTES)
+        .enable_all()
+        .build()
+        .context("cannot start the runtime")?;
+    let outcome = runtime.block_on(work);
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Each request to Keystone holds a connection, and a slow Keystone can have thousands.
+fn raise_file_limit() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let limit = getrlimit(Resource::Nofile);
+        // Where that is refused, a request that finds no descriptor fails like any other.
+        _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: limit.maximum,
+                ..limit
+            },
+        );
+    }
 }

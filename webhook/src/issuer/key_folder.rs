@@ -13,10 +13,9 @@ use chrono::{DateTime, TimeDelta, Utc};
 use keystone_shared::text::{self, ReadError};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::key::{KeyError, SigningKey};
-use super::signing_keys::SigningKeys;
+use super::keys::{KeyError, SigningKey, SigningKeys};
 use crate::metrics::metrics;
-use crate::watch;
+use crate::reload;
 
 pub(super) const MAX_KEYS: usize = 16;
 const MAX_FILE_BYTES: usize = 16 * 1024;
@@ -70,7 +69,7 @@ impl KeyFolder {
     }
 
     /// Follows the folder for as long as the process lives.
-    pub fn watch(mut self) -> io::Result<Arc<ArcSwap<SigningKeys>>> {
+    pub fn follow(mut self) -> anyhow::Result<Arc<ArcSwap<SigningKeys>>> {
         let announce = move |keys: &SigningKeys| {
             let ids: Vec<_> = keys.schedule().map(|(id, _)| id).collect();
             metrics().signing_keys.set(ids.len() as i64);
@@ -85,13 +84,17 @@ impl KeyFolder {
                 current.store(keys.into());
                 announce(&current.load());
             }
-            outcome
+            Ok(outcome?)
         };
-        let failing = metrics().signing_keys_reload_failing.clone();
-        let warn = |error: &str| {
-            tracing::warn!(error, "the folder of signing keys is broken");
-        };
-        watch::each_second(failing, warn, reload).map(|()| shared)
+        reload::start(reload, |problem| {
+            metrics()
+                .signing_keys_reload_failing
+                .set(problem.is_some().into());
+            if let Some(error) = problem {
+                tracing::warn!(error, "the folder of signing keys is broken");
+            }
+        })?;
+        Ok(shared)
     }
 
     /// Takes in every change, whatever fails, and gives the first fault.

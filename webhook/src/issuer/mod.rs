@@ -1,35 +1,34 @@
 //! The issuer: trades a Keystone token for a short JWT that is good at one cluster.
 //!
-//! [`Request::parse`] reads an exchange, and [`Issuer::exchange`] answers it with `claims` that
-//! are signed by one of the `signing_keys`, which come from the `key_folder`.
+//! [`Request::parse`] reads an exchange, and [`Issuer::exchange`] answers it with [`Claims`]
+//! that are signed by one of the `keys`, which come from the `key_folder`.
 
-mod claims;
 mod cluster_config;
-mod denial;
-mod key;
 mod key_folder;
+mod keys;
 mod request;
-mod signing_keys;
 
+use std::borrow::Cow;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use chrono::Utc;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use chrono::{DateTime, Utc};
 use keystone_shared::Endpoint;
 use keystone_shared::cluster_token::{GRANT_TYPE, IssuerUrl};
+use serde::Serialize;
 use serde_json::json;
 use tokio::time::Instant;
 
-use self::claims::Claims;
 pub use self::cluster_config::ClusterConfig;
-pub use self::denial::Denial;
 pub use self::key_folder::KeyFolder;
-pub use self::request::Request;
-use self::signing_keys::SigningKeys;
+use self::keys::SigningKeys;
+pub use self::request::{Denial, Request};
 use crate::authn::{Authenticator, Verdict};
-use crate::identity::Account;
+use crate::identity::{Account, Live, Naming};
 use crate::logging::AUDIT;
 use crate::metrics::{Part, metrics};
 
@@ -114,7 +113,7 @@ impl Issuer {
         let naming = &self.authenticator.naming;
         let claims = Claims::new(&self.url, audience, account, naming, now, self.ttl)?;
         let key = keys.signer(now).ok_or(Denial::NoKey)?;
-        let kid = signing_keys::id_at(key, now, self.ttl);
+        let kid = keys::id_at(key, now, self.ttl);
         let token = key.sign(kid, &claims).map_err(|error| {
             tracing::error!(%error, key_id = key.id, "cannot sign a token");
             Denial::Unavailable
@@ -141,5 +140,84 @@ impl Issuer {
             "expires_in": claims.seconds_left(now),
         });
         Ok(reply.to_string())
+    }
+}
+
+/// What a cluster token says.
+#[derive(Serialize)]
+struct Claims<'a> {
+    iss: &'a str,
+    aud: &'a str,
+    iat: i64,
+    exp: i64,
+    jti: String,
+    username: Cow<'a, str>,
+    groups: Vec<Cow<'a, str>>,
+    #[serde(flatten)]
+    account: &'a Account,
+}
+
+impl<'a> Claims<'a> {
+    /// They end after `ttl`, or with the Keystone token if that ends first.
+    fn new(
+        issuer: &'a IssuerUrl,
+        audience: &'a str,
+        account: &'a Account,
+        naming: &Naming,
+        now: DateTime<Utc>,
+        ttl: Duration,
+    ) -> Result<Self, Denial> {
+        let user = naming.user_info(account, Live::default());
+        let mut id = [0; 16];
+        aws_lc_rs::rand::fill(&mut id).map_err(|_| Denial::Unavailable)?;
+        let claims = Self {
+            iss: issuer.as_str(),
+            aud: audience,
+            iat: now.timestamp(),
+            exp: (now + ttl).min(account.expires_at).timestamp(),
+            jti: URL_SAFE_NO_PAD.encode(id),
+            username: user.username,
+            groups: user.groups,
+            account,
+        };
+        (claims.seconds_left(now) > 0)
+            .then_some(claims)
+            .ok_or(Denial::DeadToken)
+    }
+
+    /// Rounded down, so that no client counts on a token that has ended.
+    fn seconds_left(&self, now: DateTime<Utc>) -> i64 {
+        (self.exp * 1000 - now.timestamp_millis()) / 1000
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chrono::TimeDelta;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn never_outlive_the_keystone_token_or_the_ttl(
+            now_ms in 1_800_000_000_000..1_800_000_009_000i64, left_ms in -2000..20_000i64, ttl in 5..15u64,
+        ) {
+            let now = DateTime::from_timestamp_millis(now_ms).unwrap();
+            let (end, mut account) = (now + TimeDelta::milliseconds(left_ms), Account::example(&[]));
+            account.expires_at = end;
+
+            match Claims::new(&"https://i.test".parse().unwrap(), "a", &account, &Naming::default(), now, Duration::from_secs(ttl)) {
+                Ok(claims) => {
+                    prop_assert!(claims.exp * 1000 <= end.timestamp_millis());
+                    prop_assert!(claims.exp - claims.iat <= ttl as i64);
+                    prop_assert!(now_ms + claims.seconds_left(now) * 1000 <= claims.exp * 1000);
+                    prop_assert!(claims.seconds_left(now) >= (left_ms / 1000).min(ttl as i64) - 1);
+                }
+                Err(denial) => prop_assert!(denial == Denial::DeadToken && left_ms < 2000),
+            }
+        }
     }
 }

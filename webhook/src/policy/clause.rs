@@ -4,9 +4,8 @@
 
 use std::fmt;
 
-use super::grant::Grant;
-use super::request::Subject;
-use super::selector::NameSet;
+use super::Subject;
+use super::grant::{Grant, NameSet};
 use crate::identity::names::{READ_ONLY_PREFIX, is_shaped_like_id};
 
 /// One grant, and the conditions for it.

@@ -1,26 +1,17 @@
 //! Says in words why a request is allowed, or why it is not.
 
 use super::clause::Clause;
-use super::compiled::Policy;
 use super::grant::Gap;
-use super::request::{Request, ResourceRequest, Subject};
+use super::{Policy, Request, ResourceRequest, Subject};
 
 /// Near misses shown of each kind; a policy may have a rule for each of thousands of projects.
 const MAX_SHOWN: usize = 10;
 
-/// A decision, and the text that `policy explain` prints for it.
-pub struct Explanation {
-    pub allowed: bool,
-    pub text: String,
-}
-
-/// Names the rule that allows the request, or else the rules that come close.
-pub fn explain(policy: &Policy, subject: &Subject, request: &Request) -> Explanation {
+/// Whether the request is allowed, and a text that names the rule that allows it,
+/// or else the rules that come close.
+pub fn explain(policy: &Policy, subject: &Subject, request: &Request) -> (bool, String) {
     if let Some(origin) = policy.decide(subject, request) {
-        return Explanation {
-            allowed: true,
-            text: format!("allowed: {origin} grants {request}\n"),
-        };
+        return (true, format!("allowed: {origin} grants {request}\n"));
     }
 
     let (own, others): (Vec<&Clause>, Vec<&Clause>) = policy
@@ -55,10 +46,7 @@ pub fn explain(policy: &Policy, subject: &Subject, request: &Request) -> Explana
     }
     text += &section("Rules for this user:", &too_narrow);
     text += &section("Rules that grant it to others:", &for_others);
-    Explanation {
-        allowed: false,
-        text,
-    }
+    (false, text)
 }
 
 fn shortfall(gap: Gap, request: &Request) -> String {

@@ -4,8 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::clause::{Attribute, Clause};
-use super::grant::{Grant, PathGrant, Permission, ResourceGrant};
-use super::selector::Selector;
+use super::grant::{Grant, PathGrant, Permission, ResourceGrant, Selector};
 use crate::identity::names::is_shaped_like_id;
 
 /// Subresources that give far more than their resource, and that `create` reaches in format 2.

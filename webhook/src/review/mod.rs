@@ -1,61 +1,41 @@
 //! The API server's reviews: [`Review::parse`] reads one, and [`Reviewer::answer`] replies to it.
 
-mod access;
-mod token;
 mod wire;
 
 use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use self::access::AccessReview;
-use self::token::TokenReview;
-use self::wire::{Head, Malformed};
+pub use self::wire::Review;
+use self::wire::{AccessReview, TokenReview};
 use crate::authn::audit::{self, Outcome};
 use crate::authn::{Authenticator, Verdict};
 use crate::identity::{Account, Live, Naming, Refusal, UserInfo};
 use crate::metrics::{Part, metrics};
-use crate::policy::{Authorizer, Policy};
+use crate::policy::Policy;
 use crate::sync::{SyncConfig, Syncer};
-
-/// A request to `/webhook`.
-pub enum Review {
-    Token(TokenReview),
-    Access(Box<AccessReview>),
-}
-
-impl Review {
-    /// Reads a request's body.
-    pub fn parse(body: &[u8]) -> Result<Self, Malformed> {
-        let head = Head::parse(body)?;
-        match head.kind.as_ref() {
-            token::KIND => TokenReview::parse(&head, body).map(Self::Token),
-            access::KIND => Ok(Self::Access(AccessReview::parse(&head, body)?.into())),
-            _ => Err(Malformed::Kind),
-        }
-    }
-}
+use crate::watch::Watched;
 
 /// Answers reviews, and counts the answers.
 pub struct Reviewer {
     pub authenticator: Arc<Authenticator>,
-    authorizer: Authorizer,
+    policy: Option<Arc<Watched<Policy>>>,
     syncer: Option<Syncer>,
     /// Stands in where no sync config is given.
     no_config: SyncConfig,
 }
 
 impl Reviewer {
-    /// There is a `syncer` only if a sync config is given.
+    /// There is a `policy` or a `syncer` only if its config is given.
     pub fn new(
         authenticator: Authenticator,
-        authorizer: Authorizer,
+        policy: Option<Arc<Watched<Policy>>>,
         syncer: Option<Syncer>,
     ) -> Self {
         metrics().export(Part::Webhook);
         Self {
             authenticator: Arc::new(authenticator),
-            authorizer,
+            policy,
             syncer,
             no_config: SyncConfig::default(),
         }
@@ -65,10 +45,47 @@ impl Reviewer {
     pub async fn answer(&self, review: Review) -> Vec<u8> {
         match review {
             Review::Token(review) => self.answer_token(review).await,
-            Review::Access(review) => {
-                review.reply(self.authorizer.decide(&review.subject(), &review.request()))
-            }
+            Review::Access(review) => self.answer_access(&review),
         }
+    }
+
+    /// Whatever is not allowed is left to the API server's next authorizer.
+    fn answer_access(&self, review: &AccessReview) -> Vec<u8> {
+        let (started, subject, request) = (Instant::now(), review.subject(), review.request());
+        // Service accounts and nodes have extras too, and must not match a rule for everyone.
+        let policy = self
+            .policy
+            .as_ref()
+            .filter(|_| !subject.project_ids.is_empty());
+        let (outcome, reason) = match policy.map(|it| it.current()) {
+            None => ("not_applicable", String::new()),
+            Some(None) => (
+                "not_loaded",
+                "the Keystone policy has not loaded yet".into(),
+            ),
+            Some(Some(policy)) => match policy.decide(&subject, &request) {
+                Some(origin) => (
+                    "allowed",
+                    format!("allowed by {origin} of the Keystone policy"),
+                ),
+                None => (
+                    "no_rule",
+                    "no rule of the Keystone policy allows this".into(),
+                ),
+            },
+        };
+        metrics().access_reviews.with([outcome]).inc();
+        metrics()
+            .access_review_duration_seconds
+            .observe(started.elapsed().as_secs_f64());
+        tracing::debug!(
+            user = subject.user_name,
+            request = request.to_string(),
+            outcome,
+            reason,
+            "access reviewed"
+        );
+        review.reply(outcome == "allowed", &reason)
     }
 
     async fn answer_token(&self, mut review: TokenReview) -> Vec<u8> {
@@ -101,7 +118,7 @@ impl Reviewer {
         if naming.depends_on_project(account)
             && !config.admission.names_project(&account.project_id)
         {
-            policy = match self.authorizer.policy() {
+            policy = match self.policy.as_ref().map(|it| it.current()) {
                 Some(None) => return not_loaded("policy", NotLoaded("policy")),
                 given => given.flatten(),
             };
@@ -142,31 +159,4 @@ pub fn user_info<'a>(
         mappings: &config.role_mappings,
     };
     Ok(naming.user_info(account, live))
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn no_damage_to_a_review_gets_its_token_quoted(
-            at in any::<prop::sample::Index>(),
-            cut in 0..12_usize,
-            insert in r#"[\[\]{}":,0]{0,3}"#,
-        ) {
-            let mut body = String::from(
-                r#"{"apiVersion":"authentication.k8s.io/v1","kind":"TokenReview","spec":{"token":"SECRET"}}"#,
-            );
-            let start = at.index(body.len());
-            body.replace_range(start..(start + cut).min(body.len()), &insert);
-            if let Err(malformed) = Review::parse(body.as_bytes()) {
-                prop_assert!(!malformed.to_string().contains("SECRET"));
-            }
-        }
-    }
 }

@@ -24,15 +24,6 @@ use self::tls::Tls;
 pub use self::tls::TlsFiles;
 use crate::readiness::Readiness;
 
-/// Where the server listens, and with which certificate.
-pub struct Config {
-    /// `HOST:PORT`, or `:PORT` for every interface.
-    pub listen: String,
-    /// Likewise, for metrics and health over plain HTTP.
-    pub metrics_listen: Option<String>,
-    pub tls: TlsFiles,
-}
-
 /// A server that listens, and is ready to run.
 pub struct Server {
     main: Listener,
@@ -40,18 +31,23 @@ pub struct Server {
 }
 
 impl Server {
-    /// Loads the TLS files, and starts to listen.
-    pub async fn bind(config: Config, role: Role, readiness: Readiness) -> anyhow::Result<Self> {
-        let tls = Tls::watch(config.tls)?;
-
+    /// Loads the TLS files, and starts to listen. `metrics_listen` is for plain HTTP.
+    pub async fn bind(
+        listen: &str,
+        metrics_listen: Option<&str>,
+        tls: TlsFiles,
+        role: Role,
+        readiness: Readiness,
+    ) -> anyhow::Result<Self> {
+        let tls = Tls::follow(tls)?;
         let slots = Slots::new(limits::MAX_CONNECTIONS);
-        let has_metrics_listener = config.metrics_listen.is_some();
-        let routers = Routers::new(role, has_metrics_listener, readiness, slots.clone());
+
+        let routers = Routers::new(role, metrics_listen.is_some(), readiness, slots.clone());
 
         let secure = Connections::new(Some(tls), routers.main, slots);
-        let main = Listener::bind(&config.listen, "--listen", secure).await?;
+        let main = Listener::bind(listen, "--listen", secure).await?;
         let mut monitoring = None;
-        if let Some(address) = &config.metrics_listen {
+        if let Some(address) = metrics_listen {
             let slots = Slots::new(limits::MAX_METRICS_CONNECTIONS);
             let plain = Connections::new(None, routers.monitoring, slots);
             monitoring = Some(Listener::bind(address, "--metrics-listen", plain).await?);

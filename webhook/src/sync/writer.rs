@@ -2,21 +2,19 @@
 //!
 //! Replicas need no lock: finding that another has made the same change is success.
 
-use std::time::Duration;
-
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::rbac::v1::{RoleBinding, RoleRef, Subject};
 use kube::api::{DeleteParams, ListParams, ObjectList, ObjectMeta, PostParams, Preconditions};
 use kube::{Api, ResourceExt};
 
-use crate::cluster::{ClientError, Cluster, describe};
+use crate::cluster::{ClientError, Cluster, MAX_REQUEST_TIME, describe};
 use crate::identity::names::{is_usable, role_group};
 use crate::metrics::metrics;
 
 /// The label on all that sync creates.
 pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "keystone-webhook");
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
-const MAX_REQUEST_TIME: Duration = Duration::from_secs(15);
+
 const MAX_PAGE_ITEMS: u32 = 500;
 
 /// Why sync did not do something.

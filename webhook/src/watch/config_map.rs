@@ -4,20 +4,20 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{anyhow, bail};
 use futures_util::StreamExt;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::ListParams;
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, Client};
 
-use super::watched::{LoadError, State, Watched};
-use crate::cluster::{WATCH_SECONDS, describe};
-use crate::document::Document;
+use super::{State, Watched};
+use crate::cluster::{self, WATCH_SECONDS, describe};
+use crate::document::{Document, Findings};
 use crate::metrics::metrics;
 
 pub const NAMESPACE: &str = "kube-system";
-const MAX_READ_TIME: Duration = Duration::from_secs(15);
+
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// Short, because logins may be waiting for the first load.
 const MAX_PAUSE: Duration = Duration::from_secs(5);
@@ -81,19 +81,23 @@ pub async fn watch<T: Document>(watched: Arc<Watched<T>>, client: Client, name: 
     }
 }
 
-/// The text under the document's key, if the ConfigMap has that key.
-pub async fn read<T: Document>(client: Client, name: &str) -> anyhow::Result<Option<String>> {
+/// The document as it is now.
+pub async fn read<T: Document>(client: Client, name: &str) -> anyhow::Result<(T, Findings)> {
     let api = Api::<ConfigMap>::namespaced(client, NAMESPACE);
     let only_ours = ListParams::default().fields(&format!("metadata.name={name}"));
-    let listed = tokio::time::timeout(MAX_READ_TIME, api.list(&only_ours)).await;
-    let listed = listed.context("the API server did not answer")?;
-    let listed =
-        listed.map_err(|error| anyhow!("cannot read configmap/{name}: {}", describe(&error)))?;
+    let listed = cluster::answer(&format!("read configmap/{name}"), api.list(&only_ours)).await?;
     match content_of::<T>(listed.into_iter().next()) {
         Content::NoConfigMap => bail!("configmap/{name} is not in {NAMESPACE}"),
-        Content::NoKey => Ok(None),
-        Content::OtherKey(other) => Err(misnamed::<T>(&format!("configmap/{name}"), other).into()),
-        Content::Bytes(bytes) => Ok(Some(keystone_shared::text::decode(&bytes)?)),
+        Content::NoKey => {
+            let (mut findings, key) = (Findings::default(), T::CONFIG_MAP_KEY);
+            findings.warn(
+                None,
+                format_args!("it has no key {key}, so the config is empty"),
+            );
+            Ok((T::default(), findings))
+        }
+        Content::OtherKey(other) => Err(misnamed::<T>(&format!("configmap/{name}"), other)),
+        Content::Bytes(bytes) => Ok(T::from_text(&keystone_shared::text::decode(&bytes)?)),
     }
 }
 
@@ -122,12 +126,8 @@ fn content_of<T: Document>(config_map: Option<ConfigMap>) -> Content {
     other.map_or(Content::NoKey, Content::OtherKey)
 }
 
-fn misnamed<T: Document>(from: &str, other: String) -> LoadError {
-    LoadError::Misnamed {
-        from: from.into(),
-        key: T::CONFIG_MAP_KEY,
-        other,
-    }
+fn misnamed<T: Document>(from: &str, other: String) -> anyhow::Error {
+    anyhow!("{from} has no key {}, but has {other}", T::CONFIG_MAP_KEY)
 }
 
 fn apply<T: Document>(watched: &Watched<T>, from: &str, content: Content) {
@@ -151,10 +151,7 @@ fn apply<T: Document>(watched: &Watched<T>, from: &str, content: Content) {
             Ok(())
         }
         Content::OtherKey(other) => Err(misnamed::<T>(from, other)),
-        Content::NoKey if has_loaded => Err(LoadError::MissingKey {
-            from: from.into(),
-            key: T::CONFIG_MAP_KEY,
-        }),
+        Content::NoKey if has_loaded => Err(anyhow!("{from} has no key {}", T::CONFIG_MAP_KEY)),
         // Deployments ship an empty ConfigMap for a feature that they do not use.
         Content::NoKey => {
             let key = T::CONFIG_MAP_KEY;
@@ -167,13 +164,10 @@ fn apply<T: Document>(watched: &Watched<T>, from: &str, content: Content) {
         }
         // The API server limits a ConfigMap to 1 MiB, which is within every document's limit.
         Content::Bytes(bytes) => keystone_shared::text::decode(&bytes)
-            .map_err(|cause| LoadError::NotText {
-                from: from.into(),
-                cause,
-            })
+            .map_err(|cause| anyhow!("{from}:{}: {cause}", cause.line))
             .and_then(|text| watched.load(from, &text)),
     };
     if let Err(error) = outcome {
-        watched.reject(&error);
+        watched.reject(&error.to_string());
     }
 }

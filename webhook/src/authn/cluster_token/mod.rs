@@ -1,6 +1,5 @@
 //! Verifies an issuer's tokens with its published `keys`. Nothing here asks Keystone.
 
-mod discovery;
 mod keys;
 #[cfg(test)]
 mod tests;
@@ -13,8 +12,7 @@ use jsonwebtoken::{Algorithm, Validation};
 use keystone_shared::cluster_token::IssuerUrl;
 use serde::Deserialize;
 
-pub use self::discovery::Discovery;
-pub use self::keys::IssuerKeys;
+pub use self::keys::{Discovery, IssuerKeys};
 use super::audit::{self, Outcome};
 use super::screen::Screened;
 use super::verdict::Verdict;

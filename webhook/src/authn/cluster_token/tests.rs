@@ -8,7 +8,7 @@ use jsonwebtoken::{DecodingKey, EncodingKey, Header};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::discovery::{DiscoveryError, KeySet};
+use super::keys::{DiscoveryError, KeySet};
 use super::*;
 use crate::authn::Authenticator;
 use crate::readiness::Readiness;

@@ -1,11 +1,15 @@
 //! The report on stdout: a line for each check, with the warnings that the server would log.
 
-use std::fmt::Display;
+use std::fmt::{Debug, Display};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tracing::Level;
+use tracing::field::Field;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::layer::{Context, Layer};
+use tracing_subscriber::prelude::*;
 
-use crate::commands::output;
-use crate::logging::{Capture, Entry, escaped};
+use crate::commands::print;
+use crate::logging::{self, escaped};
 
 pub const PEM_HINT: &str = "check the path, and that the file is readable PEM";
 
@@ -41,7 +45,7 @@ impl Report {
 
     /// A line that belongs to the check above it.
     pub fn detail(&self, text: impl Display) {
-        print("", "", text);
+        row("", "", text);
     }
 
     fn line(&self, verdict: &str, check: &str, finding: impl Display) {
@@ -51,9 +55,9 @@ impl Report {
             .iter()
             .filter(|entry| entry.level <= Level::WARN)
         {
-            print("warn", check, with_fields(entry));
+            row("warn", check, with_fields(entry));
         }
-        print(verdict, check, finding);
+        row(verdict, check, finding);
     }
 }
 
@@ -68,8 +72,56 @@ fn with_fields(
     message.clone() + &fields.collect::<String>()
 }
 
-fn print(verdict: &str, check: &str, finding: impl Display) {
+fn row(verdict: &str, check: &str, finding: impl Display) {
     let line = format!("{verdict:<6}{check:<13}{finding}");
     // The exit status still tells the result.
-    _ = output::print(format!("{}\n", escaped(&line)).as_bytes());
+    _ = print(format!("{}\n", escaped(&line)).as_bytes());
+}
+
+/// One event of the log.
+pub struct Entry {
+    level: Level,
+    message: String,
+    /// The other fields, with their values as the text log writes them.
+    pub fields: Vec<(&'static str, String)>,
+}
+
+/// The entries that have not been taken yet.
+#[derive(Clone, Default)]
+pub struct Capture(Arc<Mutex<Vec<Entry>>>);
+
+impl Capture {
+    /// Becomes the process's log, debug lines included. Call it once.
+    fn start() -> Self {
+        let capture = Self::default();
+        tracing_subscriber::registry()
+            .with(capture.clone())
+            .with(logging::levels(Level::DEBUG))
+            .init();
+        capture
+    }
+
+    /// What was logged since the last call.
+    pub fn take(&self) -> Vec<Entry> {
+        std::mem::take(&mut self.lock())
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<Entry>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<S: Subscriber> Layer<S> for Capture {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut entry = Entry {
+            level: *event.metadata().level(),
+            message: String::new(),
+            fields: Vec::new(),
+        };
+        event.record(&mut |field: &Field, value: &dyn Debug| match field.name() {
+            "message" => entry.message = format!("{value:?}"),
+            name => entry.fields.push((name, format!("{value:?}"))),
+        });
+        self.lock().push(entry);
+    }
 }

@@ -4,9 +4,8 @@ use std::collections::HashSet;
 use std::fmt::Display;
 
 use super::json::{self, Lines, Value};
-use super::misspelling;
 use crate::document::Findings;
-use crate::policy::selector::NameSet;
+use crate::policy::grant::NameSet;
 
 /// Reads the values of one rule.
 pub struct Reader<'f, 't> {
@@ -60,7 +59,7 @@ impl<'f, 't> Reader<'f, 't> {
             value,
             format_args!("unknown key {key:?} in {what} (known: {known})"),
         );
-        if misspelling::is_like_condition(key, value) {
+        if is_like_condition(key, value) {
             self.disable(
                 value,
                 format_args!("{key:?} looks like a misspelt condition"),
@@ -162,4 +161,43 @@ impl<'f, 't> Reader<'f, 't> {
         let known = known.map(|field| field.filter(|node| !matches!(node, Value::NullKeyword(_))));
         Fields { known, unknown }
     }
+}
+
+const NOTES: [&str; 6] = ["comment", "comments", "description", "id", "name", "note"];
+const CONDITIONS: [&str; 6] = ["users", "match", "projects", "roles", "groups", "values"];
+
+/// JSON has no comments, so these keys serve as comments.
+pub fn is_note(key: &str) -> bool {
+    key.starts_with(['_', '#', '/', '$']) || NOTES.iter().any(|note| note.eq_ignore_ascii_case(key))
+}
+
+/// Whether the entry is named like a condition, or holds one whatever its name.
+fn is_like_condition(key: &str, value: &Value) -> bool {
+    let has_condition = |node: &Value| {
+        let mut entries = node
+            .as_object()
+            .into_iter()
+            .flat_map(|object| &object.properties);
+        entries.any(|entry| {
+            entry.value.as_array().is_some() && is_named_like_condition(entry.name.as_str(), 2)
+        })
+    };
+    let mut items = value.as_array().into_iter().flat_map(|list| &list.elements);
+    // Text under a key such as `notes` or `rule` is a remark, though `roles` is two edits away.
+    let max_edits = if value.as_string_lit().is_some() {
+        1
+    } else {
+        2
+    };
+    !is_note(key)
+        && (is_named_like_condition(key, max_edits)
+            || has_condition(value)
+            || items.any(has_condition))
+}
+
+fn is_named_like_condition(key: &str, max_edits: usize) -> bool {
+    let key = key.trim().to_lowercase();
+    let is_near =
+        |known: &str| key.len() < 2 * known.len() && strsim::osa_distance(&key, known) <= max_edits;
+    !is_note(&key) && key != "notes" && CONDITIONS.into_iter().any(is_near)
 }

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use crate::document::{Document, Findings};
-use crate::policy::compiled::Policy;
-use crate::policy::request::{Request, ResourceRequest, Subject};
+use crate::policy::Policy;
+use crate::policy::{Request, ResourceRequest, Subject};
 
 /// What `policy check` would say, and whether a member of `demo` may get secrets in `dev`.
 struct Reading {

@@ -7,9 +7,9 @@ use proptest::sample::select;
 use serde_json::{Value, json};
 
 use crate::document::{Document, Findings};
-use crate::policy::compiled::Policy;
+use crate::policy::Policy;
 use crate::policy::explain::explain;
-use crate::policy::request::{Request, ResourceRequest, Subject};
+use crate::policy::{Request, ResourceRequest, Subject};
 
 const ID: &str = "0123456789abcdef0123456789abcdef";
 const OTHER_ID: &str = "ffffffffffffffffffffffffffffffff";
@@ -245,7 +245,7 @@ proptest! {
             let expected = plain_decision(&rules, user, request);
             let decided = policy.decide(&subject, request).map(|origin| origin.rule);
             prop_assert_eq!(decided, expected, "{:?} asks to {}", user, request);
-            prop_assert_eq!(explain(&policy, &subject, request).allowed, expected.is_some());
+            prop_assert_eq!(explain(&policy, &subject, request).0, expected.is_some());
         }
     }
 

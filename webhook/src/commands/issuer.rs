@@ -1,33 +1,87 @@
-//! `issuer cluster-config`: what a cluster needs to accept an issuer's tokens. It sends no request.
+//! `issuer`: its keys, its server, and the config of a cluster that trusts it.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use clap::{Args, ValueEnum, ValueHint};
+use chrono::Utc;
+use clap::{Args, Subcommand, ValueEnum, ValueHint};
 use keystone_shared::cluster_token::{IssuerUrl, MAX_BUNDLE_BYTES, audience};
 use keystone_shared::{read_certificates_as_pem, text};
 
-use crate::commands::options::{AdmissionOptions, ISSUER_URL};
-use crate::commands::output;
-use crate::document::{Document, Findings};
+use super::options::{AdmissionOptions, CommonOptions, ISSUER_URL, IssuerOptions};
+use super::serve::{self, RoleOptions};
+use super::{UsageError, print};
+use crate::document::Document;
 use crate::identity::Admission;
 use crate::identity::names::RESERVED_PREFIXES;
-use crate::issuer::ClusterConfig;
+use crate::issuer::{ClusterConfig, KeyFolder};
 use crate::logging;
 use crate::sync::SyncConfig;
-use crate::usage::UsageError;
+
+const SERVE_EXAMPLE: &str = "\
+Example:
+  keystone-webhook issuer serve --issuer-url https://login.example.com \\
+    --signing-keys keys --keystone-url https://keystone.example.com/v3 --allow-all \\
+    --tls-cert-file tls.crt --tls-private-key-file tls.key";
+
+#[derive(Subcommand)]
+pub enum IssuerCommand {
+    /// Add a signing key; the first signs at once, and a later one after 10 minutes
+    #[command(after_help = "Example:\n  keystone-webhook issuer new-key /etc/keystone-issuer/keys")]
+    NewKey {
+        /// The folder of keys, which is made if it is missing
+        #[arg(value_hint = ValueHint::DirPath)]
+        dir: PathBuf,
+    },
+    /// Trade Keystone tokens for short tokens that are good at one cluster
+    #[command(args_override_self = true, after_help = SERVE_EXAMPLE)]
+    Serve(Box<ServeOptions>),
+    /// Print the file for a cluster's --authentication-config
+    #[command(after_help = CLUSTER_CONFIG_EXAMPLE)]
+    ClusterConfig(Box<ClusterConfigOptions>),
+}
+
+#[derive(Args)]
+pub struct ServeOptions {
+    /// The https URL at which users and clusters reach this issuer
+    #[arg(long, value_name = "URL", value_parser = ISSUER_URL)]
+    issuer_url: IssuerUrl,
+    #[command(flatten)]
+    issuer: IssuerOptions,
+    #[command(flatten)]
+    common: CommonOptions,
+}
+
+impl IssuerCommand {
+    pub fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::NewKey { dir } => new_key(&dir),
+            Self::Serve(options) => serve::run(
+                options.common,
+                RoleOptions::Issuer(options.issuer, options.issuer_url),
+            ),
+            Self::ClusterConfig(options) => cluster_config(&options),
+        }
+    }
+}
+
+fn new_key(folder: &Path) -> anyhow::Result<()> {
+    let (path, signs_from) = KeyFolder::add_key(folder, Utc::now())?;
+    let line = format!("{} signs from {signs_from}\n", path.display());
+    Ok(print(line.as_bytes())?)
+}
 
 const MAX_PREFIX_BYTES: usize = 128;
 
-pub const EXAMPLE: &str = "\
+const CLUSTER_CONFIG_EXAMPLE: &str = "\
 Example:
   keystone-webhook issuer cluster-config --issuer-url https://login.example.com \\
     --server https://k8s.example.com:6443 --certificate-authority /etc/kubernetes/pki/ca.crt \\
     --allow-project 8d3c1f0a5b7e4c29a6f1d2e3b4c5a697 > authentication.yaml";
 
 #[derive(Args)]
-pub struct Options {
+pub struct ClusterConfigOptions {
     /// The issuer's URL [required, except for --output audiences]
     #[arg(long, value_name = "URL", value_parser = ISSUER_URL)]
     issuer_url: Option<IssuerUrl>,
@@ -66,34 +120,32 @@ enum Format {
     Audiences,
 }
 
-pub fn run(options: &Options) -> anyhow::Result<()> {
-    let plain = logging::Config {
-        debug: false,
-        json: false,
-    };
-    let _log = logging::start(&plain).context("cannot start the log")?;
+/// It sends no request.
+fn cluster_config(options: &ClusterConfigOptions) -> anyhow::Result<()> {
+    let _log = logging::start(false, false)?;
     let audiences = audiences(options)?;
     let text = match options.output {
         Format::Audiences => audiences.iter().map(|it| format!("{it}\n")).collect(),
         Format::Yaml => config(options, audiences)?.yaml()?,
     };
-    Ok(output::print(text.as_bytes())?)
+    Ok(print(text.as_bytes())?)
 }
 
-fn config(options: &Options, audiences: BTreeSet<String>) -> anyhow::Result<ClusterConfig> {
-    let issuer = options.issuer_url.clone().ok_or_else(|| UsageError {
-        problem: "--issuer-url is required".into(),
-        hint: "pass the URL that the issuer is started with".into(),
+fn config(
+    options: &ClusterConfigOptions,
+    audiences: BTreeSet<String>,
+) -> anyhow::Result<ClusterConfig> {
+    let issuer = options.issuer_url.clone().ok_or_else(|| {
+        UsageError::new(
+            "--issuer-url is required",
+            "pass the URL that the issuer is started with",
+        )
     })?;
     let flags = &options.admission;
     let mut ids = flags.allow_project.iter().chain(&flags.allow_domain);
     if let Some(id) = ids.find(|id| !id.bytes().all(|byte| byte.is_ascii_graphic())) {
-        let hint = "--allow-project and --allow-domain take ids, and not names".into();
-        return Err(UsageError {
-            problem: format!("{id:?} is not an id"),
-            hint,
-        }
-        .into());
+        let hint = "--allow-project and --allow-domain take ids, and not names";
+        return Err(UsageError::new(format!("{id:?} is not an id"), hint).into());
     }
     let mut admissions = vec![flags.admission()?];
     if let Some(path) = &options.sync_config_file {
@@ -115,8 +167,8 @@ fn config(options: &Options, audiences: BTreeSet<String>) -> anyhow::Result<Clus
 }
 
 fn admission_in(path: &Path) -> anyhow::Result<Admission> {
-    let (mut findings, name) = (Findings::default(), path.display().to_string());
-    let config = SyncConfig::parse(&text::read(path, SyncConfig::MAX_BYTES)?, &mut findings);
+    let (config, findings) = SyncConfig::from_file(path)?;
+    let name = path.display().to_string();
     if let Some(error) = findings.errors.first(&name) {
         bail!(error);
     }
@@ -153,7 +205,7 @@ fn prefix(text: &str) -> Result<String, String> {
 }
 
 /// One for each mix of a server, a name and a bundle.
-fn audiences(options: &Options) -> anyhow::Result<BTreeSet<String>> {
+fn audiences(options: &ClusterConfigOptions) -> anyhow::Result<BTreeSet<String>> {
     let bundles = options
         .certificate_authority
         .iter()
@@ -163,10 +215,7 @@ fn audiences(options: &Options) -> anyhow::Result<BTreeSet<String>> {
     for server in &options.server {
         for name in each_or_none(&options.tls_server_name) {
             for bundle in each_or_none(&bundles) {
-                audiences.insert(audience(server, name, bundle.map(str::as_bytes)).map_err(|why| UsageError {
-                    problem: format!("the cluster has no audience, since {why}"),
-                    hint: "copy --server, --certificate-authority and --tls-server-name from a kubeconfig that works".into(),
-                })?);
+                audiences.insert(audience(server, name, bundle.map(str::as_bytes)).map_err(|why| UsageError::new(format!("the cluster has no audience, since {why}"), "copy --server, --certificate-authority and --tls-server-name from a kubeconfig that works"))?);
             }
         }
     }

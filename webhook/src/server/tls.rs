@@ -1,45 +1,78 @@
-//! Turns the certificate, key and client CA files into a TLS configuration.
+//! The server's TLS settings, reloaded when their files change.
 
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use anyhow::{Context, anyhow, ensure};
+use arc_swap::ArcSwap;
 use keystone_shared::{read_certificates, read_private_key};
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
-use rustls::server::{VerifierBuilderError, WebPkiClientVerifier};
 use rustls::sign::{CertifiedKey, SigningKey, SingleCertAndKey};
 use rustls::{RootCertStore, ServerConfig};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
 use x509_parser::certificate::X509CertificateParser;
 use x509_parser::nom::Parser;
 
-const KEY_KINDS: &str = "RSA of 2048 to 8192 bits, P-256, P-384, P-521 or Ed25519";
+use crate::metrics::metrics;
+use crate::reload;
 
-/// Why the TLS files cannot be used.
-#[derive(Debug, thiserror::Error)]
-pub enum TlsError {
-    #[error(transparent)]
-    Unreadable(#[from] keystone_shared::Error),
-    #[error("cannot use {}: the certificate is damaged", .0.display())]
-    DamagedCertificate(PathBuf),
-    #[error("cannot use {}: the key must be {KEY_KINDS}", .0.display())]
-    UnsupportedKey(PathBuf),
-    #[error(
-        "the key in {} does not belong to the first certificate in {}",
-        key.display(),
-        certificate.display()
-    )]
-    WrongKey { key: PathBuf, certificate: PathBuf },
-    #[error("cannot use {}: a CA certificate is damaged: {cause}", path.display())]
-    DamagedCa { path: PathBuf, cause: rustls::Error },
-    #[error("cannot use {}: {cause}", path.display())]
-    UnusableCas {
-        path: PathBuf,
-        cause: VerifierBuilderError,
-    },
-    #[error(transparent)]
-    Rustls(#[from] rustls::Error),
+/// The TLS settings that are in force.
+pub struct Tls {
+    current: Arc<ArcSwap<ServerConfig>>,
+    requires_certificate: bool,
 }
+
+impl Tls {
+    /// Loads the files, and goes on reloading them for as long as the process lives.
+    pub fn follow(files: TlsFiles) -> anyhow::Result<Self> {
+        let requires_certificate = files.client_ca.is_some();
+        let mut in_use = files.read()?;
+        let current = Arc::new(ArcSwap::from_pointee(files.put_in_use(&in_use)?));
+        let shared = Arc::clone(&current);
+        let reload = move || {
+            let contents = files.read()?;
+            if contents != in_use {
+                shared.store(files.put_in_use(&contents)?.into());
+                in_use = contents;
+                tracing::info!("reloaded the TLS files");
+            }
+            Ok(())
+        };
+        reload::start(reload, |problem| {
+            metrics()
+                .certificate_reload_failing
+                .set(problem.is_some().into());
+            if let Some(error) = problem {
+                tracing::warn!(error, "the TLS files are broken; keeping the old ones");
+            }
+        })?;
+        Ok(Self {
+            current,
+            requires_certificate,
+        })
+    }
+
+    /// Performs the handshake.
+    pub async fn accept(&self, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
+        TlsAcceptor::from(self.current.load_full())
+            .accept(stream)
+            .await
+    }
+
+    /// Whether the client sent no certificate although one is required. A wrong certificate
+    /// fails the handshake, but a missing one passes it, so that health probes work.
+    pub fn lacks_required_certificate(&self, stream: &TlsStream<TcpStream>) -> bool {
+        self.requires_certificate && stream.get_ref().1.peer_certificates().is_none()
+    }
+}
+
+const KEY_KINDS: &str = "RSA of 2048 to 8192 bits, P-256, P-384, P-521 or Ed25519";
 
 /// The PEM files of the server's TLS settings.
 pub struct TlsFiles {
@@ -51,22 +84,30 @@ pub struct TlsFiles {
 
 /// What [`TlsFiles`] held at one moment.
 #[derive(PartialEq)]
-pub struct Contents {
+struct Contents {
     chain: Vec<CertificateDer<'static>>,
     key: PrivateKeyDer<'static>,
     client_cas: Option<Vec<CertificateDer<'static>>>,
 }
 
-/// TLS settings that are ready for use.
-pub struct Loaded {
-    pub config: ServerConfig,
-    /// The certificate's end, in seconds since 1970.
-    pub expires_at: i64,
-}
-
 impl TlsFiles {
-    /// Reads the files as they are now.
-    pub fn read(&self) -> Result<Contents, TlsError> {
+    /// Checks the files, and gives the certificate's end in seconds since 1970.
+    pub fn check(&self) -> anyhow::Result<i64> {
+        Ok(self.load(&self.read()?)?.1)
+    }
+
+    fn put_in_use(&self, contents: &Contents) -> anyhow::Result<ServerConfig> {
+        let (config, expires_at) = self.load(contents)?;
+        metrics()
+            .certificate_expiry_timestamp_seconds
+            .set(expires_at);
+        if expires_at < chrono::Utc::now().timestamp() {
+            tracing::warn!(file = ?self.certificate, "the server's certificate has expired");
+        }
+        Ok(config)
+    }
+
+    fn read(&self) -> anyhow::Result<Contents> {
         Ok(Contents {
             chain: read_certificates(&self.certificate)?,
             key: read_private_key(&self.key)?,
@@ -79,21 +120,24 @@ impl TlsFiles {
     }
 
     /// Checks that the key and the certificate match, and builds the settings.
-    pub fn load(&self, contents: &Contents) -> Result<Loaded, TlsError> {
-        let leaf = &contents.chain[0];
-        let expires_at =
-            expiry(leaf).ok_or_else(|| TlsError::DamagedCertificate(self.certificate.clone()))?;
+    fn load(&self, contents: &Contents) -> anyhow::Result<(ServerConfig, i64)> {
+        let (leaf, leaf_file, key_file) = (
+            &contents.chain[0],
+            self.certificate.display(),
+            self.key.display(),
+        );
+        let expires_at = expiry(leaf)
+            .with_context(|| format!("cannot use {leaf_file}: the certificate is damaged"))?;
         let key = aws_lc_rs::sign::any_supported_type(&contents.key)
-            .map_err(|_| TlsError::UnsupportedKey(self.key.clone()))?;
-        if !certifies(leaf, key.as_ref()) {
-            return Err(TlsError::WrongKey {
-                key: self.key.clone(),
-                certificate: self.certificate.clone(),
-            });
-        }
+            .map_err(|_| anyhow!("cannot use {key_file}: the key must be {KEY_KINDS}"))?;
+        ensure!(
+            certifies(leaf, key.as_ref()),
+            "the key in {key_file} does not belong to the first certificate in {leaf_file}"
+        );
         let provider = Arc::new(aws_lc_rs::default_provider());
         let clients = match self.client_ca.as_ref().zip(contents.client_cas.as_ref()) {
-            Some((path, cas)) => client_verifier(path, cas, &provider)?,
+            Some((path, cas)) => client_verifier(cas, &provider)
+                .with_context(|| format!("cannot use {}", path.display()))?,
             None => WebPkiClientVerifier::no_client_auth(),
         };
         let pair = SingleCertAndKey::from(CertifiedKey::new(contents.chain.clone(), key));
@@ -102,7 +146,7 @@ impl TlsFiles {
             .with_client_cert_verifier(clients)
             .with_cert_resolver(Arc::new(pair));
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-        Ok(Loaded { config, expires_at })
+        Ok((config, expires_at))
     }
 }
 
@@ -116,24 +160,17 @@ fn certifies(certificate: &[u8], key: &dyn SigningKey) -> bool {
 }
 
 fn client_verifier(
-    path: &Path,
     cas: &[CertificateDer],
     provider: &Arc<CryptoProvider>,
-) -> Result<Arc<dyn ClientCertVerifier>, TlsError> {
+) -> anyhow::Result<Arc<dyn ClientCertVerifier>> {
     let mut roots = RootCertStore::empty();
     for ca in cas {
-        roots.add(ca.clone()).map_err(|cause| TlsError::DamagedCa {
-            path: path.into(),
-            cause,
-        })?;
+        roots
+            .add(ca.clone())
+            .context("a CA certificate is damaged")?;
     }
-    WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(provider))
-        .allow_unauthenticated()
-        .build()
-        .map_err(|cause| TlsError::UnusableCas {
-            path: path.into(),
-            cause,
-        })
+    let builder = WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(provider));
+    Ok(builder.allow_unauthenticated().build()?)
 }
 
 /// The end of a certificate's validity, in seconds since 1970.
