@@ -11,7 +11,7 @@ const HIDDEN_COMMAND: &str = "man";
 const HIDDEN_FLAGS: &str = "\
     --keystone-url --domain-name --user-name --project-name --password --cert --key --cacert \
     --application-credential-id --application-credential-name --application-credential-secret \
-    -v --v --vmodule --log-flush-frequency --tls_cert_file --os-auth-plugin --os-user-name \
+    -v --v --vmodule --log-flush-frequency --os-auth-plugin --os-user-name \
     --os-auth-token --os-tenant-name --os-tenant-id --os-default-domain --os-authorization-code \
     --os-scope --os-api-timeout";
 const HIDDEN_VARIABLES: &[&str] = &["OS_VERIFY"];

@@ -1,20 +1,19 @@
 //! Judges a server's certificate. Every chain is validated by webpki or by the system.
 
-use std::iter;
-use std::sync::Arc;
+use std::env;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
+use CertificateError::{BadSignature, Other, UnknownIssuer, UnsupportedSignatureAlgorithmContext};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, CryptoProvider};
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime, alg_id};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, DigitallySignedStruct, Error, SignatureScheme};
+use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
-use super::fault::{ShortKey, webpki_cause};
-use super::trust::{Anchors, Trust};
-
-/// The encoded public key of RSA has 290 bytes at 2048 bits.
-const MIN_RSA_KEY_BYTES: usize = 288;
+use super::Variables;
+use super::pem::{read_bundle, salvage, unusable};
 
 #[derive(Debug)]
 pub struct Verifier {
@@ -33,9 +32,7 @@ impl Verifier {
         now: UnixTime,
     ) -> Result<(), Error> {
         let parsed = ParsedCertificate::try_from(leaf)?;
-        if has_short_key(leaf) {
-            return Err(ShortKey.into());
-        }
+
         let algorithms = self.provider.signature_verification_algorithms.all;
         match verify_server_cert_signed_by_trust_anchor(
             &parsed,
@@ -48,58 +45,23 @@ impl Verifier {
             // Python or Go trusts a certificate that is itself listed. Its dates have passed the
             // check, since webpki looks at them before it looks for an issuer.
             Err(error) if is_about_issuer(&error) && anchors.certificates.contains(leaf) => {}
-            Err(error) => return Err(true_cause(error, anchors, leaf, chain)),
+            Err(error) => return Err(error),
         }
         verify_server_name(&parsed, name)
     }
 }
 
 fn is_about_issuer(error: &Error) -> bool {
-    use CertificateError::{BadSignature, UnknownIssuer, UnsupportedSignatureAlgorithmContext};
-    matches!(
-        error,
+    match error {
         Error::InvalidCertificate(
-            UnknownIssuer | BadSignature | UnsupportedSignatureAlgorithmContext { .. }
-        )
-    ) || is_marked_as_ca(error)
-}
-
-fn is_marked_as_ca(error: &Error) -> bool {
-    webpki_cause(error) == Some(&webpki::Error::CaUsedAsEndEntity)
-}
-
-fn true_cause(
-    error: Error,
-    anchors: &Anchors,
-    leaf: &CertificateDer<'_>,
-    chain: &[CertificateDer<'_>],
-) -> Error {
-    let Ok(parsed) = webpki::EndEntityCert::try_from(leaf) else {
-        return error;
-    };
-    // `openssl req -x509` marks a self-signed certificate as a CA, and that is not what it lacks.
-    if is_marked_as_ca(&error) && parsed.issuer() == parsed.subject() {
-        return CertificateError::UnknownIssuer.into();
+            UnknownIssuer | BadSignature | UnsupportedSignatureAlgorithmContext { .. },
+        ) => true,
+        // `openssl req -x509` marks a self-signed certificate as a CA.
+        Error::InvalidCertificate(Other(other)) => {
+            other.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity)
+        }
+        _ => false,
     }
-    let is_issuer = |listed: &&CertificateDer<'_>| {
-        webpki::anchor_from_trusted_cert(listed)
-            .is_ok_and(|it| it.subject.as_ref() == parsed.issuer())
-    };
-    let mut signers = iter::chain(chain, anchors.certificates.iter().filter(is_issuer));
-    if error == CertificateError::BadSignature.into() && signers.any(has_short_key) {
-        return ShortKey.into();
-    }
-    error
-}
-
-fn has_short_key(certificate: &CertificateDer<'_>) -> bool {
-    webpki::anchor_from_trusted_cert(certificate).is_ok_and(|parsed| {
-        let key = parsed.subject_public_key_info;
-        let is_rsa = key
-            .get(2..)
-            .is_some_and(|rest| rest.starts_with(&alg_id::RSA_ENCRYPTION));
-        is_rsa && key.len() < MIN_RSA_KEY_BYTES
-    })
 }
 
 impl ServerCertVerifier for Verifier {
@@ -160,5 +122,83 @@ impl ServerCertVerifier for Verifier {
         self.provider
             .signature_verification_algorithms
             .supported_schemes()
+    }
+}
+
+/// The certificates that a server's must lead to, or be one of.
+#[derive(Debug)]
+pub struct Trust {
+    /// Whether the store of macOS or Windows counts too.
+    #[cfg_attr(not(any(target_os = "macos", windows)), expect(dead_code))]
+    includes_system: bool,
+    /// Read at the first handshake, since that takes milliseconds. One that is missing is skipped.
+    places: Vec<PathBuf>,
+    anchors: OnceLock<Anchors>,
+}
+
+#[derive(Debug)]
+struct Anchors {
+    store: RootCertStore,
+    certificates: Vec<CertificateDer<'static>>,
+}
+
+impl Trust {
+    pub fn only(path: &Path) -> Result<Self, crate::Error> {
+        let anchors = Anchors::new(read_bundle(path)?);
+        if anchors.store.is_empty() {
+            return Err(unusable(path, "it holds no valid certificate"));
+        }
+        Ok(Self {
+            includes_system: false,
+            places: Vec::new(),
+            anchors: anchors.into(),
+        })
+    }
+
+    /// All that Python's `requests` or Go would trust.
+    pub fn system(variables: &Variables) -> Self {
+        let of_python = variables
+            .get("REQUESTS_CA_BUNDLE")
+            .or(variables.get("CURL_CA_BUNDLE"));
+        let (file, folders) = (
+            variables.get("SSL_CERT_FILE"),
+            variables.get("SSL_CERT_DIR"),
+        );
+        let mut places: Vec<_> = [of_python, file]
+            .into_iter()
+            .flatten()
+            .map(PathBuf::from)
+            .collect();
+        places.extend(folders.into_iter().flat_map(env::split_paths));
+        // Each of these two replaces one half of the system's store.
+        #[cfg(not(any(target_os = "macos", windows)))]
+        if file.is_none() || folders.is_none() {
+            places.extend(openssl_probe::candidate_cert_dirs().map(Path::to_owned));
+        }
+        Self {
+            includes_system: true,
+            places,
+            anchors: OnceLock::new(),
+        }
+    }
+
+    fn anchors(&self) -> &Anchors {
+        let read = |place: &PathBuf| salvage(place);
+        self.anchors
+            .get_or_init(|| Anchors::new(self.places.iter().flat_map(read).collect()))
+    }
+}
+
+impl Anchors {
+    fn new(mut certificates: Vec<CertificateDer<'static>>) -> Self {
+        // A system's folder has each certificate as a file, as a link, and in a bundle.
+        certificates.sort_unstable_by(|one, other| one[..].cmp(other));
+        certificates.dedup();
+        let mut store = RootCertStore::empty();
+        store.add_parsable_certificates(certificates.iter().cloned());
+        Self {
+            store,
+            certificates,
+        }
     }
 }

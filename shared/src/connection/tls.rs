@@ -1,9 +1,4 @@
-//! Whom the client trusts, and the certificate that it shows.
-
-mod fault;
-mod files;
-mod trust;
-mod verifier;
+//! Whom the client trusts, the certificate that it shows, and what a failed handshake says.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,12 +7,9 @@ use rustls::ClientConfig;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 
-pub(super) use self::fault::explain;
-use self::files::unusable;
-pub use self::files::{read_certificates, read_certificates_as_pem, read_private_key};
-use self::trust::Trust;
-use self::verifier::Verifier;
-use super::variables::Variables;
+use super::Variables;
+use super::pem::{read_certificates, read_private_key, unusable};
+use super::verifier::{Trust, Verifier};
 use crate::error::Error;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -84,4 +76,28 @@ fn client_pair(cert: &Path, key: &Path, provider: &CryptoProvider) -> Result<Cer
         return Err(unusable(cert, "it does not go with the key"));
     }
     Ok(CertifiedKey::new(chain, signer))
+}
+
+/// The library's cause, with what a certificate or a handshake must be like.
+pub(super) fn explain(error: &rustls::Error, host: String) -> Error {
+    use rustls::Error::{InvalidCertificate, InvalidMessage};
+
+    const CERTIFICATE: &str = "a certificate must be current by this machine's clock, have the host in its \
+    subjectAltName, and have no RSA key under 2048 bits; if it is self-signed, marked CA:TRUE or \
+    signed with SHA-1, put the server's own certificate into the CA file";
+    const HANDSHAKE: &str = "the server must allow TLS 1.3, or TLS 1.2 with ECDHE and AES-GCM; \
+    if it wants a client certificate, give a current one";
+    let (cause, remedy) = match error {
+        InvalidCertificate(rustls::CertificateError::UnknownIssuer) => {
+            return Error::UnknownCa { host };
+        }
+        InvalidCertificate(_) => (error.to_string(), Some(CERTIFICATE)),
+        InvalidMessage(_) => ("the server does not speak TLS on this port".into(), None),
+        _ => (error.to_string(), Some(HANDSHAKE)),
+    };
+    Error::Tls {
+        host,
+        cause,
+        remedy,
+    }
 }
