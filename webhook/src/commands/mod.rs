@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use self::compat::Program;
+use self::compat::{IgnoredOptions, Program};
 use self::issuer::IssuerCommand;
 use self::options::{CommonOptions, WebhookOptions};
 use self::policy::PolicyCommand;
@@ -46,6 +46,8 @@ struct Cli {
     common: CommonOptions,
     #[command(flatten)]
     webhook: WebhookOptions,
+    #[command(flatten)]
+    ignored: IgnoredOptions,
 }
 
 #[derive(Subcommand)]

@@ -13,7 +13,7 @@ use keystone_shared::cluster_token::{IssuerUrl, MAX_AUDIENCE_BYTES, is_audience}
 use keystone_shared::{Endpoint, Variables};
 
 use super::UsageError;
-use super::compat::IgnoredOptions;
+
 use crate::authn::cluster_token::Discovery;
 use crate::authn::keystone::{ClientConfig, Config};
 use crate::cluster::Cluster;
@@ -62,8 +62,6 @@ pub struct WebhookOptions {
     pub cluster_tokens: ClusterTokenOptions,
     #[command(flatten)]
     pub documents: DocumentOptions,
-    #[command(flatten)]
-    ignored: IgnoredOptions,
 }
 
 #[derive(Args)]

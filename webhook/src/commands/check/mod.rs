@@ -20,7 +20,7 @@ use secrecy::SecretString;
 use tokio::time::Instant;
 
 use self::report::{PEM_HINT, Report};
-use super::compat::Program;
+use super::compat::{IgnoredOptions, Program};
 use super::options::{
     ClusterTokenOptions, CommonOptions, IssuerOptions, ServerOptions, WebhookOptions,
 };
@@ -66,6 +66,8 @@ pub struct CheckOptions {
     common: CommonOptions,
     #[command(flatten)]
     webhook: WebhookOptions,
+    #[command(flatten)]
+    ignored: IgnoredOptions,
 }
 
 pub fn run(mut options: CheckOptions, program: Program) -> anyhow::Result<ExitCode> {
