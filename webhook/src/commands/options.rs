@@ -130,7 +130,7 @@ pub struct KeystoneOptions {
     /// Time for the whole of one validation, queueing included
     #[arg(long, value_name = "DURATION", default_value = "8s", value_parser = duration(Duration::from_millis(1), MAX_KEYSTONE_TIMEOUT))]
     pub keystone_timeout: Duration,
-    /// The most validations that are at Keystone at one time [default: 320, and fewer for junk]
+    /// A fixed cap on the validations that are at Keystone at one time [default: what Keystone can take]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(2..=4096))]
     pub keystone_concurrency: Option<u16>,
     /// Ask Keystone for each user's groups; false is for a cloud that forbids it

@@ -227,6 +227,7 @@ impl<'a> Exchange<'a> {
         }
         if error.is_none() || is_refused {
             self.calls.breaker.note_answer(&self.turn.lane);
+            self.turn.note_answer(took > self.calls.timeout / 3);
             let mut usual = lock(&self.calls.usual);
             *usual = (*usual * 7 + took) / 8;
         }

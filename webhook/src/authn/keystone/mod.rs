@@ -47,7 +47,7 @@ const MAX_PROBE_WAIT: Duration = Duration::from_secs(1);
 pub struct Config {
     /// For the whole of one validation, queueing included.
     pub timeout: Duration,
-    /// The most validations that are at Keystone at one time. With none, junk gets few.
+    /// The most validations that are at Keystone at one time. With none, that follows Keystone.
     pub concurrency: Option<usize>,
     pub cache_ttl: Duration,
     /// Memory for accepted tokens.

@@ -15,6 +15,8 @@ use crate::metrics::metrics;
 
 /// Enough for 10,000 active tokens while one node in three hangs. Each turn takes two connections.
 const MAX_TURNS: usize = 320;
+/// What is left of them while Keystone is too slow.
+const MIN_TURNS: usize = 64;
 /// For new tokens while Keystone refuses most of them. An issuer sees nothing but new tokens.
 const MAX_JUNK_TURNS: usize = 32;
 const MAX_JUNK_TURNS_OF_PEERS: usize = 64;
@@ -94,7 +96,7 @@ struct State {
 }
 
 impl Queue {
-    /// New tokens get their full share of a given `limit`, even while they are junk.
+    /// A given `limit` is fixed, and new tokens get their full share of it even if they are junk.
     pub fn new(limit: Option<usize>, known_places: usize) -> Self {
         let state = State {
             limit: limit.unwrap_or(MAX_TURNS),
@@ -239,6 +241,21 @@ impl Turn<'_> {
             let credit = &mut self.queue.state().credit;
             let change = if is_accepted { 1 } else { -1 };
             *credit = credit.saturating_add_signed(change).min(MAX_CREDIT);
+        }
+    }
+
+    /// Takes a turn away for each slow answer, and gives one back for each other. Otherwise a
+    /// small Keystone could get so much at once that it answers nothing in time.
+    pub fn note_answer(&self, is_slow: bool) {
+        let mut state = self.queue.state();
+        if !state.is_limit_given {
+            let limit = if is_slow {
+                state.limit - 1
+            } else {
+                state.limit + 1
+            };
+            state.limit = limit.clamp(MIN_TURNS, MAX_TURNS);
+            metrics().validations_limit.set(state.limit as i64);
         }
     }
 

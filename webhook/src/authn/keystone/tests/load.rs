@@ -1,5 +1,6 @@
 //! A healthy Keystone, and many tokens.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -148,4 +149,24 @@ async fn the_rate_of_ten_thousand_active_tokens_builds_no_queue_even_when_a_node
     };
     let (failures, queued) = tokio::join!(world.failures(&active, 322), queued);
     assert!(failures <= 32 && queued < 100, "{failures}, {queued}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_keystone_that_is_too_small_still_answers_some_in_time() {
+    let known = tokens("a", 1800);
+    let world = World::knowing(DEFAULTS, &known).await;
+    // 60 requests a second, in the order of their arrival, even if the caller has gone.
+    let busy_until = Cell::new(Instant::now());
+    world.cloud.set_faults(move |_| {
+        busy_until.set(busy_until.get().max(Instant::now()) + SECOND / 60);
+        Some(Fault::Slow(busy_until.get() - Instant::now()))
+    });
+    world.failures(&known[..1000], 50).await;
+    // It has time for 480 of these.
+    let accepted = 800 - world.failures(&known[1000..], 50).await;
+    assert!(accepted >= 300, "{accepted}");
+
+    world.cloud.set_faults(|_| None);
+    assert_eq!(world.failures(&known[..200], 50).await, 0);
+    assert_eq!(world.metric("validations_limit"), 320);
 }
