@@ -93,6 +93,7 @@ fn of_bad_servers() -> Vec<String> {
         false => request.relay(&Keystone::shared().origin()),
     });
     let urls = [
+        expired.replace("http:", "https:"),
         expired,
         html,
         private_ca.url("/v3"),
