@@ -93,7 +93,6 @@ fn of_bad_servers() -> Vec<String> {
         false => request.relay(&Keystone::shared().origin()),
     });
     let urls = [
-        expired.replace("http:", "https:"),
         expired,
         html,
         private_ca.url("/v3"),
@@ -102,6 +101,11 @@ fn of_bad_servers() -> Vec<String> {
     ];
     let mut said = Vec::from(urls.map(|url| stderr(home.set("OS_AUTH_URL", url), "")));
     said.push(stderr(home.set("OS_AUTH_URL", silent), "--timeout=0.1"));
+
+    let pair = Authority::shared().issue("for another address");
+    let misnamed = Fake::start_tls("127.0.0.2:0", &pair, fake_keystone::answer);
+    home.set("OS_CACERT", Authority::shared().file());
+    said.push(stderr(home.set("OS_AUTH_URL", misnamed.url()), ""));
     said
 }
 
