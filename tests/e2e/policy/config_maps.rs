@@ -10,7 +10,7 @@ use super::support::{
 #[test]
 fn the_documented_role_is_enough_for_both_config_maps() {
     let cluster = Cluster::shared();
-    let kubeconfig = service_account(cluster, &documented("access.md", "configmaps"));
+    let kubeconfig = service_account(cluster, &documented("access.md", "kind: Role"));
     let webhook = authenticator(&[
         "--policy-configmap-name=keystone-policy",
         "--sync-configmap-name=keystone-sync",
