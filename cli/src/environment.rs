@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crate::clock::Clock;
+use chrono::{DateTime, Utc};
+
 use crate::error::{Error, Result};
 
 /// Variables may hold secrets, so this has no `Debug`.
@@ -89,5 +91,25 @@ impl Environment {
             (_, _, Some(folder)) => folder.join(path).components().collect(),
             _ => path.to_owned(),
         }
+    }
+}
+
+/// The time of day, which tests can choose. By default, the system's.
+#[derive(Clone)]
+pub struct Clock(Arc<dyn Fn() -> DateTime<Utc> + Send + Sync>);
+
+impl Clock {
+    pub fn new(now: impl Fn() -> DateTime<Utc> + Send + Sync + 'static) -> Self {
+        Self(Arc::new(now))
+    }
+
+    pub fn now(&self) -> DateTime<Utc> {
+        (self.0)()
+    }
+}
+
+impl Default for Clock {
+    fn default() -> Self {
+        Self::new(Utc::now)
     }
 }

@@ -14,10 +14,9 @@
 //! | `settings`, `keystone` | Who logs in and where; the connection |
 //! | `program` | Other programs |
 //! | `terminal` | Output and prompts |
-//! | `environment`, `clock`, `deadline`, `interrupt`, `error` | |
+//! | `environment`, `deadline`, `interrupt`, `error` | |
 
 mod cache;
-mod clock;
 mod commands;
 mod deadline;
 mod environment;

@@ -9,34 +9,39 @@ use crate::cache::{Cache, Entry, EntryKey, Metadata};
 use crate::environment::Environment;
 use crate::error::{Error, Kind, Result};
 use crate::keystone::Keystone;
-use crate::settings::{Key, Login, Origin};
+use crate::settings::{Flags, Key, Login, Origin};
 use crate::terminal::output::shell_line;
 use crate::terminal::prompt::Prompt;
 
 pub struct Session {
     pub login: Login,
+    /// With the values of their variables.
+    pub flags: Flags,
     pub cache: Cache,
     pub prompt: Prompt,
     pub environment: Environment,
     /// The path that hints run this program by, in place of `kubectl keystone`.
-    pub program: Option<String>,
+    program: Option<String>,
     /// Whether this is `doctor`, whose hints must not lead back to itself.
     pub is_diagnosis: bool,
-    /// Whether the user lets a cluster have the login token itself.
-    pub is_unconfined: bool,
     keystone: OnceCell<Keystone>,
 }
 
 impl Session {
-    pub fn new(login: Login, cache: Cache, prompt: Prompt, environment: Environment) -> Self {
+    pub fn new(
+        login: Login,
+        flags: Flags,
+        environment: Environment,
+        program: Option<String>,
+    ) -> Self {
         Self {
             login,
-            cache,
-            prompt,
+            cache: Cache::new(&flags, &environment),
+            flags,
+            prompt: Prompt::on_terminal(),
             environment,
-            program: None,
+            program,
             is_diagnosis: false,
-            is_unconfined: false,
             keystone: OnceCell::new(),
         }
     }
@@ -76,7 +81,7 @@ impl Session {
         words.push(command.to_owned());
         let folder = self.environment.working_folder.as_deref();
         words.extend(self.login.args_in(folder));
-        words.extend(self.cache.config.args());
+        words.extend(self.flags.choice_args(&self.environment));
         shell_line(words)
     }
 

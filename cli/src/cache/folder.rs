@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, TimeDelta, Utc};
 
+use crate::environment::Environment;
+
 /// How the name of a file ends until it is whole.
 pub const UNFINISHED: &str = ".tmp";
 /// Room for the cluster token of a user in thousands of groups.
@@ -176,4 +178,32 @@ mod system {
     pub fn check_owner(_: &Metadata) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// Private places for the lock and the failed logins, where the cache's folder cannot be written.
+pub fn spare_folders(environment: &Environment) -> Vec<PathBuf> {
+    let runtime = environment
+        .folder("XDG_RUNTIME_DIR")
+        .map(|base| base.join("kubectl-keystone"));
+    #[cfg(unix)]
+    let temporary = {
+        let base = environment.folder("TMPDIR").unwrap_or(Path::new("/tmp"));
+        let user = rustix::process::geteuid().as_raw();
+        Some(base.join(format!("kubectl-keystone-{user}")))
+    };
+    #[cfg(not(unix))]
+    let temporary = environment
+        .folder("TEMP")
+        .map(|base| base.join("kubectl-keystone"));
+    runtime.into_iter().chain(temporary).collect()
+}
+
+pub fn default_folder(environment: &Environment) -> Option<PathBuf> {
+    let base = match environment.folder("XDG_CACHE_HOME") {
+        Some(base) => base.to_owned(),
+        None if cfg!(windows) => environment.folder("LOCALAPPDATA")?.to_owned(),
+        None if cfg!(target_os = "macos") => environment.home()?.join("Library/Caches"),
+        None => environment.home()?.join(".cache"),
+    };
+    Some(base.join("kubectl-keystone"))
 }

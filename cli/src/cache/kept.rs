@@ -4,11 +4,11 @@ use keystone_shared::TlsOptions;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
-use super::config::Mode;
 use super::entry::{QualifiedName, StoredTls};
 use super::key::{EntryKey, Stage};
 use super::record::{Facts, Record};
 use super::store::Cache;
+use super::store::Mode;
 use crate::error::Result;
 use crate::settings::{Key, Login};
 
@@ -112,6 +112,6 @@ impl Cache {
             ..KeptSecret::new(login, REFRESH_TOKEN.to_owned())
         };
         let key = EntryKey::of_refresh_token(login);
-        self.put(&key, &kept, token, self.mode()).map(drop)
+        self.put(&key, &kept, token, self.mode).map(drop)
     }
 }

@@ -7,7 +7,7 @@ use keystone_shared::TlsOptions;
 use secrecy::ExposeSecret;
 use sha2::{Digest, Sha256};
 
-use crate::settings::{Key, Login, Topic, extra};
+use crate::settings::{Key, Login, Topic, extra_may_name_user};
 
 const HASH_BYTES: usize = 16;
 
@@ -61,7 +61,7 @@ impl EntryKey {
             .supplied_token()
             .map_or("", ExposeSecret::expose_secret);
         let extras = (login.settings.extras.iter())
-            .filter(|(name, _)| extra::may_name_user(name))
+            .filter(|(name, _)| extra_may_name_user(name))
             .flat_map(|(name, value)| [name.as_str(), value.text()]);
         let user = [login.endpoint.as_str(), kind, supplied]
             .into_iter()

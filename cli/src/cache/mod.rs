@@ -13,8 +13,6 @@
 //! | `HASH.trust` | The note of the trust that confines a login |
 //! | `HASH.issuer` | The note that a cluster takes cluster tokens |
 
-mod callers;
-mod config;
 mod entry;
 mod folder;
 mod kept;
@@ -24,13 +22,11 @@ mod lock;
 mod pause;
 mod record;
 mod refusals;
-mod spelling;
 mod store;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
-pub use config::{CacheConfig, Mode};
 pub use entry::{
     ClusterTarget, Entry, Grant, Life, Metadata, QualifiedName, TokenKind, TokenScope,
 };
@@ -39,6 +35,5 @@ pub use key::{EntryKey, Stage, file_name, hash};
 pub use lock::Lock;
 pub use pause::Pause;
 pub use record::{Facts, Place, Record};
-pub use refusals::{Guard, Refusals};
-pub use spelling::Spelling;
-pub use store::Cache;
+pub use refusals::{Guard, Refusals, Spelling};
+pub use store::{Cache, Mode};

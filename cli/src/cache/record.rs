@@ -1,11 +1,11 @@
 //! The one form in which a secret is stored: a file of facts, with the secret in it or in the keyring.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use secrecy::{ExposeSecret, SecretString};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::folder::UNFINISHED;
@@ -35,10 +35,12 @@ pub struct Record<T> {
 }
 
 /// Where a secret is.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "store", content = "path", rename_all = "lowercase")]
 pub enum Place {
-    File(PathBuf),
+    File(#[serde(serialize_with = "lossy")] PathBuf),
     Keyring,
+    #[serde(rename = "none")]
     Nowhere,
 }
 
@@ -82,6 +84,10 @@ pub(super) fn decode<T: Facts>(bytes: &[u8]) -> Option<(T, Option<SecretString>)
     let facts = T::deserialize(T::FACTS_FIELD.map_or(&json, |field| &json[field])).ok()?;
     let secret = json[T::SECRET_FIELD].as_str().map(SecretString::from);
     (json["version"] == VERSION).then_some((facts, secret))
+}
+
+fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    path.to_string_lossy().serialize(serializer)
 }
 
 impl Place {

@@ -10,22 +10,29 @@ use secrecy::SecretString;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::config::{self, CacheConfig, Mode};
 use super::entry::Entry;
-use super::folder::{Folder, UNFINISHED};
+use super::folder::{Folder, UNFINISHED, default_folder, spare_folders};
 use super::key::{EntryKey, is_hash};
 use super::keyring::{self, Keyring};
 use super::lock::Lock;
 use super::record::{Facts, Place, Record, decode, encode, item_of, key_of, parse_name};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
+use crate::settings::{Flag, Flags};
 
 pub(super) const MAX_IDLE: TimeDelta = TimeDelta::days(7);
 pub(super) const MAX_PAUSE: TimeDelta = TimeDelta::hours(1);
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    Auto,
+    Keyring,
+    File,
+    None,
+}
+
 pub struct Cache {
-    /// What flags and variables asked for.
-    pub config: CacheConfig,
+    pub mode: Mode,
     own_folder: Option<Folder>,
     /// For locks and notes, where its own cannot be written.
     spare_folders: Vec<Folder>,
@@ -36,27 +43,41 @@ pub struct Cache {
 }
 
 impl Cache {
-    /// Touches nothing yet.
-    pub fn new(config: &CacheConfig, environment: &Environment) -> Result<Self> {
-        let config = config.or_variables(environment)?;
-        let folder = (config.folder.clone()).or_else(|| config::default_folder(environment));
-        let spare_folders = config::spare_folders(environment);
-        Ok(Self {
-            config,
-            own_folder: folder.map(Folder::new),
-            spare_folders: spare_folders.into_iter().map(Folder::new).collect(),
+    /// Touches nothing yet. `flags` have their variables' values too.
+    pub fn new(flags: &Flags, environment: &Environment) -> Self {
+        let folder = flags
+            .path(Flag::CacheDir)
+            .map(|path| environment.absolute(path));
+        Self {
+            mode: match flags.text(Flag::Cache) {
+                Some("keyring") => Mode::Keyring,
+                Some("file") => Mode::File,
+                Some("none") => Mode::None,
+                _ => Mode::Auto,
+            },
+            own_folder: folder
+                .or_else(|| default_folder(environment))
+                .map(Folder::new),
+            spare_folders: spare_folders(environment)
+                .into_iter()
+                .map(Folder::new)
+                .collect(),
             keyring: Keyring::new(environment),
             unsaved: RefCell::default(),
             parent_process: environment.parent_process,
-        })
+        }
     }
 
-    pub fn mode(&self) -> Mode {
-        self.config.mode.unwrap_or_default()
+    /// The same with all that it holds, whichever store the flags choose for new tokens.
+    pub fn switched_on(flags: &Flags, environment: &Environment) -> Self {
+        Self {
+            mode: Mode::Auto,
+            ..Self::new(flags, environment)
+        }
     }
 
     pub fn is_off(&self) -> bool {
-        self.mode() == Mode::None
+        self.mode == Mode::None
     }
 
     pub fn folder(&self) -> Option<&Path> {
@@ -65,15 +86,6 @@ impl Cache {
 
     pub(super) fn record_folder(&self) -> Option<&Folder> {
         self.own_folder.as_ref().filter(|_| !self.is_off())
-    }
-
-    /// The same cache, for a note that must last even where no token is kept.
-    pub fn switched_on(&self, environment: &Environment) -> Result<Self> {
-        let config = CacheConfig {
-            mode: Some(Mode::Auto),
-            ..self.config.clone()
-        };
-        Self::new(&config, environment)
     }
 
     pub(super) fn note_folders(&self) -> impl DoubleEndedIterator<Item = &Folder> {

@@ -12,8 +12,7 @@ use super::refusals::Note;
 use super::*;
 use crate::environment::Environment;
 use crate::error::{Error, Kind};
-use crate::invocation::Options;
-use crate::settings::Search;
+use crate::invocation::{Invocation, parse};
 
 /// Version 1 of an entry. Later releases must go on reading it.
 const ENTRY: &str = r#"{"version":1,"token":"gAAAA-token","facts":{"auth_url":"https://a.test/v3","tls":{"ca_file":"/ca.pem","client_cert":null,"client_key":null,"insecure":false},"supplied":false,"user":{"id":"u1","name":"alice","domain":{"id":"default","name":"Default"}},"scope":{"type":"project","id":"p1","name":"demo","domain":{"id":"default","name":"Default"}},"roles":["member"],"methods":["password"],"expires_at":"2030-01-01T01:00:00Z","local":{"received_at":"2030-01-01T00:00:00Z","renew_at":"2030-01-01T00:55:00Z","ends_at":"2030-01-01T01:00:00Z"}}}"#;
@@ -28,12 +27,11 @@ fn key(flags: &str) -> EntryKey {
     let line =
         format!("--os-auth-url=https://a.test --os-username=alice --os-project-name=demo {flags}");
     let args: Vec<_> = line.split_whitespace().map(str::to_owned).collect();
-    let options = Options::of_stanza(&args).unwrap();
-    EntryKey::of(
-        &options
-            .login(&Environment::default(), Search::Everywhere)
-            .unwrap(),
-    )
+    let invocation = Invocation {
+        flags: parse::stanza_flags(&args).unwrap(),
+        ..Invocation::default()
+    };
+    EntryKey::of(&invocation.login().unwrap())
 }
 
 fn entry() -> Entry {
@@ -46,11 +44,14 @@ fn entry() -> Entry {
 }
 
 fn cache_in(folder: &Path) -> Cache {
-    let flags = CacheConfig {
-        mode: Some(Mode::File),
-        folder: Some(folder.to_owned()),
-    };
-    Cache::new(&flags, &Environment::default()).unwrap()
+    let args = [
+        "--cache=file".to_owned(),
+        format!("--cache-dir={}", folder.display()),
+    ];
+    Cache::new(
+        &parse::stanza_flags(&args).unwrap(),
+        &Environment::default(),
+    )
 }
 
 fn save(cache: &Cache) -> Place {

@@ -1,15 +1,16 @@
 //! The tokens in the cache. One that Keystone may still accept is retired and never dropped, so
 //! that `logout` can revoke it.
 
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+
 use chrono::{DateTime, Utc};
 use secrecy::ExposeSecret;
 
-use super::callers;
-use super::config::Mode;
 use super::entry::{Entry, Metadata};
-use super::key::{EntryKey, Stage, hex_hash};
+use super::key::{EntryKey, Stage, hash, hex_hash};
 use super::record::{Place, Record};
-use super::store::{Cache, MAX_IDLE};
+use super::store::{Cache, MAX_IDLE, Mode};
 use crate::error::Result;
 use crate::terminal::debug;
 use crate::terminal::output::warn;
@@ -70,7 +71,7 @@ impl Cache {
                 self.keep_for_logout(&key.account, &old);
             }
         }
-        let saved = self.put(key, &entry.metadata, &entry.token, self.mode());
+        let saved = self.put(key, &entry.metadata, &entry.token, self.mode);
         let place = saved.unwrap_or_else(|error| {
             if self.unsaved.borrow().is_empty() {
                 warn(format_args!("the token is not cached: {error}"));
@@ -110,7 +111,7 @@ impl Cache {
             variant: hex_hash([entry.token.expose_secret()]),
             stage: Stage::Retired,
         };
-        let _ = self.put(&key, &entry.metadata, &entry.token, self.mode());
+        let _ = self.put(&key, &entry.metadata, &entry.token, self.mode);
     }
 
     /// Notes that the parent process gets this token, and tells whether to check it first.
@@ -124,12 +125,15 @@ impl Cache {
         let token = entry.token.expose_secret();
         // With no record of callers, only a check every time notices a revoked token.
         (folder.open_to_update(&format!("{key}.callers")))
-            .and_then(|table| callers::note(table, self.parent_process, token, now.timestamp()))
+            .and_then(|table| note_in_table(table, self.parent_process, token, now.timestamp()))
             .unwrap_or(true)
     }
 
     fn uses(&self, place: &Place) -> bool {
-        self.mode() == Mode::Auto || self.mode().name() == place.store()
+        matches!(
+            (self.mode, place),
+            (Mode::Auto, _) | (Mode::File, Place::File(_)) | (Mode::Keyring, Place::Keyring)
+        )
     }
 
     /// The keyring is asked only if it has just taken the new token, which is at `place`.
@@ -159,5 +163,55 @@ impl Cache {
             let _ = self.remove(record);
         }
         self.sweep_notes(now);
+    }
+}
+
+const SLOTS: u32 = 256;
+const SLOT_BYTES: usize = 16;
+const SECONDS_BETWEEN_CHECKS: u64 = 10;
+
+/// Notes that `parent` gets `token`, and tells whether to check it first.
+///
+/// After a 401, kubectl runs the plugin again with the same input, and says no more. So a second
+/// request from one parent is the only sign that a token may have been revoked.
+///
+/// This is written on every hit, so it is a table of fixed slots, changed in place with no lock.
+/// A lost or torn slot costs one check too many or too few.
+fn note_in_table(mut table: File, parent: u32, token: &str, now: i64) -> io::Result<bool> {
+    let place = SeekFrom::Start(u64::from(parent % SLOTS) * SLOT_BYTES as u64);
+    let mut slot = [0; SLOT_BYTES];
+    table.seek(place)?;
+    if table.read(&mut slot)? < SLOT_BYTES {
+        slot = [0; SLOT_BYTES];
+    }
+    let caller = &hash([parent.to_string().as_str(), token])[..8];
+    let checked_at = i64::from_le_bytes(std::array::from_fn(|index| slot[8 + index]));
+    let is_repeat = slot[..8] == *caller;
+    if is_repeat && now.abs_diff(checked_at) < SECONDS_BETWEEN_CHECKS {
+        return Ok(false);
+    }
+    slot[..8].copy_from_slice(caller);
+    slot[8..].copy_from_slice(&(if is_repeat { now } else { 0 }).to_le_bytes());
+    table.seek(place)?;
+    table.write_all(&slot)?;
+    Ok(is_repeat)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn checks_a_repeated_request_once_in_ten_seconds() {
+        let table = tempfile::tempfile().unwrap();
+        let due = |parent, token, now| {
+            super::note_in_table(table.try_clone().unwrap(), parent, token, now).unwrap()
+        };
+        assert!(!due(7, "a", 1000), "a first request");
+        assert!(!due(8, "a", 1000), "another parent's first request");
+        assert!(due(7, "a", 1000));
+        assert!(!due(7, "a", 1009));
+        assert!(due(8, "a", 1009));
+        assert!(due(7, "a", 1010));
+        assert!(!due(7, "b", 2000), "a token that it has not had");
+        assert!(!due(7 + 256, "b", 2000), "another parent in the same slot");
     }
 }

@@ -1,14 +1,14 @@
-//! `completions`: a shell's completion script. Also answers kubectl, which completes for its plugins.
+//! What is made from the command tree: completions for a shell and for kubectl, and man pages.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap_complete::{Shell, engine};
 
 use crate::environment::Environment;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::invocation::ContextFlags;
-use crate::kubeconfig::{Kubeconfig, Section};
+use crate::kubeconfig::Section;
 use crate::terminal::output;
 
 /// For `kubectl keystone <TAB>`, kubectl runs a program of this name with the words so far.
@@ -44,7 +44,7 @@ pub fn answer_kubectl(
     let last = args.len() - 1;
     let lines: Vec<String> = if args[last - 1] == "--context" || args[last - 1] == "--from-context"
     {
-        let config = Kubeconfig::read(&ContextFlags::default().paths(environment))?;
+        let config = ContextFlags::default().read(environment)?;
         let typed = args[last].to_string_lossy();
         let names = config.names(Section::Context).into_iter();
         names
@@ -83,4 +83,17 @@ pub fn answer_kubectl(
             .collect::<Vec<_>>()
             .join("\n"),
     )
+}
+
+#[derive(clap::Args)]
+pub struct ManArgs {
+    /// Where to write them
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+}
+
+pub fn write_man_pages(ManArgs { folder }: &ManArgs, tree: clap::Command) -> Result<()> {
+    std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(tree, folder))
+        .map_err(|cause| Error::failed(format!("cannot write in {}: {cause}", folder.display())))
 }

@@ -1,13 +1,17 @@
 //! What several commands say of a token.
 
+use std::collections::BTreeSet;
+
 use chrono::SecondsFormat;
 use clap::ValueEnum;
 use keystone_shared::ListedProject;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 
-use crate::cache::{ClusterTarget, Entry, Metadata, Place, TokenKind, TokenScope};
+use crate::cache::{ClusterTarget, Entry, Metadata, Place, QualifiedName, TokenKind, TokenScope};
 use crate::error::Result;
 use crate::session::Session;
+use crate::terminal::output;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
 pub enum Format {
@@ -22,49 +26,79 @@ pub fn expiry(metadata: &Metadata) -> String {
         .to_rfc3339_opts(SecondsFormat::Secs, true)
 }
 
-/// The kind of a token that a cluster gets, in one word.
-pub fn kind(token: &Metadata) -> Value {
-    token
-        .cluster
-        .as_ref()
-        .map_or(json!(token.kind), |_| json!("cluster"))
-}
-
-/// The same, with what it means.
-pub fn in_words(token: &Metadata) -> &'static str {
+/// The kind of a token that a cluster gets: in one word, and with what it means.
+pub fn kind(token: &Metadata) -> (&'static str, &'static str) {
     match token.kind {
-        _ if token.cluster.is_some() => "a cluster token",
-        TokenKind::Confined => "a confined token, for this project only",
-        TokenKind::Delegated => "the login token, which is delegated already",
-        TokenKind::Federated => {
-            "the federated login token, which opens all your projects until it ends"
-        }
-        TokenKind::Login | TokenKind::Unconfined => {
-            "the login token, unconfined, with which one can take over your account"
-        }
+        _ if token.cluster.is_some() => ("cluster", "a cluster token"),
+        TokenKind::Confined => ("confined", "a confined token, for this project only"),
+        TokenKind::Delegated => ("delegated", "the login token, which is delegated already"),
+        TokenKind::Federated => (
+            "federated",
+            "the federated login token, which opens all your projects until it ends",
+        ),
+        TokenKind::Login | TokenKind::Unconfined => (
+            "unconfined",
+            "the login token, unconfined, with which one can take over your account",
+        ),
     }
 }
 
-/// The fields that `token` and `whoami` share.
-pub fn as_json(metadata: &Metadata) -> Value {
-    let mut json =
-        json!({ "expires_at": expiry(metadata), "user": metadata.user, "scope": metadata.scope });
-    if let Some(ClusterTarget { issuer, audience }) = &metadata.cluster {
-        (json["issuer"], json["audience"]) = (json!(issuer), json!(audience));
-    }
-    json
+/// A login as the JSON of `token`, `whoami` and `status`. Each fills in what it knows.
+#[derive(Default, Serialize)]
+pub struct View<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token: Option<&'a str>,
+    pub expires_at: Option<String>,
+    pub user: Option<&'a QualifiedName>,
+    pub scope: Option<&'a TokenScope>,
+    #[serde(flatten)]
+    pub cluster: Option<&'a ClusterTarget>,
+    #[serde(flatten)]
+    pub details: Option<Details<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster_token: Option<Box<View<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds_left: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remembered: Option<BTreeSet<&'a str>>,
 }
 
-/// The fields that `whoami` and `status` share.
-pub fn in_full(metadata: &Metadata, place: &Place) -> Value {
-    let mut json = as_json(metadata);
-    json["roles"] = json!(metadata.roles);
-    json["auth_url"] = json!(metadata.auth_url);
-    json["cache"] = json!({ "store": place.store() });
-    if let Place::File(path) = place {
-        json["cache"]["path"] = json!(path.to_string_lossy());
+#[derive(Serialize)]
+pub struct Details<'a> {
+    pub roles: &'a [String],
+    pub auth_url: &'a str,
+    pub cache: &'a Place,
+    pub cluster_gets: Option<&'static str>,
+}
+
+impl<'a> View<'a> {
+    pub fn of(token: &'a Metadata) -> Self {
+        Self {
+            expires_at: Some(expiry(token)),
+            user: Some(&token.user),
+            scope: Some(&token.scope),
+            cluster: token.cluster.as_ref(),
+            ..Self::default()
+        }
     }
-    json
+
+    /// `sent` is the token that a cluster gets for it.
+    pub fn in_full(token: &'a Metadata, cache: &'a Place, sent: Option<&Metadata>) -> Self {
+        let details = Details {
+            roles: &token.roles,
+            auth_url: &token.auth_url,
+            cache,
+            cluster_gets: sent.map(|sent| kind(sent).0),
+        };
+        Self {
+            details: Some(details),
+            ..Self::of(token)
+        }
+    }
+
+    pub fn print(&self) -> Result<()> {
+        output::print_json(&json!(self))
+    }
 }
 
 /// The projects that the token's user can use, by name. A credential can use only its own.

@@ -9,9 +9,8 @@ use keystone_shared::Scope;
 use secrecy::ExposeSecret;
 
 use crate::cache::{Entry, EntryKey, TokenScope};
-use crate::environment::Environment;
 use crate::error::{Error, Kind, Result};
-use crate::invocation::{ContextFlags, Options};
+use crate::invocation::{ContextFlags, Invocation};
 use crate::obtain::{Request, Reuse, obtain};
 use crate::secrets::Secrets;
 use crate::secrets::command::ensure_not_reentered;
@@ -38,14 +37,11 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()> {
+pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
     let Some((program, words)) = args.command.split_first() else {
         return Err(Error::usage("no command follows --"));
     };
-    let session = args
-        .context
-        .script_invocation(options, environment)?
-        .session()?;
+    let session = invocation.for_script(&args.context)?.session()?;
     let mut variables = if can_pass_token(&session.login) {
         let request = Request {
             reuse: if args.verify {

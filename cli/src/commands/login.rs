@@ -3,9 +3,8 @@
 use secrecy::ExposeSecret;
 
 use crate::cache::{Entry, Place};
-use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::invocation::{ContextFlags, Options};
+use crate::invocation::{ContextFlags, Invocation};
 use crate::obtain::{Request, obtain};
 use crate::secrets::Secrets;
 use crate::session::Session;
@@ -28,9 +27,9 @@ pub struct Args {
     context: ContextFlags,
 }
 
-pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()> {
-    ensure_context_uses_token(&args.context, &options, &environment)?;
-    let mut session = args.context.invocation(options, environment)?.session()?;
+pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
+    ensure_context_uses_token(&args.context, invocation)?;
+    let mut session = invocation.on_context(&args.context)?.session()?;
     if args.remember {
         ensure_can_remember(&session)?;
     }
@@ -79,25 +78,20 @@ pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()
 }
 
 /// A token in a flag makes another login, which kubectl would never look for.
-fn ensure_context_uses_token(
-    context: &ContextFlags,
-    options: &Options,
-    environment: &Environment,
-) -> Result<()> {
+fn ensure_context_uses_token(context: &ContextFlags, invocation: &Invocation) -> Result<()> {
     let is_token = |key: Key| SUPPLIED_TOKENS.contains(&key.subject());
-    let given = options
-        .settings
+    let given = invocation
+        .flags
         .values
         .iter()
         .find(|(key, _)| is_token(*key));
     let (Some(name), Some((key, value))) = (&context.context, given) else {
         return Ok(());
     };
-    let mut others = options.clone();
-    others.settings.values.retain(|key| !is_token(key));
+    let mut others = invocation.clone();
+    others.flags.values.retain(|key| !is_token(key));
     // A context that has no login without a token gets the same one from a variable.
-    let Ok(Session { login, .. }) = context.invocation(others, environment.clone())?.session()
-    else {
+    let Ok(Session { login, .. }) = others.on_context(context)?.session() else {
         return Ok(());
     };
     if login.text(key) == Some(value.text()) {
@@ -107,7 +101,7 @@ fn ensure_context_uses_token(
     let error = Error::usage(format!(
         "the context {name:?} logs in by {method}, so kubectl would not use this {token}"
     ));
-    let command = context.command_line(["keystone", "kubeconfig", &format!("--context={name}")]);
+    let command = context.command_line("keystone kubeconfig", name);
     Err(error.with_hint(format!(
         "to give it a token_command, run: {command} --os-auth-type=v3token --os-token-command=COMMAND"
     )))

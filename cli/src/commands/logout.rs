@@ -11,7 +11,7 @@ use crate::cache::{
 };
 use crate::environment::Environment;
 use crate::error::{Error, Kind, Result};
-use crate::invocation::{ContextFlags, Invocation, Options, caches_of};
+use crate::invocation::{ContextFlags, Invocation};
 use crate::keystone::Keystone;
 use crate::methods;
 use crate::secrets::Secrets;
@@ -32,25 +32,22 @@ pub struct Args {
     context: ContextFlags,
 }
 
-pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()> {
-    let of_shell = environment.clone();
-    let (caches, timeout, session) = if args.all {
-        let invocations = args.context.every_invocation(options, environment)?;
-        let first = &invocations[0];
-        (
-            caches_of(&invocations)?,
-            timeout_of(first)?,
-            first.session().ok(),
-        )
-    } else {
-        let session = args.context.invocation(options, environment)?.session()?;
-        let cache = Cache::new(&session.cache.config, &session.environment)?;
-        (vec![cache], session.login.timeout, Some(session))
+pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
+    let (invocation, caches) = match args.all {
+        true => invocation.every_cache(&args.context)?,
+        false => {
+            let own = invocation.on_context(&args.context)?;
+            let cache = own.session()?.cache;
+            (own, vec![cache])
+        }
     };
+    let session = invocation.session().ok();
     let mut logout = Logout {
         session: session.as_ref(),
-        environment: session.as_ref().map_or(&of_shell, |it| &it.environment),
-        timeout,
+        environment: &invocation.environment,
+        timeout: session
+            .as_ref()
+            .map_or_else(|| timeout_of(&invocation), |it| Ok(it.login.timeout))?,
         outages: BTreeMap::new(),
     };
     let mut outcomes = Vec::new();
@@ -78,7 +75,7 @@ pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()
 
 fn timeout_of(invocation: &Invocation) -> Result<Duration> {
     let variables = Layer::of_variables(&invocation.environment)?;
-    let flag = invocation.options.settings.values.get(Key::Timeout);
+    let flag = invocation.flags.values.get(Key::Timeout);
     settings::timeout(flag.or(variables.get(Key::Timeout)))
 }
 

@@ -5,9 +5,8 @@ use serde_json::json;
 
 use super::describe::{self, Format};
 use crate::cache::{EntryKey, Metadata};
-use crate::environment::Environment;
 use crate::error::Result;
-use crate::invocation::{ContextFlags, Invocation, Options};
+use crate::invocation::{ContextFlags, Invocation};
 use crate::obtain::{Request, obtain};
 use crate::terminal::output::{self, note};
 
@@ -21,8 +20,8 @@ pub struct Args {
     context: ContextFlags,
 }
 
-pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()> {
-    let projects = list(&args.context.script_invocation(options, environment)?)?;
+pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
+    let projects = list(&invocation.for_script(&args.context)?)?;
     match args.output {
         Format::Json => {
             let json = |it: &ListedProject| json!({ "id": it.id, "name": it.name, "domain_id": it.domain_id });

@@ -1,15 +1,14 @@
-//! `token`: a bare token, for scripts.
+//! The commands that print a token: the one with no name, for kubectl, and `token`, for scripts.
 
 use std::time::Duration;
 
 use clap::ValueEnum;
 use secrecy::ExposeSecret;
 
-use super::describe;
+use super::describe::View;
 use crate::cache::Entry;
-use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::invocation::{ContextFlags, Options};
+use crate::invocation::{ContextFlags, Invocation, compat};
 use crate::kubeconfig::exec::ExecRequest;
 use crate::obtain::{Request, Reuse, obtain, obtain_for_cluster};
 use crate::settings;
@@ -45,7 +44,23 @@ enum Format {
     ExecCredential,
 }
 
-pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()> {
+pub fn run_for_kubectl(mut invocation: Invocation) -> Result<()> {
+    let request = ExecRequest::read(&invocation.environment)?;
+    if invocation.compat_program.is_some() {
+        compat::ask_for_names(
+            &mut invocation.flags,
+            &invocation.environment,
+            request.prompt(),
+        )?;
+    }
+    invocation.is_of_stanza = true;
+    let mut session = invocation.session()?;
+    session.prompt = request.prompt();
+    let entry = obtain_for_cluster(&session, &request.recipient(), Request::of_kubectl())?;
+    output::print(request.reply(&entry.token, entry.metadata.life.renew_at))
+}
+
+pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
     let request = Request {
         reuse: if args.verify {
             Reuse::Recheck
@@ -55,27 +70,24 @@ pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()
         min_life: args.min_ttl.unwrap_or_default(),
         ..Request::default()
     };
-    let client = (args.output == Format::ExecCredential).then(|| ExecRequest::read(&environment));
+    let client =
+        (args.output == Format::ExecCredential).then(|| ExecRequest::read(&invocation.environment));
     let client = client.transpose()?;
     let entry = if args.for_cluster {
-        for_cluster(
-            &args.context,
-            options,
-            environment,
-            client.as_ref(),
-            request,
-        )?
+        for_cluster(&args.context, invocation, client.as_ref(), request)?
     } else {
-        let invocation = args.context.script_invocation(options, environment)?;
+        let invocation = invocation.for_script(&args.context)?;
         obtain(&invocation.session()?, request)?
     };
     let token = entry.token.expose_secret();
     match client {
         Some(client) => output::print(client.reply(&entry.token, entry.metadata.life.renew_at)),
         None if args.output == Format::Json => {
-            let mut json = describe::as_json(&entry.metadata);
-            json["token"] = token.into();
-            output::print_json(&json)
+            let view = View {
+                token: Some(token),
+                ..View::of(&entry.metadata)
+            };
+            view.print()
         }
         None => output::print(format!("{token}\n")),
     }
@@ -84,20 +96,19 @@ pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()
 /// The context's own stanza counts here, whichever openrc is sourced.
 fn for_cluster(
     context: &ContextFlags,
-    options: Options,
-    environment: Environment,
+    invocation: &Invocation,
     client: Option<&ExecRequest>,
     mut request: Request,
 ) -> Result<Entry> {
-    let invocation = context.invocation(options, environment.clone())?;
-    let follows_context = |client: &ExecRequest| invocation.from_stanza || !client.names_cluster();
+    let invocation = invocation.on_context(context)?;
+    let follows_context = |client: &ExecRequest| invocation.is_of_stanza || !client.names_cluster();
     if context.context.is_none() && client.is_some_and(follows_context) {
         return Err(Error::usage(
             "a client must not get the token of whichever context happens to be current",
         )
         .with_hint("name its cluster's context with --context"));
     }
-    let mut cluster = invocation.context.recipient(&environment);
+    let mut cluster = invocation.context.recipient(&invocation.environment);
     if let Some(client) = client {
         // The client's kubeconfig need not be the usual one, where that name may be another cluster's.
         let its_own = client.recipient();
@@ -117,7 +128,7 @@ fn for_cluster(
         }
     }
     let mut session = invocation.session()?;
-    if !invocation.from_stanza
+    if !invocation.is_of_stanza
         && matches!(session.login.issuer, Ok(None))
         && !session.login.plain_token
     {

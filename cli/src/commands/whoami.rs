@@ -2,11 +2,10 @@
 
 use chrono::{DateTime, Utc};
 
-use super::describe::{self, Format};
+use super::describe::{self, Format, View};
 use crate::cache::{Entry, Metadata, Place, TokenScope};
-use crate::environment::Environment;
 use crate::error::Result;
-use crate::invocation::{ContextFlags, Options};
+use crate::invocation::{ContextFlags, Invocation};
 use crate::obtain::{Request, obtain, obtain_for_cluster};
 use crate::terminal::output::{self, printable, span, warn};
 
@@ -20,15 +19,15 @@ pub struct Args {
     context: ContextFlags,
 }
 
-pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()> {
-    let invocation = args.context.invocation(options, environment.clone())?;
+pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
+    let invocation = invocation.on_context(&args.context)?;
     let session = invocation.session()?;
     let Entry {
         metadata, place, ..
     } = obtain(&session, Request::default())?;
     let sent = obtain_for_cluster(
         &session,
-        &invocation.context.recipient(&environment),
+        &invocation.context.recipient(&invocation.environment),
         Request::default(),
     );
     let cluster_token = sent
@@ -36,24 +35,21 @@ pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()
         .ok()
         .filter(|it| it.metadata.cluster.is_some());
     if args.output == Format::Json {
-        let mut json = describe::in_full(&metadata, &place);
-        json["cluster_gets"] = sent
-            .as_ref()
-            .map(|it| describe::kind(&it.metadata))
-            .unwrap_or_default();
-        if let Some(token) = cluster_token {
-            json["cluster_token"] = describe::in_full(&token.metadata, &token.place);
-        }
+        let view = View {
+            cluster_token: cluster_token
+                .map(|it| View::in_full(&it.metadata, &it.place, Some(&it.metadata)).into()),
+            ..View::in_full(&metadata, &place, sent.as_ref().ok().map(|it| &it.metadata))
+        };
         if let Err(error) = &sent
             && metadata.project().is_some()
         {
             warn(format_args!("the cluster gets no token: {error}"));
         }
-        return output::print_json(&json);
+        return view.print();
     }
     let mut rows = rows(&metadata, &place, session.now());
     let gets = match &sent {
-        Ok(token) => format!("gets {}", describe::in_words(&token.metadata)),
+        Ok(token) => format!("gets {}", describe::kind(&token.metadata).1),
         Err(error) => format!("gets no token: {error}"),
     };
     rows.push(("Cluster", gets));

@@ -13,7 +13,6 @@ use crate::terminal::prompt::Prompt;
 const VARIABLE: &str = "KUBERNETES_EXEC_INFO";
 pub const V1: &str = "client.authentication.k8s.io/v1";
 pub const V1BETA1: &str = "client.authentication.k8s.io/v1beta1";
-const V1ALPHA1: &str = "client.authentication.k8s.io/v1alpha1";
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,7 +41,7 @@ impl ExecRequest {
             Error::usage(format!("{VARIABLE} is not an ExecCredential in JSON"))
                 .with_hint("kubectl sets it for its plugins; unset it elsewhere")
         })?;
-        if ![V1, V1BETA1, V1ALPHA1].contains(&request.api_version.as_str()) {
+        if ![V1, V1BETA1].contains(&request.api_version.as_str()) {
             return Err(Error::usage(format!(
                 "the exec API {:?} is not supported",
                 request.api_version

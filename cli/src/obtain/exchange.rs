@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::flow::{Flow, MAX_BRIEF_WAIT, Request};
-use crate::cache::{ClusterTarget, Entry, Life, Metadata, Place, file_name};
+use crate::cache::{Cache, ClusterTarget, Entry, Life, Metadata, Place, file_name};
 use crate::error::{Error, Kind, Result};
 use crate::kubeconfig::Recipient;
 use crate::session::Session;
@@ -91,14 +91,13 @@ pub fn exchange(
 }
 
 /// Notes that the cluster takes cluster tokens, for good, and also where no token is cached.
-pub fn note_issuer(session: &Session, cluster: &Recipient, target: &ClusterTarget) -> Result<()> {
-    let cache = session.cache.switched_on(&session.environment)?;
+pub fn note_issuer(session: &Session, cluster: &Recipient, target: &ClusterTarget) {
+    let cache = Cache::switched_on(&session.flags, &session.environment);
     if let Some(file) = issuer_note(cluster)
         && cache.note::<String>(&file).as_ref() != Some(&target.issuer)
     {
         cache.set_note(&file, Some(&target.issuer));
     }
-    Ok(())
 }
 
 /// A variable that is unset, or a key that is misspelt, must not give that cluster a Keystone token.
@@ -106,10 +105,8 @@ pub fn ensure_never_had_issuer(session: &Session, cluster: &Recipient) -> Result
     let Some(file) = issuer_note(cluster).filter(|_| !session.login.plain_token) else {
         return Ok(());
     };
-    let Some(issuer) = session
-        .cache
-        .switched_on(&session.environment)?
-        .note::<String>(&file)
+    let Some(issuer) =
+        Cache::switched_on(&session.flags, &session.environment).note::<String>(&file)
     else {
         return Ok(());
     };

@@ -20,6 +20,7 @@ use crate::cache::{ClusterTarget, Entry, Stage, TokenKind};
 use crate::error::{Kind, Result};
 use crate::kubeconfig::Recipient;
 use crate::session::Session;
+use crate::settings::Flag;
 use flow::Flow;
 
 /// The login token.
@@ -55,7 +56,7 @@ pub fn obtain_for_cluster(
                     |subject: &Entry| exchange::exchange(flow, &issuer, target, subject, request);
                 made_from(|request| confined_token(flow, request), request, exchange)
             })?;
-            exchange::note_issuer(session, cluster, target)?;
+            exchange::note_issuer(session, cluster, target);
             entry
         }
     };
@@ -73,7 +74,7 @@ fn confined_token(flow: &Flow, request: Request) -> Result<Entry> {
         let entry = login_token(flow, request)?;
         flow.session.ensure_project(&entry.metadata).map(|()| entry)
     };
-    if flow.session.is_unconfined {
+    if flow.session.flags.is_on(Flag::Unconfined) {
         return flow.cached_or(Stage::Unconfined, request, |request| {
             Ok(confine::as_it_is(
                 &with_project(request)?,

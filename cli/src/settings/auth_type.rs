@@ -2,7 +2,7 @@
 
 use super::key::{CREDENTIAL, Key, Topic, USER};
 use super::layer::Layer;
-use super::value::Value;
+use super::layer::Value;
 use crate::error::Result;
 
 // The methods that a credential implies where no `auth_type` is set.

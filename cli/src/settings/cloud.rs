@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use keystone_shared::yaml::Node;
 
-use super::binding::Withheld;
-use super::flags::Flags;
+use super::flags::{Flag, Flags};
 use super::key::Key;
 use super::layer::Layer;
-use super::search::{File, Finder, Location, beside};
-use super::section::{Section, commands, commands_in_auth, entries, layer_of};
-use super::value::{Origin, Value};
+use super::layer::{Origin, Value};
+use super::search::{File, Finder, Location, Search, beside};
+use super::section::{Section, commands_in_auth, entries, layer_of};
+use crate::environment::Environment;
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug)]
@@ -24,7 +24,6 @@ pub struct Cloud {
     pub ignored_secure_file: Option<PathBuf>,
     /// The commands that a file has under `auth`.
     pub misplaced_commands: Vec<(Key, PathBuf)>,
-    pub(super) withheld: Vec<Withheld>,
     /// The region that is asked for, else the cloud's own.
     pub(super) region: Option<Value>,
     pub settings: Layer,
@@ -41,17 +40,6 @@ impl Cloud {
         };
         self.location == Location::WorkingFolder
             || self.secure_file == Some((path.clone(), Location::WorkingFolder))
-    }
-
-    fn withhold_commands(&mut self) {
-        for key in commands() {
-            let origin = self.settings.get(key).map(|value| value.origin.clone());
-            if let Some(origin) = origin.filter(|origin| self.is_from_working_folder(origin)) {
-                self.settings.remove(key);
-                self.without_secure.remove(key);
-                self.withheld.push(Withheld::in_working_folder(key, origin));
-            }
-        }
     }
 }
 
@@ -100,7 +88,7 @@ pub fn load(
             .get("clouds")
             .is_some_and(|all| all.get(name).is_some())
     };
-    let mut cloud = Cloud {
+    Ok(Some(Cloud {
         name: name.to_owned(),
         file: clouds.path.clone(),
         location: clouds.location,
@@ -109,13 +97,35 @@ pub fn load(
             .map(|file| (file.path.clone(), file.location)),
         ignored_secure_file: ignored.filter(has_cloud).map(|file| file.path),
         misplaced_commands: sections.iter().flat_map(misplaced).collect(),
-        withheld: Vec::new(),
         region: chosen_region,
         settings,
         without_secure,
-    };
-    cloud.withhold_commands();
-    Ok(Some(cloud))
+    }))
+}
+
+/// Whether the variables say which cloud to log in to.
+pub fn names_cloud(environment: &Environment) -> bool {
+    ["OS_CLOUD", "OS_AUTH_URL"]
+        .iter()
+        .any(|name| environment.raw(name).is_some())
+}
+
+/// The cloud of clouds.yaml that `OS_CLOUD` names.
+pub fn in_variables(environment: &Environment) -> Result<Option<&str>> {
+    let name = environment.text("OS_CLOUD")?.map(str::trim);
+    Ok(name.filter(|name| !is_of_variables(name, &Flags::default(), environment)))
+}
+
+/// `openstack` offers the variables themselves as a cloud, called `envvars` by default. A cloud of
+/// that name in a file comes first.
+pub fn is_of_variables(name: &str, flags: &Flags, environment: &Environment) -> bool {
+    let finder = || Finder::new(environment, Search::Everywhere);
+    environment.raw("OS_AUTH_URL").is_some()
+        && name
+            == environment
+                .raw("OS_CLOUD_NAME")
+                .unwrap_or("envvars".as_ref())
+        && !may_exist(name, flags, &finder())
 }
 
 /// Whether clouds.yaml has a cloud of this name, or cannot be read to tell.
@@ -129,7 +139,7 @@ pub fn may_exist(name: &str, flags: &Flags, finder: &Finder) -> bool {
 }
 
 fn find_clouds(flags: &Flags, finder: &Finder) -> Result<Option<File>> {
-    match finder.named(flags.clouds_file.as_deref(), "OS_CLIENT_CONFIG_FILE")? {
+    match finder.named(flags.path(Flag::CloudsFile), "OS_CLIENT_CONFIG_FILE")? {
         None => finder.anywhere("clouds"),
         named => Ok(named),
     }
@@ -152,7 +162,7 @@ fn no_file(name: &str, finder: &Finder) -> Error {
 }
 
 fn find_secure(clouds: &File, flags: &Flags, finder: &Finder) -> Result<Option<File>> {
-    let mut found = finder.named(flags.secure_file.as_deref(), "OS_CLIENT_SECURE_FILE")?;
+    let mut found = finder.named(flags.path(Flag::SecureFile), "OS_CLIENT_SECURE_FILE")?;
     if found.is_none() && clouds.location == Location::Named {
         found = beside(clouds, "secure")?;
     }

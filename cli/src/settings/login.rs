@@ -7,16 +7,14 @@ use std::time::Duration;
 use keystone_shared::cluster_token::IssuerUrl;
 use keystone_shared::{DomainRef, Endpoint, Ref, Scope, TlsOptions};
 use secrecy::SecretString;
-use url::Url;
 
 use super::auth_type::AuthType;
-use super::binding::{self, Withheld};
 use super::cloud::Cloud;
-use super::duration::{login_timeout, timeout};
-use super::key::{DOMAIN, Key, PROJECT, PROJECT_DOMAIN, Pair, SUPPLIED_TOKENS, USER, USER_DOMAIN};
-use super::layer::Layer;
-use super::value::{Origin, Value};
-use super::{command, extra, section};
+use super::key::{
+    CREDENTIAL, DOMAIN, Key, PROJECT, PROJECT_DOMAIN, Pair, SUPPLIED_TOKENS, USER, USER_DOMAIN,
+};
+use super::layer::{Layer, Value};
+use super::trust::{self, Withheld};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 
@@ -36,6 +34,8 @@ pub struct Login {
     /// The secrets that the first request needs. A missing one is asked for.
     pub needed_secrets: Vec<Key>,
     pub withheld: Vec<Withheld>,
+    /// Whether a file that was only found in the working folder wants a program run.
+    pub has_untrusted_program: bool,
     pub cloud: Option<Cloud>,
     pub pinned: bool,
     /// An error here stops only what is meant for a cluster.
@@ -52,70 +52,6 @@ pub struct Login {
 }
 
 impl Login {
-    pub(super) fn new(
-        auth_type: AuthType,
-        mut settings: Layer,
-        withheld: Vec<Withheld>,
-        cloud: Option<Cloud>,
-        pinned: bool,
-        environment: &Environment,
-    ) -> Result<Self> {
-        let missing = |key| missing(key, cloud.as_ref(), pinned);
-        let url = settings
-            .get(Key::AuthUrl)
-            .ok_or_else(|| missing(Key::AuthUrl))?;
-        let endpoint = url.text().parse().map_err(|problem| {
-            url.invalid(Key::AuthUrl, format!("it {problem}"))
-                .with_hint(
-                    "it looks like https://HOST:5000/v3, and is in your openrc or clouds.yaml",
-                )
-        })?;
-        if let Some((key, url)) = settings
-            .iter()
-            .find(|&(key, value)| !key.is_secret() && is_url_with_password(value))
-        {
-            return Err(url.invalid(key, "it must not hold a password"));
-        }
-        if let Some(name) = (settings.extras.iter()).find_map(|(name, value)| {
-            (!extra::is_secret(name, value) && is_url_with_password(value)).then_some(name)
-        }) {
-            return Err(Error::usage(format!("{name} must not hold a password")));
-        }
-        anchor_commands(&mut settings, environment)?;
-        let mut required = (auth_type.required)(&settings).into_iter();
-        if let Some(key) =
-            required.find(|&key| !settings.has_either(key.pair()) && !settings.provides(key))
-        {
-            let mut error = missing(key);
-            if let Some(withheld) = withheld
-                .iter()
-                .find(|withheld| withheld.key.subject() == key)
-            {
-                error.message = withheld.to_string();
-            }
-            return Err(error);
-        }
-        Ok(Self {
-            endpoint,
-            auth_type,
-            scope: scope(&settings)?,
-            tls: tls(&mut settings, environment)?,
-            timeout: timeout(settings.get(Key::Timeout))?,
-            login_timeout: login_timeout(&settings)?,
-            needed_secrets: (auth_type.secrets)(&settings)?,
-            settings,
-            withheld,
-            cloud,
-            pinned,
-            issuer: Ok(None),
-            plain_token: false,
-            ignored: Layer::default(),
-            region: None,
-            claimed_project: Layer::default(),
-            command_variables: Vec::new(),
-        })
-    }
-
     pub fn text(&self, key: Key) -> Option<&str> {
         self.settings.text(key)
     }
@@ -165,7 +101,7 @@ impl Login {
 
     /// Every URL to which a secret may be sent, but for the auth URL.
     pub fn other_destinations(&self) -> impl Iterator<Item = (String, &Value)> {
-        binding::destinations(&self.settings).filter(|(name, _)| *name != Key::AuthUrl.name())
+        trust::destinations(&self.settings).filter(|(name, _)| *name != Key::AuthUrl.name())
     }
 
     pub fn ignored_secure_file(&self) -> Option<&Path> {
@@ -173,55 +109,18 @@ impl Login {
     }
 
     pub fn ensure_trusted(&self) -> Result<()> {
-        let Some(cloud) = self
-            .cloud
-            .as_ref()
-            .filter(|_| self.wants_untrusted_program())
-        else {
-            return Ok(());
-        };
-        let name = &cloud.name;
-        Err(Error::usage(format!(
-            "the cloud {name:?} needs a program run, and its settings are in a file that was only \
-             found in the working folder"
-        ))
-        .with_hint("if you trust that file, name it with --clouds-file or --secure-file"))
-    }
-
-    /// Whether a file that was only found in the working folder wants a program run.
-    pub fn wants_untrusted_program(&self) -> bool {
-        let origin = self.settings.get(Key::AuthType).map(|value| &value.origin);
-        let names_external = self.auth_type.is_external
-            && !self.settings.provides(Key::Token)
-            && (self.cloud.as_ref().zip(origin))
-                .is_some_and(|(cloud, origin)| cloud.is_from_working_folder(origin));
-        names_external || self.withheld.iter().any(Withheld::is_in_working_folder)
-    }
-}
-
-/// Hints, reports and kubeconfigs repeat every setting that is not a secret.
-fn is_url_with_password(value: &Value) -> bool {
-    let text = value.text();
-    text.contains('@') && Url::parse(text).is_ok_and(|url| url.password().is_some())
-}
-
-/// Checks each command. A relative path to its program starts at the file that names it.
-fn anchor_commands(settings: &mut Layer, environment: &Environment) -> Result<()> {
-    for key in section::commands() {
-        if let Some(value) = settings.get(key) {
-            let folder = match &value.origin {
-                Origin::File(path) => path.parent(),
-                _ => environment.working_folder.as_deref(),
-            };
-            let line = command::anchored(value.text(), folder);
-            let line = line.map_err(|problem| value.invalid(key, problem))?;
-            settings.set(key, Value::new(&line, value.origin.clone()));
+        match self.cloud.as_ref().filter(|_| self.has_untrusted_program) {
+            Some(Cloud { name, .. }) => Err(Error::usage(format!(
+                "the cloud {name:?} needs a program run, and its settings are in a file that was only \
+                 found in the working folder"
+            ))
+            .with_hint(trust::TRUST_IT)),
+            None => Ok(()),
         }
     }
-    Ok(())
 }
 
-fn missing(key: Key, cloud: Option<&Cloud>, pinned: bool) -> Error {
+pub(super) fn missing(key: Key, cloud: Option<&Cloud>, pinned: bool) -> Error {
     let (variable, name, flag) = (key.variable(), key.name(), key.long());
     let ignores_variable = pinned && !key.is_secret();
     match cloud {
@@ -261,7 +160,7 @@ fn reference(settings: &Layer, (id, name): Pair, its_domain: Pair) -> Option<Ref
     })
 }
 
-fn scope(settings: &Layer) -> Result<Option<Scope>> {
+pub(super) fn scope(settings: &Layer) -> Result<Option<Scope>> {
     if let Some(system) = settings.get(Key::SystemScope) {
         return match system.text() {
             "all" => Ok(Some(Scope::System)),
@@ -280,7 +179,7 @@ fn scope(settings: &Layer) -> Result<Option<Scope>> {
 }
 
 /// Also makes the paths in `settings` absolute, so that they hold in any folder.
-fn tls(settings: &mut Layer, environment: &Environment) -> Result<TlsOptions> {
+pub(super) fn tls(settings: &mut Layer, environment: &Environment) -> Result<TlsOptions> {
     let mut path = |key| -> Option<PathBuf> {
         let value = settings.get(key)?;
         let path = environment.absolute(Path::new(value.text()));
@@ -303,4 +202,83 @@ fn tls(settings: &mut Layer, environment: &Environment) -> Result<TlsOptions> {
         client_key,
         insecure,
     })
+}
+
+impl Login {
+    /// Who logs in, and where: `user alice (domain Default) at keystone.example:5000`.
+    pub fn who(&self) -> String {
+        let either = |(id, name): Pair| self.text(id).or(self.text(name));
+        let who = if let Some(credential) = either(CREDENTIAL) {
+            format!("application credential {credential}")
+        } else if let Some(user) = either(USER) {
+            match (either(USER_DOMAIN), self.text(Key::IdentityProvider)) {
+                (Some(domain), _) => format!("user {user} (domain {domain})"),
+                (_, Some(provider)) => format!("user {user} (identity provider {provider})"),
+                _ => format!("user {user}"),
+            }
+        } else if let Some(client) = either((Key::Oauth2ClientId, Key::ClientId))
+            && !self.auth_type.needs_browser
+            && !self.auth_type.is_external
+        {
+            format!("client {client}")
+        } else if let Some(provider) = self.text(Key::IdentityProvider) {
+            format!("the user of identity provider {provider}")
+        } else if self.supplied_token().is_none() {
+            format!("the {} user", self.method())
+        } else {
+            "the supplied token".to_owned()
+        };
+        format!("{who} at {}", self.endpoint.host())
+    }
+
+    /// The scope that is asked for, such as `project demo (domain Default)`.
+    pub fn wanted_scope(&self) -> Option<String> {
+        let domain = |domain: &DomainRef| match domain {
+            DomainRef::Id(text) | DomainRef::Name(text) => format!("domain {text}"),
+        };
+        Some(match self.scope.as_ref()? {
+            Scope::Project(Ref::Id(id)) => format!("project {id}"),
+            Scope::Project(Ref::Name { name, domain: of }) => {
+                format!("project {name} ({})", domain(of))
+            }
+            Scope::Domain(wanted) => domain(wanted),
+            Scope::System => "the system scope".to_owned(),
+            Scope::Trust(id) => format!("trust {id}"),
+        })
+    }
+}
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
+/// Enough for a first login with a second factor, and as long as Keystone's receipts last.
+const DEFAULT_LOGIN_TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+
+pub fn timeout(value: Option<&Value>) -> Result<Duration> {
+    time_limit(Key::Timeout, value, DEFAULT_TIMEOUT)
+}
+
+pub fn login_timeout(settings: &Layer) -> Result<Duration> {
+    let value = settings.get(Key::LoginTimeout);
+    time_limit(Key::LoginTimeout, value, DEFAULT_LOGIN_TIMEOUT)
+}
+
+fn time_limit(key: Key, value: Option<&Value>, default: Duration) -> Result<Duration> {
+    let Some(value) = value else {
+        return Ok(default);
+    };
+    match parse_duration(value.text()) {
+        Ok(Duration::ZERO) => Err(value.invalid(key, "it must be more than 0")),
+        Ok(timeout) => Ok(timeout.min(MAX_TIMEOUT)),
+        Err(problem) => Err(value.invalid(key, problem)),
+    }
+}
+
+/// Seconds, as OpenStack's tools take them, or a duration with units.
+pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    (seconds.or_else(|| humantime::parse_duration(text).ok()))
+        .ok_or("it must be a number of seconds, or a duration such as 90s or 10m")
 }

@@ -7,8 +7,8 @@ use keystone_shared::yaml::Node;
 use super::command;
 use super::key::{Key, Risk, is_name_of, name_of};
 use super::layer::Layer;
+use super::layer::{Origin, Value};
 use super::search::File;
-use super::value::{Origin, Value};
 use crate::error::Result;
 
 pub type Section<'a> = (&'a File, &'a Node);

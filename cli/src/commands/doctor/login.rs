@@ -1,22 +1,142 @@
-//! Login and project.
-//!
-//! Keystone gives one answer for a wrong password and a wrong project. So the secret is sent
-//! without a scope, once, and the token that it earns is then traded for one of the scope.
+//! The links from the settings to a cached login token.
 
+use chrono::{DateTime, TimeDelta, Utc};
+use keystone_shared::Error::{Refused, Tls, UnknownCa};
 use keystone_shared::ListedProject;
 
 use super::report::{self, Check, OrBroken};
-use crate::cache::{Entry, EntryKey, Guard, Place, TokenScope};
+use crate::cache::{Entry, EntryKey, Guard, Mode, Place, TokenScope};
 use crate::commands::describe;
 use crate::error::{Error, Result};
 use crate::invocation::Invocation;
 use crate::obtain::{Request, Reuse, obtain};
 use crate::session::Session;
-use crate::settings::{Key, Origin, Topic};
+use crate::settings::{Key, Login, Origin, Topic};
+use crate::terminal::output::span;
+
+pub fn show_settings(invocation: &Invocation, session: &Session) -> Result<()> {
+    let login = &session.login;
+    let stanza = if invocation.is_of_stanza {
+        ", by the context's exec stanza"
+    } else {
+        ""
+    };
+    let cloud = (login.cloud.as_ref()).map(|cloud| format!(", cloud {:?}", cloud.name));
+    Check::Settings.ok(format_args!(
+        "{}{}{stanza}",
+        login.method(),
+        cloud.unwrap_or_default()
+    ))?;
+
+    for (name, value, is_secret) in login.settings.named() {
+        let shown = if is_secret { "********" } else { value.text() };
+        report::detail(format_args!("{name} = {shown} (from {})", value.origin))?;
+    }
+    for &key in (login.needed_secrets.iter()).filter(|&&key| !login.settings.provides(key)) {
+        let source = match session.cache.remembered(login, key) {
+            Some(_) => "is remembered in the keyring",
+            None => "is not set, and is asked for",
+        };
+        report::detail(format_args!("{} {source}", key.name()))?;
+    }
+
+    for (key, value) in login.ignored.iter() {
+        Check::Settings.warn(format_args!(
+            "{} is ignored, since this login is pinned; to use it, pass --{}",
+            value.origin,
+            key.long()
+        ))?;
+    }
+    for withheld in &login.withheld {
+        Check::Settings.warn(withheld)?;
+    }
+    for (key, file) in login
+        .cloud
+        .iter()
+        .flat_map(|cloud| &cloud.misplaced_commands)
+    {
+        Check::Settings.warn(format_args!(
+            "{} is under `auth` in {}, which breaks the openstack command; move it beside `auth`",
+            key.name(),
+            file.display()
+        ))?;
+    }
+    Ok(())
+}
+
+/// One step of a TOTP passcode.
+const MAX_SKEW: TimeDelta = TimeDelta::seconds(30);
+
+/// Connection, TLS and clock: what one request without a secret can show.
+pub fn check_keystone(session: &Session) -> Result<()> {
+    let endpoint = &session.login.endpoint;
+    // Only a CA, certificate or key file can fail here.
+    let keystone = session.keystone().or_broken(Check::Tls)?;
+    let server_time = match keystone.run(keystone.client.version()) {
+        Ok(version) => {
+            Check::Connection.ok(format_args!("Keystone {} at {endpoint}", version.id))?;
+            version.server_time
+        }
+        Err(Refused { .. }) => {
+            Check::Connection.ok(format_args!(
+                "Keystone at {endpoint}, which hides its version"
+            ))?;
+            None
+        }
+        Err(error @ (UnknownCa { .. } | Tls { .. })) => {
+            Check::Connection.ok(format_args!("{} answers", endpoint.host()))?;
+            return Err(Check::Tls.broken(session.with_fitting_hint(error.into())));
+        }
+        Err(error) => return Err(Check::Connection.broken(error.into())),
+    };
+    if let Some(proxy) = keystone.client.transport().proxy_for(&endpoint.url(&[])) {
+        report::detail(format_args!("through {proxy}"))?;
+    }
+    check_tls(&session.login)?;
+    check_clock(server_time, session.now())
+}
+
+fn check_tls(login: &Login) -> Result<()> {
+    match &login.tls.ca_file {
+        _ if !login.endpoint.is_https() => {
+            Check::Tls.warn("none: secrets travel in the clear; use https")
+        }
+        _ if login.tls.insecure => {
+            Check::Tls.warn("the certificate is not checked; drop `insecure`")
+        }
+        Some(file) => Check::Tls.ok(format_args!(
+            "the certificate is signed by a CA in {}",
+            file.display()
+        )),
+        None => Check::Tls.ok("the certificate is signed by a CA that the system trusts"),
+    }
+}
+
+fn check_clock(server_time: Option<DateTime<Utc>>, now: DateTime<Utc>) -> Result<()> {
+    let Some(lead) = server_time.map(|server_time| now - server_time) else {
+        return Check::Clock.warn("not checked: Keystone did not tell its time");
+    };
+    if lead.abs() <= MAX_SKEW {
+        return Check::Clock.ok(format_args!(
+            "within {}s of Keystone's",
+            MAX_SKEW.num_seconds()
+        ));
+    }
+    let side = if lead > TimeDelta::zero() {
+        "ahead of"
+    } else {
+        "behind"
+    };
+    Check::Clock.warn(format_args!(
+        "{} {side} Keystone's; tokens allow for that, but passcodes made here do not",
+        span(lead.abs().to_std().unwrap_or_default())
+    ))
+}
 
 const MAX_LISTED: usize = 50;
 
-/// The token that kubectl would get.
+/// Keystone gives one answer for a wrong password and a wrong project. So the secret is sent
+/// without a scope, once, and the token that it earns is then traded for one of the scope.
 pub fn check(invocation: &Invocation, session: &Session) -> Result<Entry> {
     let mut unscoped = invocation.unscoped_session()?;
     unscoped.is_diagnosis = true;
@@ -140,5 +260,25 @@ fn list(projects: Result<Vec<ListedProject>>) -> Result<()> {
     match projects.len().saturating_sub(MAX_LISTED) {
         0 => Ok(()),
         more => report::detail(format_args!("  and {more} more")),
+    }
+}
+
+pub fn check_cache(session: &Session, place: &Place) -> Result<()> {
+    const COST: &str = "so every kubectl command logs in again";
+    let cache = &session.cache;
+    match (place, cache.mode) {
+        (Place::Nowhere, Mode::None) => {
+            Check::Cache.warn(format_args!("it is switched off, {COST}"))
+        }
+        (Place::Nowhere, _) => Check::Cache.warn(format_args!(
+            "the token cannot be kept, {COST}; choose another place with --cache or --cache-dir"
+        )),
+        (Place::File(_), Mode::Auto) => {
+            Check::Cache.ok(place)?;
+            cache
+                .check_keyring()
+                .or_else(|why| report::detail(format_args!("no keyring: {why}")))
+        }
+        _ => Check::Cache.ok(place),
     }
 }

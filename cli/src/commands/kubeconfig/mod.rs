@@ -11,11 +11,10 @@ mod source;
 
 use std::path::PathBuf;
 
-use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::invocation::{ContextFlags, Options};
+use crate::invocation::{ContextFlags, Invocation};
 use crate::kubeconfig::{Kubeconfig, Section};
-use crate::settings::{Key, Value};
+use crate::settings::{Flag, Key, Value};
 use crate::terminal::output;
 use cluster::NewCluster;
 use entries::Target;
@@ -56,7 +55,8 @@ fn parse_namespace(text: &str) -> Result<String, &'static str> {
         .ok_or("a namespace has up to 63 lower-case letters, digits and inner dashes")
 }
 
-pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()> {
+pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
+    let environment = &invocation.environment;
     let authority = args
         .certificate_authority
         .as_ref()
@@ -66,8 +66,7 @@ pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()
         .as_ref()
         .map(|url| NewCluster::new(url, authority.as_deref()));
     let cluster = cluster.transpose()?;
-    let paths = args.context.paths(&environment);
-    let mut config = Kubeconfig::read(&paths)?;
+    let mut config = args.context.read(environment)?;
     if args.context.context.as_deref() == Some("") {
         return Err(Error::usage("--context is empty"));
     }
@@ -77,7 +76,7 @@ pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()
         .map(|name| existing_context(&config, Some(name)));
     let template = template.transpose()?;
     let (context, source) = if let Some(template) = &template {
-        let source = Source::copied(&config, template, options, environment)?;
+        let source = Source::copied(&config, template, invocation)?;
         (name_of_copy(args, template, &source)?, source)
     } else {
         let context = match (&args.context.context, &cluster) {
@@ -85,9 +84,9 @@ pub fn run(args: &Args, options: Options, environment: Environment) -> Result<()
             (None, Some(cluster)) => cluster.host.clone(),
             (name, None) => existing_context(&config, name.as_deref())?,
         };
-        let may_repin =
-            (args.namespace.is_none() && options.unconfined.is_none()) || cluster.is_some();
-        let source = Source::new(&config, &context, may_repin, options, environment)?;
+        let may_repin = (args.namespace.is_none() && !invocation.flags.has(Flag::Unconfined))
+            || cluster.is_some();
+        let source = Source::new(&config, &context, may_repin, invocation)?;
         (context, source)
     };
 

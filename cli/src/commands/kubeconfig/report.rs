@@ -6,8 +6,8 @@ use super::entries::{Change, OldUser};
 use crate::cache::{EntryKey, Metadata, TokenScope};
 use crate::invocation::ContextFlags;
 use crate::session::Session;
-use crate::settings::{Key, Origin};
-use crate::terminal::output::{note, warn};
+use crate::settings::{Flag, Key, Origin};
+use crate::terminal::output::{note, shell_line, warn};
 
 pub fn change(context: &str, session: &Session, change: &Change, is_dry_run: bool) {
     let verb = if is_dry_run { "Would write" } else { "Wrote" };
@@ -50,7 +50,7 @@ pub fn change(context: &str, session: &Session, change: &Change, is_dry_run: boo
             "The cluster gets only tokens of {issuer}, for the audience {audience}"
         ));
     }
-    if session.is_unconfined {
+    if session.flags.is_on(Flag::Unconfined) {
         warn("its tokens are not confined, so whoever gets one can take over your account");
     }
     for (are_secret, fate) in [
@@ -148,15 +148,12 @@ fn secrets(Session { login, cache, .. }: &Session) {
 
 pub fn next_steps(flags: &ContextFlags, context: &str, change: &Change) {
     let config = |verb: &str, name: &str, flag: Option<&str>| {
-        let words = match name.starts_with('-') {
-            true => [flag, Some("--"), Some(name)],
-            false => [Some(name), flag, None],
+        let flags = flag.map(str::to_owned).into_iter().chain(flags.args(None));
+        let words: Vec<_> = match name.starts_with('-') {
+            true => flags.chain(["--".to_owned(), name.to_owned()]).collect(),
+            false => [name.to_owned()].into_iter().chain(flags).collect(),
         };
-        flags.command_line(
-            ["config", verb]
-                .into_iter()
-                .chain(words.into_iter().flatten()),
-        )
+        format!("kubectl config {verb} {}", shell_line(words))
     };
     if let Some(OldUser {
         name,
@@ -173,6 +170,6 @@ pub fn next_steps(flags: &ContextFlags, context: &str, change: &Change) {
             ));
         }
     }
-    let whoami = flags.command_line(["auth", "whoami", &format!("--context={context}")]);
+    let whoami = flags.command_line("auth whoami", context);
     note(format_args!("To try it: {whoami}"));
 }

@@ -4,15 +4,14 @@ use std::path::Path;
 
 use keystone_shared::Variables;
 
-use crate::cache::CacheConfig;
 use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::invocation::{Invocation, Options};
+use crate::invocation::{Invocation, parse};
 use crate::kubeconfig::{Kubeconfig, Program, Stanza};
 use crate::program;
 use crate::session::Session;
 use crate::settings::key::PROJECT;
-use crate::settings::{self, Key};
+use crate::settings::{self, Flag, Key};
 use crate::terminal::output::{note, warn};
 
 const PROGRAM: &str = "kubectl-keystone";
@@ -30,58 +29,47 @@ impl Source {
         config: &Kubeconfig,
         context: &str,
         may_repin: bool,
-        options: Options,
-        environment: Environment,
+        invocation: &Invocation,
     ) -> Result<Self> {
         let old = our_stanza(config, context);
         let is_replaced =
-            may_repin && (old.as_ref()).is_some_and(|old| is_repinned(old, &options, &environment));
+            may_repin && (old.as_ref()).is_some_and(|old| is_repinned(old, invocation));
         // Our own stanza is edited in place, and keeps its variables.
         old.iter()
             .filter(|old| old.program() != Program::Ours)
             .for_each(warn_of_passwords);
-        Self::from(old, is_replaced, options, environment)
+        Self::from(old, is_replaced, invocation)
     }
 
     /// For a copy of `template`.
-    pub fn copied(
-        config: &Kubeconfig,
-        template: &str,
-        options: Options,
-        environment: Environment,
-    ) -> Result<Self> {
+    pub fn copied(config: &Kubeconfig, template: &str, invocation: &Invocation) -> Result<Self> {
         let old = our_stanza(config, template);
         old.iter().for_each(warn_of_passwords);
-        Self::from(old, false, options, environment)
+        Self::from(old, false, invocation)
     }
 
-    fn from(
-        old: Option<Stanza>,
-        is_replaced: bool,
-        options: Options,
-        environment: Environment,
-    ) -> Result<Self> {
-        let flags = &options.settings;
+    fn from(old: Option<Stanza>, is_replaced: bool, invocation: &Invocation) -> Result<Self> {
+        let flags = &invocation.flags;
         let names_project = flags.values.has_either(PROJECT);
         let names_cloud =
-            flags.is_pinned() || flags.clouds_file.is_some() || flags.values.has(Key::AuthUrl);
+            flags.is_pinned() || flags.has(Flag::CloudsFile) || flags.values.has(Key::AuthUrl);
         let env = old
             .iter()
             .flat_map(|old| old.env.clone())
             .filter(|variable| is_worth_keeping(variable) && !holds_password(variable))
             .collect();
-        let command = command(&environment)?;
+        let command = command(&invocation.environment)?;
 
         let mut invocation = match old.filter(|_| !names_cloud && !is_replaced) {
             Some(old) => {
                 // The program that we replace does read a clouds.yaml in the working folder.
-                let from_stanza = old.program() == Program::Ours;
+                let is_of_stanza = old.program() == Program::Ours;
                 Invocation {
-                    from_stanza,
-                    ..Invocation::of_stanza(old, options, environment)?
+                    is_of_stanza,
+                    ..invocation.on_stanza(old)?
                 }
             }
-            None => Invocation::direct(options, environment),
+            None => invocation.clone(),
         };
         let mut session = invocation.session()?;
         if session.login.ignored.iter().next().is_some() {
@@ -93,11 +81,7 @@ impl Source {
                     value.text()
                 ));
             }
-            invocation
-                .options
-                .settings
-                .values
-                .overlay(session.login.ignored);
+            invocation.flags.values.overlay(session.login.ignored);
             session = invocation.session()?;
         }
         session.login.ensure_trusted()?;
@@ -109,21 +93,9 @@ impl Source {
             ))
             .with_hint("if you trust that clouds.yaml, name it with --clouds-file"));
         }
-        let Invocation {
-            options: Options {
-                cache, unconfined, ..
-            },
-            environment,
-            ..
-        } = invocation;
-        let folder = cache
-            .folder
-            .as_ref()
-            .map(|folder| environment.absolute(folder));
         let args = [
             session.login.stanza_args(),
-            CacheConfig { folder, ..cache }.args(),
-            Vec::from_iter((unconfined == Some(true)).then(|| "--unconfined".to_owned())),
+            invocation.flags.choice_args(&invocation.environment),
         ]
         .concat();
         let stanza = Stanza {
@@ -165,12 +137,17 @@ fn our_stanza(config: &Kubeconfig, context: &str) -> Option<Stanza> {
 }
 
 /// Whoever sources an openrc and then pins a pinned context again, with no flag, means that openrc.
-fn is_repinned(old: &Stanza, options: &Options, environment: &Environment) -> bool {
+fn is_repinned(
+    old: &Stanza,
+    Invocation {
+        flags, environment, ..
+    }: &Invocation,
+) -> bool {
     settings::names_cloud(environment)
-        && !options.settings.has_any_but(|_| false)
+        && !flags.name_login(|_| false)
         && old
             .plugin_args()
-            .is_some_and(|args| Options::of_stanza(args).is_ok_and(|o| o.settings.is_pinned()))
+            .is_some_and(|args| parse::stanza_flags(args).is_ok_and(|it| it.is_pinned()))
 }
 
 /// The variables that bear on the plugin, and are no settings.

@@ -11,7 +11,7 @@ use std::fs;
 use keystone_shared::{DomainRef, Ref, Scope};
 use tempfile::TempDir;
 
-use super::Options;
+use super::{Invocation, parse};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::settings::{Key, Login, Search};
@@ -43,7 +43,13 @@ impl Machine {
             .with([("HOME", self.0.path()), ("USERPROFILE", self.0.path())])
             .with(variables.split(' ').filter_map(|pair| pair.split_once('=')));
         environment.working_folder = Some(self.0.path().join("work"));
-        Options::of_stanza(args)?.login(&environment, search)
+        let invocation = Invocation {
+            flags: parse::stanza_flags(args)?,
+            environment,
+            is_of_stanza: search == Search::NotInWorkingFolder,
+            ..Invocation::default()
+        };
+        invocation.login()
     }
 
     /// Flags and `NAME=value` pairs are split at blanks.

@@ -13,12 +13,10 @@ use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::cache::{Cache, CacheConfig, Mode};
-use crate::clock::Clock;
+use crate::environment::Clock;
 use crate::environment::Environment;
-use crate::methods;
+use crate::invocation::{Invocation, parse};
 use crate::session::Session;
-use crate::settings::{self, Flags, Search};
 use crate::terminal::prompt::Prompt;
 
 pub const PASSWORD: &str = "OS_PASSWORD=right";
@@ -162,17 +160,17 @@ impl Cloud {
             at(state.seconds + state.lead)
         });
         environment.parent_process = parent;
-        let login = settings::resolve(
-            &Flags::default(),
-            &environment,
-            Search::Everywhere,
-            &methods::auth_types(),
-        );
-        let config = CacheConfig {
-            mode: Some(Mode::File),
-            folder: Some(self.cache.path().to_owned()),
+        let args = [
+            "--cache=file".to_owned(),
+            format!("--cache-dir={}", self.cache.path().display()),
+        ];
+        let invocation = Invocation {
+            flags: parse::stanza_flags(&args).unwrap(),
+            environment,
+            ..Invocation::default()
         };
-        let cache = Cache::new(&config, &environment).unwrap();
-        Session::new(login.unwrap(), cache, Prompt::new(false), environment)
+        let mut session = invocation.session().unwrap();
+        session.prompt = Prompt::new(false);
+        session
     }
 }

@@ -1,16 +1,82 @@
-//! Makes a command line of `client-keystone-auth` give the user and project that it gives there.
+//! The flags and habits of `client-keystone-auth`, so that its kubeconfigs give the same user and
+//! project here.
 //!
 //! That program has a few settings, each a flag or a variable. Where they name a whole login, it
 //! reads nothing else. Otherwise it asks for the rest, or with no terminal turns to `OS_CLOUD` and
 //! all the variables.
 
+use std::path::Path;
+
+use clap::{Arg, ArgMatches};
 use keystone_shared::Endpoint;
 
 use crate::environment::Environment;
 use crate::error::{Error, Result};
+use crate::kubeconfig::COMPATIBLE_NAMES;
 use crate::settings::auth_type::{APPLICATION_CREDENTIAL, PASSWORD};
-use crate::settings::key::{CREDENTIAL, PROJECT_DOMAIN, USER_DOMAIN};
-use crate::settings::{self, Flags, Key, Layer, Login, Origin, Topic, Value};
+use crate::settings::key::{CREDENTIAL, PROJECT, PROJECT_DOMAIN, USER, USER_DOMAIN};
+use crate::settings::{self, Flag, Flags, Key, Layer, Login, Origin, Topic, Value, login_timeout};
+use crate::terminal::prompt::Prompt;
+
+/// Its flags, each with the setting that it gives and the method that it implies. That program
+/// knows no auth type, so that of a sourced openrc must not redirect it.
+const FLAGS: [(&str, &[Key], Option<&str>); 11] = [
+    ("keystone-url", &[Key::AuthUrl], None),
+    ("domain-name", &[USER_DOMAIN.1, PROJECT_DOMAIN.1], None),
+    ("user-name", &[Key::Username], None),
+    ("project-name", &[Key::ProjectName], None),
+    ("password", &[Key::Password], Some(PASSWORD)),
+    ("cert", &[Key::Cert], None),
+    ("key", &[Key::KeyFile], None),
+    ("cacert", &[Key::Cacert], None),
+    (
+        "application-credential-id",
+        &[CREDENTIAL.0],
+        Some(APPLICATION_CREDENTIAL),
+    ),
+    (
+        "application-credential-name",
+        &[CREDENTIAL.1],
+        Some(APPLICATION_CREDENTIAL),
+    ),
+    (
+        "application-credential-secret",
+        &[Key::ApplicationCredentialSecret],
+        None,
+    ),
+];
+
+pub fn is_started_as(program: &Path) -> bool {
+    (program.file_stem()).is_some_and(|stem| COMPATIBLE_NAMES.iter().any(|name| stem == *name))
+}
+
+/// With its logging flags, which have no effect here.
+pub fn args() -> impl Iterator<Item = Arg> {
+    let hidden = |long: &'static str| Arg::new(long).long(long).global(true).hide(true);
+    let logging = hidden("v")
+        .short('v')
+        .aliases(["vmodule", "log-flush-frequency"]);
+    let own = FLAGS.map(|(long, keys, _)| hidden(long).allow_hyphen_values(keys[0].is_secret()));
+    own.into_iter().chain([logging])
+}
+
+/// Adds its flags where none of ours says otherwise. Its URL marks the command line as its own,
+/// whatever this program is called.
+pub fn read(matches: &ArgMatches, flags: &mut Flags) {
+    for (long, keys, method) in FLAGS {
+        let Some(text) = matches
+            .get_one::<String>(long)
+            .filter(|text| !text.is_empty())
+        else {
+            continue;
+        };
+        flags.is_compatible |= keys == [Key::AuthUrl];
+        let settings = keys.iter().map(|&key| (key, text.as_str()));
+        for (key, text) in settings.chain(method.map(|method| (Key::AuthType, method))) {
+            flags.values.fill(key, Value::new(text, Origin::Flag(long)));
+        }
+    }
+}
 
 /// The variables that stand in for its flags, but for secrets and the domain. The time-outs are
 /// ours alone, and change no identity.
@@ -33,7 +99,7 @@ const NO_DOMAIN: &str = "none";
 /// Pins `flags` to what that program would read, where that is a whole login. Secrets in variables
 /// stay there, so the rules for where they may go still apply.
 pub fn with_its_sources(mut flags: Flags, environment: &Environment) -> Result<Flags> {
-    if has_own_flags(&flags) {
+    if !is_its_line(&flags) {
         return Ok(flags);
     }
     let variables = Layer::of_variables(environment)?;
@@ -51,18 +117,20 @@ pub fn with_its_sources(mut flags: Flags, environment: &Environment) -> Result<F
     let has_cloud = settings::cloud_in_variables(environment)?.is_some();
     if let Some(method) = whole_login(&known, &variables, has_cloud) {
         known.set(Key::AuthType, Value::by_default(method));
-        (flags.values, flags.pinned) = (known, true);
+        flags.values = known;
+        flags.own.insert(Flag::Pinned, "true".into());
     }
     Ok(flags)
 }
 
-/// That program would not start with such a flag.
-fn has_own_flags(flags: &Flags) -> bool {
+/// That program would not start with a flag of ours.
+fn is_its_line(flags: &Flags) -> bool {
     let is_own = |(key, value): (Key, &Value)| {
         value.is_own_flag()
             && (key == Key::AuthType || matches!(key.topic(), Topic::Identity | Topic::Scope))
     };
-    flags.is_pinned() || flags.clouds_file.is_some() || flags.values.iter().any(is_own)
+    flags.is_compatible
+        && !(flags.is_pinned() || flags.has(Flag::CloudsFile) || flags.values.iter().any(is_own))
 }
 
 /// The method, if `known` leaves at most a secret to ask for.
@@ -106,7 +174,7 @@ fn whole_login(known: &Layer, variables: &Layer, has_cloud: bool) -> Option<&'st
 /// Refuses a login for which that program has two readings: the stanza's settings with a terminal,
 /// and the shell's without.
 pub fn ensure_one_identity(flags: &Flags, login: &Login, environment: &Environment) -> Result<()> {
-    if has_own_flags(flags) {
+    if !is_its_line(flags) {
         return Ok(());
     }
     let variables = Layer::of_variables(environment)?;
@@ -167,4 +235,39 @@ fn other_cloud(login: &Login) -> Option<String> {
         cloud.file.display(),
         key.name()
     ))
+}
+
+/// That program asks for names that are not set, and its kubeconfigs rely on it.
+pub fn ask_for_names(flags: &mut Flags, environment: &Environment, prompt: Prompt) -> Result<()> {
+    let mut known = Layer::of_variables(environment)?;
+    known.overlay(flags.values.clone());
+    let names_other_way = flags.is_pinned()
+        || environment.raw("OS_CLOUD").is_some()
+        || known.has_either(CREDENTIAL)
+        || [Key::Token, Key::AuthType, Key::TrustId]
+            .into_iter()
+            .any(|key| known.has(key));
+    if names_other_way || prompt.obstacle().is_some() {
+        return Ok(());
+    }
+    let limit = login_timeout(&known)?;
+    let mut ask = |what, keys: &[Key]| -> Result<()> {
+        let value = Value::new(&prompt.text(what, limit)?, Origin::Prompt);
+        keys.iter()
+            .for_each(|&key| flags.values.set(key, value.clone()));
+        Ok(())
+    };
+    if !known.has(Key::AuthUrl) {
+        ask("Keystone URL", &[Key::AuthUrl])?;
+    }
+    if !known.has_either(USER) {
+        if !known.has_either(USER_DOMAIN) && !known.has(Key::DomainName) {
+            ask("domain name", &[USER_DOMAIN.1, PROJECT_DOMAIN.1])?;
+        }
+        ask("user name", &[Key::Username])?;
+    }
+    if !known.has_either(PROJECT) {
+        ask("project name", &[Key::ProjectName])?;
+    }
+    Ok(())
 }

@@ -1,14 +1,17 @@
-//! The flags that give a [`Login`] again, in any folder and whichever openrc is sourced.
+//! A [`Login`] written out again: as the flags that pin it, and as the variables of other tools.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
+use secrecy::SecretString;
+
 use super::auth_type;
-use super::binding::Withheld;
 use super::cloud::Cloud;
-use super::key::{Key, Risk, Topic};
+use super::key::{Key, Risk, Topic, variable_of};
+use super::layer::{Origin, Value};
 use super::login::Login;
 use super::search::{Location, candidates};
-use super::value::{Origin, Value};
+use super::trust::Reason;
 
 impl Login {
     /// `--pinned` and every setting but the secrets.
@@ -75,8 +78,11 @@ impl Login {
             return self.pinned_args().split_off(1);
         }
         let mut args = self.args();
-        if self.wants_untrusted_program()
-            || self.withheld.iter().any(Withheld::is_for_usual_cloud)
+        if self.has_untrusted_program
+            || self
+                .withheld
+                .iter()
+                .any(|it| matches!(it.reason, Reason::UsualCloud(_)))
             || self.ignored_secure_file().is_some()
             || self.issuer.is_err()
         {
@@ -128,4 +134,49 @@ impl Login {
 
 fn path_arg(flag: &str, path: &Path) -> String {
     format!("--{flag}={}", path.display())
+}
+
+/// Values by the name of their variable.
+pub type Variables = BTreeMap<String, SecretString>;
+
+impl Login {
+    /// How to reach the cloud, with nothing of who logs in.
+    pub fn connection_variables(&self) -> Variables {
+        let files =
+            [Key::Cacert, Key::Cert, Key::KeyFile].map(|key| (key.variable(), self.text(key)));
+        let others = [
+            (Key::AuthUrl.variable(), Some(self.endpoint.as_str())),
+            (
+                Key::Insecure.variable(),
+                self.tls.insecure.then_some("true"),
+            ),
+            (
+                Key::RegionName.variable(),
+                self.region.as_ref().map(|region| region.text()),
+            ),
+            (Key::IssuerUrl.variable(), self.text(Key::IssuerUrl)),
+            (variable_of("interface"), self.settings.interface.as_deref()),
+            (variable_of("identity_api_version"), Some("3")),
+        ];
+        (files.into_iter().chain(others))
+            .filter_map(|(name, value)| Some((name, value?.into())))
+            .collect()
+    }
+
+    /// All that another tool needs to log in the same way, but for the secrets that have a [`Key`].
+    pub fn variables(&self) -> Variables {
+        let is_passed = |key: Key| {
+            matches!(key.topic(), Topic::Identity | Topic::Scope | Topic::Detail)
+                && key != Key::LoginTimeout
+        };
+        let known = self.settings.iter().filter(|(key, _)| is_passed(*key));
+        let extras = self.settings.extras.iter();
+        let mut variables: Variables = (known.map(|(key, value)| (key.variable(), value)))
+            .chain(extras.map(|(name, value)| (variable_of(name), value)))
+            .map(|(name, value)| (name, value.secret().clone()))
+            .collect();
+        variables.insert(Key::AuthType.variable(), self.method().into());
+        variables.extend(self.connection_variables());
+        variables
+    }
 }
