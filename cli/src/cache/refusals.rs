@@ -74,7 +74,7 @@ struct Refusal {
 impl<'a> Refusals<'a> {
     pub fn of(cache: &'a Cache, login: &Login, secrets: &'a [&'a SecretString]) -> Result<Self> {
         let (key, user) = (EntryKey::of(login), Spelling::of(login));
-        let turn = |_| cache.lock(&hex_hash([login.endpoint.as_str()]), login.timeout);
+        let turn = |_| cache.lock(&hex_hash([login.endpoint.as_str()]), login.max_lock_wait());
         let turn = user.as_ref().map(turn).transpose()?;
 
         let read = |file: String| {

@@ -97,10 +97,8 @@ impl Cache {
         self.keyring.check()
     }
 
-    /// Waits for eight times the `timeout` of a request. By default that is two minutes, which is
-    /// enough for a person who is at the other login's prompt.
-    pub fn lock(&self, name: &str, timeout: Duration) -> Result<Lock> {
-        Lock::acquire(self.note_folders(), name, timeout * 8, self.parent_process)
+    pub fn lock(&self, name: &str, patience: Duration) -> Result<Lock> {
+        Lock::acquire(self.note_folders(), name, patience, self.parent_process)
     }
 
     /// The records of `key`. That in a file comes first: it is the newer where both exist.

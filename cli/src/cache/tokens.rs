@@ -57,12 +57,15 @@ impl Cache {
     /// Puts `entry` in place of the token that `key` had, and gives it back with its place.
     pub fn save(&self, key: &EntryKey, mut entry: Entry, now: DateTime<Utc>) -> Entry {
         let keystone_time = entry.metadata.expires_at - (entry.metadata.life.ends_at - now);
-        // This machine's clock may be wrong, so Keystone's says which tokens have ended.
+        // This machine's clock may be wrong, so Keystone's says which tokens have ended. A cluster
+        // token does not show that clock.
         let has_ended = |old: &Metadata| {
-            old.auth_url == entry.metadata.auth_url && old.expires_at < keystone_time
+            entry.metadata.cluster.is_none()
+                && old.auth_url == entry.metadata.auth_url
+                && old.expires_at < keystone_time
         };
         for old in self.records_of::<Metadata>(key) {
-            if self.uses(&old.place)
+            if (self.uses(&old.place) || old.place != Place::Keyring)
                 && old.facts.is_ours_to_revoke()
                 && !has_ended(&old.facts)
                 && let Ok(Some(old)) = self.open(&old)
@@ -84,6 +87,16 @@ impl Cache {
         if entry.place == Place::Nowhere {
             self.unsaved.borrow_mut().insert(key.clone(), entry.clone());
         }
+        entry
+    }
+
+    /// For a token that is made without the lock. It serves this run alone.
+    pub fn hold(&self, key: &EntryKey, mut entry: Entry) -> Entry {
+        if entry.metadata.is_ours_to_revoke() {
+            self.keep_for_logout(&key.account, &entry);
+        }
+        entry.place = Place::Nowhere;
+        self.unsaved.borrow_mut().insert(key.clone(), entry.clone());
         entry
     }
 

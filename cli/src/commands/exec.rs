@@ -15,7 +15,7 @@ use crate::obtain::{Request, Reuse, obtain};
 use crate::secrets::Secrets;
 use crate::secrets::command::ensure_not_reentered;
 use crate::session::Session;
-use crate::settings::{self, Key, Login, Variables, auth_type};
+use crate::settings::{self, Flag, Key, Login, Variables, auth_type};
 
 const WANTED_LIFE: Duration = Duration::from_mins(15);
 
@@ -73,6 +73,12 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
                 .iter()
                 .map(|(name, value)| (name, value.expose_secret())),
         );
+    // One stanza's trust in its cluster is not for every cluster that the tool calls.
+    if let Some(name) = Flag::Unconfined.row().variable {
+        command
+            .env_remove(name)
+            .envs(invocation.environment.raw(name).map(|value| (name, value)));
+    }
     let cause = hand_over(command);
     let is_missing = cause.kind() == io::ErrorKind::NotFound;
     let message = format!("cannot run {}: {cause}", program.display());

@@ -80,17 +80,14 @@ fn timeout_of(invocation: &Invocation) -> Result<Duration> {
 }
 
 /// Each way to spell a user has its own account. A credential or a supplied token is a login
-/// apart, whoever owns it.
+/// apart, whoever owns it, but a token that the plugin has confined is always its user's.
 fn accounts_of_user(Session { login, cache, .. }: &Session) -> Result<BTreeSet<String>> {
     let own = EntryKey::of(login).account;
     if login.auth_type.has_fixed_scope || login.supplied_token().is_some() {
         return Ok([own].into());
     }
-    let is_personal = |Record { key, facts, .. }: &Record<Metadata>| {
-        let is_by_credential = facts.methods.iter().any(|it| it.ends_with("_credential"));
-        !facts.supplied
-            && !is_by_credential
-            && (key.stage == Stage::Login || facts.kind == TokenKind::Login)
+    let is_personal = |Record { facts, .. }: &Record<Metadata>| {
+        facts.is_ours_to_revoke() && !facts.methods.iter().any(|it| it.ends_with("_credential"))
     };
     let tokens = cache.records()?.into_iter().filter(is_personal);
     let passwords = cache.records::<KeptSecret>()?.into_iter();
@@ -129,7 +126,7 @@ struct Logout<'a> {
 impl Logout<'_> {
     /// The outcome for each of its records.
     fn end_account(&mut self, cache: &Cache, account: &str) -> Result<Vec<Result<()>>> {
-        let _lock = cache.lock(account, self.timeout)?;
+        let _lock = cache.lock(account, self.timeout * settings::LOCK_WAIT_IN_TIMEOUTS)?;
         let (mut secrets, mut tokens) =
             (cache.records::<KeptSecret>()?, cache.records::<Metadata>()?);
         secrets.retain(|record| record.key.account == account);

@@ -10,6 +10,8 @@ mod tests;
 
 use std::path::PathBuf;
 
+use clap::Parser;
+
 use crate::cache::Cache;
 use crate::environment::Environment;
 use crate::error::{Error, Result};
@@ -67,9 +69,24 @@ impl Invocation {
             (false, _) => {}
         }
         let mut stanza = own.context.stanza(&self.environment)?;
-        if let Some(next) = stanza.as_ref().and_then(context_named_in) {
-            own.context.context = next.context;
-            own.context.kubeconfig = next.kubeconfig.or(own.context.kubeconfig);
+        if let Some(first) = stanza.as_ref()
+            && let Some(args) = first
+                .plugin_args()
+                .filter(|args| args.iter().any(|it| it == "--for-cluster"))
+            && let Ok(Pointer {
+                context,
+                mut flags,
+                for_cluster: true,
+                ..
+            }) = Pointer::try_parse_from(args)
+            && context.context.is_some()
+        {
+            flags.adjust(own.flags);
+            (own.flags, own.environment) = (flags, own.environment.with(first.env.clone()));
+            (own.context.context, own.context.kubeconfig) = (
+                context.context,
+                context.kubeconfig.or(own.context.kubeconfig),
+            );
             stanza = own.context.stanza(&self.environment)?;
         }
         stanza.map_or(Ok(own.clone()), |stanza| own.on_stanza(stanza))
@@ -222,23 +239,20 @@ impl ContextFlags {
     }
 }
 
-/// The context whose token a stanza prints, if it runs `token --for-cluster --context NAME`.
-fn context_named_in(stanza: &Stanza) -> Option<ContextFlags> {
-    let args = stanza.plugin_args()?;
-    let value_of = |flag: &str| {
-        let apart = args
-            .windows(2)
-            .find(|pair| pair[0] == flag)
-            .map(|pair| &*pair[1]);
-        apart.or_else(|| {
-            args.iter()
-                .find_map(|arg| arg.strip_prefix(flag)?.strip_prefix('='))
-        })
-    };
-    (args.first()? == "token" && args.iter().any(|arg| arg == "--for-cluster")).then_some(
-        ContextFlags {
-            context: Some(value_of("--context")?.to_owned()),
-            kubeconfig: value_of("--kubeconfig").map(PathBuf::from),
-        },
-    )
+/// The flags of a stanza that prints another context's token, by `token --for-cluster --context NAME`.
+#[derive(Parser)]
+#[command(no_binary_name = true)]
+struct Pointer {
+    #[arg(value_parser = ["token"])]
+    _command: String,
+    #[arg(long)]
+    for_cluster: bool,
+    #[arg(long = "verify")]
+    _verify: bool,
+    #[arg(long = "output", short = 'o', alias = "min-ttl")]
+    _others: Vec<String>,
+    #[command(flatten)]
+    context: ContextFlags,
+    #[command(flatten)]
+    flags: Flags,
 }

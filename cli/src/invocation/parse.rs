@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 
 use clap::builder::{PathBufValueParser, PossibleValuesParser};
 use clap::error::{ContextKind, ErrorKind};
+use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, ValueHint};
 
 use super::compat;
@@ -62,7 +63,9 @@ impl Args for Flags {
 impl FromArgMatches for Flags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut flags = Self::default();
-        for &flag in Flag::ALL {
+        let is_given =
+            |flag: &&Flag| matches.value_source(flag.row().long) == Some(ValueSource::CommandLine);
+        for &flag in Flag::ALL.iter().filter(is_given) {
             let value = matches
                 .get_raw(flag.row().long)
                 .and_then(|mut it| it.next_back());
@@ -124,7 +127,7 @@ fn arg_of_flag(flag: Flag) -> Arg {
         _ => arg.help_heading("For any login").hide_short_help(false),
     };
     match row.takes {
-        Takes::Nothing => arg.num_args(0).default_missing_value("true"),
+        Takes::Nothing => arg.action(ArgAction::SetTrue),
         Takes::Boolean => optional_boolean(arg)
             .value_parser(["true", "false"])
             .hide_possible_values(true),

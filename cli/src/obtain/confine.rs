@@ -121,9 +121,9 @@ impl Search<'_> {
                 },
             }
         }
-        Err(ApiError::Refused {
-            status: 409,
-            message: "no trust gives exactly the login's roles".to_owned(),
+        Err(ApiError::NotKeystone {
+            url: self.login.metadata.auth_url.clone(),
+            what: "no trust gives exactly the login's roles".to_owned(),
         })
     }
 
@@ -177,17 +177,23 @@ impl Search<'_> {
                 .as_ref()
                 .is_some_and(|it| it.id == self.project)
             && Grant::of(info).role_ids == self.grant.role_ids;
-        if !is_right {
-            self.session.keep_for_logout(token);
-            return Ok(None);
+        let outcome = match is_right {
+            true if info.user.federation.is_some() => self.empty_keystones_cache(&scope),
+            _ => Ok(()),
+        };
+        if is_right && outcome.is_ok() {
+            return Ok(Some(token));
         }
-        // While Keystone's cache of tokens has it as a federated one, it can be rescoped like one.
-        // Any revocation empties that cache, and the token itself does not say that it is federated.
-        if info.user.federation.is_some() {
-            let spare = self.keystone.rescope(&self.login.token, Some(&scope))?;
-            self.keystone.run(self.keystone.client.revoke(&spare.id))?;
-        }
-        Ok(Some(token))
+        self.session.keep_for_logout(token);
+        outcome.map(|()| None)
+    }
+
+    /// A federated user's trust token can be rescoped for as long as Keystone's cache of tokens has
+    /// it, which alone knows it as federated. Any revocation empties that cache.
+    fn empty_keystones_cache(&self, scope: &Scope) -> Result<(), ApiError> {
+        let unused = self.keystone.rescope(&self.login.token, Some(scope))?;
+        let revoked = self.keystone.run(self.keystone.client.revoke(&unused.id));
+        revoked.inspect_err(|_| self.session.keep_for_logout(unused))
     }
 
     /// Such a user can make nothing that lasts, in any project. One role that Keystone keeps, in

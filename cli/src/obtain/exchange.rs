@@ -102,7 +102,9 @@ pub fn note_issuer(session: &Session, cluster: &Recipient, target: &ClusterTarge
 
 /// A variable that is unset, or a key that is misspelt, must not give that cluster a Keystone token.
 pub fn ensure_never_had_issuer(session: &Session, cluster: &Recipient) -> Result<()> {
-    let Some(file) = issuer_note(cluster).filter(|_| !session.login.plain_token) else {
+    let Some(file) = issuer_note(cluster)
+        .filter(|_| matches!(session.login.issuer, Ok(None)) && !session.login.plain_token)
+    else {
         return Ok(());
     };
     let Some(issuer) =
@@ -114,7 +116,7 @@ pub fn ensure_never_had_issuer(session: &Session, cluster: &Recipient) -> Result
         "this cluster has had tokens of the issuer {issuer}, and the settings now name no issuer"
     ))
     .with_hint(format!(
-        "set OS_ISSUER_URL or issuer_url again, or add --os-issuer-url={issuer} to the exec stanza; to send it a \
+        "set OS_ISSUER_URL or issuer_url again, or give the context --os-issuer-url={issuer}; to send it a \
          Keystone token, add --plain-token"
     )))
 }

@@ -75,6 +75,19 @@ impl Request {
         }
     }
 
+    /// A token that is dead may have gone with the one that it was made from.
+    fn for_earlier_stage(self, is_dead: bool, has_spare: bool) -> Self {
+        Self {
+            reuse: match self.reuse {
+                Reuse::RecheckIfRepeated if is_dead => Reuse::Recheck,
+                Reuse::RecheckIfRepeated => Reuse::AsIs,
+                reuse => reuse,
+            },
+            has_spare: self.has_spare || has_spare,
+            ..self
+        }
+    }
+
     /// Whether a cached token with this life will do, if there is no better.
     fn can_use(&self, life: &Life, now: DateTime<Utc>) -> bool {
         self.reuse != Reuse::Never && now < life.ends_at && life.left(now) >= self.min_life
@@ -90,11 +103,14 @@ impl Request {
     }
 }
 
+/// What a cached token is worth.
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
-    Good,
-    /// A cluster token that may have been refused. Nobody can tell, so it is renewed.
-    Suspect,
+enum Worth {
+    Fresh,
+    /// It is due, and serves if no new one can be had.
+    Spare,
+    /// It may well work, but not for this request.
+    Unfit,
     Dead,
 }
 
@@ -129,69 +145,57 @@ impl<'a> Flow<'a> {
 
         // Find, and recheck. Most runs end here, with no lock and no network.
         let found = cache.find(key, |token| request.can_use(&token.life, now()));
-        let mut old = found.inspect_err(|error| warn(error)).unwrap_or_default();
-        let standing = old
-            .as_mut()
-            .map(|old| self.recheck(key, old, request))
-            .transpose()?;
-        let is_good = standing == Some(Standing::Good);
-        if let Some(entry) =
-            old.take_if(|old| is_good && request.accepts(&old.metadata.life, now()))
-        {
+        let old = match found.inspect_err(|error| warn(error)).unwrap_or_default() {
+            Some(entry) => Some(self.appraise(key, entry, request)?),
+            None => None,
+        };
+        let of_worth = |wanted| {
+            old.clone()
+                .filter(|(worth, _)| *worth == wanted)
+                .map(|(_, entry)| entry)
+        };
+        if let Some(entry) = of_worth(Worth::Fresh) {
             debug::step(format_args!("the token is cached in {}", entry.place));
             return Ok(entry);
         }
-        let is_dead = standing == Some(Standing::Dead);
-        let is_spare = |entry: &Entry| {
-            let life = &entry.metadata.life;
-            !is_dead && !request.has_spare && life.is_alive(now()) && request.can_use(life, now())
-        };
+        let (spare, is_dead) = (of_worth(Worth::Spare), of_worth(Worth::Dead).is_some());
 
         // Lock. A caller whose old token still works does not wait for another's login.
         debug::step("no fresh token is cached");
         ensure_not_reentered(self.session, key)?;
         if self.lock(Duration::ZERO).is_err()
-            && let Some(mut spare) = old
-                .take_if(|old| is_spare(old) && request.has_wanted_life(&old.metadata.life, now()))
+            && let Some(spare) = spare
+                .clone()
+                .filter(|it| request.has_wanted_life(&it.metadata.life, now()))
         {
             debug::step("another process is logging in, and the old token still works");
-            let life = &mut spare.metadata.life;
-            life.renew_at = life.ends_at.min(now() + PAUSE_WITH_SPARE);
-            return Ok(spare);
+            return Ok(serving_until(spare, now() + PAUSE_WITH_SPARE));
         }
-        self.lock(self.session.login.timeout)?;
-        // That login may have brought the very token that is wanted.
-        let mut fresh = cache
-            .find(key, |token| request.accepts(&token.life, now()))
-            .unwrap_or_default();
-        fresh.take_if(|fresh| old.as_ref().is_some_and(|old| old.has_token_of(fresh)));
-        if is_dead && fresh.is_none() {
-            let goes_with_it =
-                |other: &EntryKey| key.stage == Stage::Login && other.is_of_same_login(key);
-            cache.retire(&key.account, |other, _| other == key || goes_with_it(other));
-        }
+        let is_locked = self.wait_for_lock(key, request)?;
 
-        // Mint, and save.
-        let of_earlier = Request {
-            reuse: match request.reuse {
-                Reuse::RecheckIfRepeated if is_dead => Reuse::Recheck,
-                Reuse::RecheckIfRepeated => Reuse::AsIs,
-                reuse => reuse,
-            },
-            has_spare: request.has_spare || old.as_ref().is_some_and(is_spare),
-            ..request
-        };
-        let minted = fresh.map_or_else(
-            || mint(of_earlier).map(|entry| cache.save(key, entry, now())),
-            Ok,
-        );
-        let entry = match (minted, old.filter(is_spare)) {
-            (Err(error), Some(spare))
-                if error.kind != Kind::Usage && (is_good || request.reuse != Reuse::Recheck) =>
-            {
-                return Ok(until_its_end(spare, &error, now()));
+        // Mint and save, unless that other login has brought the very token that is wanted.
+        let is_new = |entry: &Entry| old.as_ref().is_none_or(|(_, old)| !old.has_token_of(entry));
+        let brought = cache.find(key, |token| request.accepts(&token.life, now()));
+        let entry = match brought.unwrap_or_default().filter(is_new) {
+            Some(entry) => entry,
+            None => {
+                if is_dead && is_locked {
+                    let is_made_from_it =
+                        |other: &EntryKey| key.stage == Stage::Login && other.is_of_same_login(key);
+                    cache.retire(&key.account, |other, _| {
+                        other == key || is_made_from_it(other)
+                    });
+                }
+                let minted = mint(request.for_earlier_stage(is_dead, spare.is_some()));
+                match (minted, spare.filter(|it| it.metadata.life.is_alive(now()))) {
+                    (Ok(entry), _) if is_locked => cache.save(key, entry, now()),
+                    (Ok(entry), _) => cache.hold(key, entry),
+                    (Err(error), Some(spare)) if error.kind != Kind::Usage => {
+                        return Ok(not_renewed(spare, &error, now()));
+                    }
+                    (Err(error), _) => return Err(error),
+                }
             }
-            (minted, _) => minted?,
         };
         if request.reuse == Reuse::RecheckIfRepeated {
             cache.note_caller(key, &entry, now());
@@ -238,51 +242,105 @@ impl<'a> Flow<'a> {
         outcome
     }
 
-    fn lock(&self, timeout: Duration) -> Result<()> {
+    fn lock(&self, patience: Duration) -> Result<()> {
         if self.lock.get().is_none() {
             let _ = self
                 .lock
-                .set(self.session.cache.lock(&self.key.account, timeout)?);
+                .set(self.session.cache.lock(&self.key.account, patience)?);
         }
         Ok(())
     }
 
-    /// Only Keystone's own refusal counts against a token. What it says of a good one is kept.
-    fn recheck(&self, key: &EntryKey, entry: &mut Entry, request: Request) -> Result<Standing> {
-        let (cache, now) = (&self.session.cache, self.session.now());
-        let (life, is_for_cluster) = (entry.metadata.life, entry.metadata.cluster.is_some());
-        let is_asked_for = match request.reuse {
-            _ if life.is_clock_set_back(now) => true,
-            // Python's client asks before each call, which must not cost an exchange each.
-            Reuse::RecheckIfRepeated if is_for_cluster && now - life.received_at < PAUSE => false,
-            Reuse::RecheckIfRepeated => cache.note_caller(key, entry, now),
-            Reuse::RecheckBriefly | Reuse::Recheck => true,
-            Reuse::AsIs | Reuse::Never => false,
-        };
-        match (is_asked_for, is_for_cluster) {
-            (false, _) => return Ok(Standing::Good),
-            (true, true) => return Ok(Standing::Suspect),
-            (true, false) => {}
+    /// Tells whether it has the lock. What a cached login token can give does not wait for a prompt.
+    fn wait_for_lock(&self, key: &EntryKey, request: Request) -> Result<bool> {
+        let Session { cache, login, .. } = self.session;
+        if self.lock(MAX_BRIEF_WAIT).is_ok() {
+            return Ok(true);
         }
+        let login_token = cache.find(&self.key, |token| {
+            request.can_use(&token.life, self.session.now())
+        });
+        if *key != self.key && login_token.is_ok_and(|it| it.is_some()) {
+            return Ok(false);
+        }
+        self.lock(login.max_lock_wait()).map(|()| true)
+    }
 
-        let needs_answer = request.reuse == Reuse::Recheck || life.is_clock_set_back(now);
+    fn appraise(
+        &self,
+        key: &EntryKey,
+        mut entry: Entry,
+        request: Request,
+    ) -> Result<(Worth, Entry)> {
+        let (cache, now) = (&self.session.cache, self.session.now());
+        let is_for_cluster = entry.metadata.cluster.is_some();
+        let needs_answer =
+            request.reuse == Reuse::Recheck || entry.metadata.life.is_clock_set_back(now);
+        let is_in_doubt = match request.reuse {
+            _ if needs_answer => true,
+            // Python's client asks before each call, which must not cost an exchange each.
+            Reuse::RecheckIfRepeated
+                if is_for_cluster && now - entry.metadata.life.received_at < PAUSE =>
+            {
+                false
+            }
+            Reuse::RecheckIfRepeated => cache.note_caller(key, &entry, now),
+            reuse => reuse == Reuse::RecheckBriefly,
+        };
+        if is_in_doubt && !is_for_cluster && !self.passes_recheck(key, &mut entry, needs_answer)? {
+            return Ok((Worth::Dead, entry));
+        }
+        // Only a new exchange can settle the doubt about a cluster token.
+        let is_unsettled = is_in_doubt && is_for_cluster;
+        let worth = if !is_unsettled && request.accepts(&entry.metadata.life, now) {
+            Worth::Fresh
+        } else if (is_unsettled && needs_answer) || request.has_spare {
+            Worth::Unfit
+        } else {
+            Worth::Spare
+        };
+        Ok((worth, entry))
+    }
+
+    /// Only Keystone's own refusal counts against a token. What it says of a good one is kept.
+    fn passes_recheck(
+        &self,
+        key: &EntryKey,
+        entry: &mut Entry,
+        needs_answer: bool,
+    ) -> Result<bool> {
+        let Session { cache, login, .. } = self.session;
         let keystone = match self.session.keystone() {
-            Err(_) if !needs_answer => return Ok(Standing::Good),
+            Err(_) if !needs_answer => return Ok(true),
             keystone => keystone?,
         };
         let limit = if needs_answer {
-            self.session.login.timeout
+            login.timeout
         } else {
             MAX_BRIEF_WAIT
         };
-        let host = self.session.login.endpoint.host();
-        match keystone.run_briefly(limit, host, keystone.client.validate(&entry.token)) {
+        match keystone.run_briefly(
+            limit,
+            login.endpoint.host(),
+            keystone.client.validate(&entry.token),
+        ) {
             Ok(token) => {
-                if update(&mut entry.metadata, &token, now) && self.lock(Duration::ZERO).is_ok() {
-                    *entry = cache.save(key, entry.clone(), now);
+                let (now, before) = (self.session.now(), entry.metadata.clone());
+                update(&mut entry.metadata, &token, now);
+                // A login or logout may have come in between.
+                let is_still_cached = || {
+                    cache
+                        .find(key, |it| *it == before)
+                        .is_ok_and(|it| it.is_some())
+                };
+                if entry.metadata != before
+                    && self.lock(Duration::ZERO).is_ok()
+                    && is_still_cached()
+                {
+                    cache.save(key, entry.clone(), now);
                 }
             }
-            Err(error) if entry.metadata.is_ended_by(&error) => return Ok(Standing::Dead),
+            Err(error) if entry.metadata.is_ended_by(&error) => return Ok(false),
             Err(error) if needs_answer => return Err(error.into()),
             Err(error) if error.is_outage() => {
                 warn(format_args!(
@@ -291,13 +349,12 @@ impl<'a> Flow<'a> {
             }
             Err(_) => {}
         }
-        Ok(Standing::Good)
+        Ok(true)
     }
 }
 
-/// Takes over what Keystone says now, and tells whether that is news.
-fn update(metadata: &mut Metadata, token: &Token, now: DateTime<Utc>) -> bool {
-    let before = metadata.clone();
+/// Takes over what Keystone says now.
+fn update(metadata: &mut Metadata, token: &Token, now: DateTime<Utc>) {
     metadata.roles = token.info.sorted_roles();
     if metadata.kind == TokenKind::Login {
         metadata.grant = Some(Grant::of(&token.info));
@@ -305,20 +362,23 @@ fn update(metadata: &mut Metadata, token: &Token, now: DateTime<Utc>) -> bool {
     if metadata.life.is_clock_set_back(now) {
         metadata.life = Life::new(token.info.expires_at, token.server_time, now);
     }
-    *metadata != before
 }
 
-/// Says that `spare` was not renewed, and has kubectl keep it for as long as it lasts.
-fn until_its_end(mut spare: Entry, error: &Error, now: DateTime<Utc>) -> Entry {
-    let life = &mut spare.metadata.life;
-    let left = span(life.left(now));
+/// Says so, and has kubectl keep `spare` for as long as it lasts.
+fn not_renewed(spare: Entry, error: &Error, now: DateTime<Utc>) -> Entry {
+    let left = span(spare.metadata.life.left(now));
     warn(format_args!(
         "the token ends in {left}, and was not renewed: {error}"
     ));
     if let Some(hint) = &error.hint {
         note(format_args!("hint: {hint}"));
     }
-    life.renew_at = life.ends_at;
+    serving_until(spare, DateTime::<Utc>::MAX_UTC)
+}
+
+/// Sets when kubectl is to come back.
+fn serving_until(mut spare: Entry, time: DateTime<Utc>) -> Entry {
+    spare.metadata.life.renew_at = spare.metadata.life.ends_at.min(time);
     spare
 }
 

@@ -14,6 +14,7 @@ mod login;
 #[cfg(test)]
 mod tests;
 
+pub use exchange::ensure_never_had_issuer;
 pub use flow::{Request, Reuse};
 
 use crate::cache::{ClusterTarget, Entry, Stage, TokenKind};
@@ -43,7 +44,7 @@ pub fn obtain_for_cluster(
     let flow = &Flow::new(session);
     let entry = match session.login.issuer.clone()? {
         None => {
-            exchange::ensure_never_had_issuer(session, cluster)?;
+            ensure_never_had_issuer(session, cluster)?;
             confined_token(flow, request)?
         }
         Some(issuer) => {

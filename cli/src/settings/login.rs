@@ -85,6 +85,11 @@ impl Login {
         reference(&self.settings, USER, USER_DOMAIN).ok_or_else(|| self.missing(Key::Username))
     }
 
+    /// By default two minutes, which is enough for a person who is at another login's prompt.
+    pub fn max_lock_wait(&self) -> Duration {
+        self.timeout * LOCK_WAIT_IN_TIMEOUTS
+    }
+
     /// The `auth_type`.
     pub fn method(&self) -> &str {
         let external = self
@@ -248,6 +253,7 @@ impl Login {
     }
 }
 
+pub const LOCK_WAIT_IN_TIMEOUTS: u32 = 8;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
 /// Enough for a first login with a second factor, and as long as Keystone's receipts last.
 const DEFAULT_LOGIN_TIMEOUT: Duration = Duration::from_secs(300);

@@ -22,6 +22,6 @@ pub use export::Variables;
 pub use flags::{Flag, Flags};
 pub use key::{Key, Topic};
 pub use layer::{Layer, Origin, Value, extra_may_name_user, is_extra};
-pub use login::{Login, login_timeout, parse_duration, timeout};
+pub use login::{LOCK_WAIT_IN_TIMEOUTS, Login, login_timeout, parse_duration, timeout};
 pub use resolve::resolve;
 pub use search::Search;

@@ -95,6 +95,8 @@ fn a_cluster_that_has_had_a_cluster_token_gets_a_keystone_token_only_by_the_flag
         ] {
             exec(&home, &same, &[cache]).failure(2, &["--plain-token", &shared().0.url]);
         }
+        home.plugin(&["kubeconfig", "--server=https://cluster.test", cache])
+            .failure(2, &["--plain-token"]);
         exec(&home, &json!({ "server": "https://other.test" }), &[cache]).success();
         let reply = exec(&home, &entry(), &[cache, "--plain-token"])
             .success()

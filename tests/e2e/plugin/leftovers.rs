@@ -30,6 +30,46 @@ fn logout_revokes_replaced_tokens_whatever_the_clock_says() {
 }
 
 #[test]
+fn logout_revokes_what_was_confined_from_a_supplied_token() {
+    let user = User::new();
+    let supplied = user.admin.token(&user.account);
+    let confined = credential(user.exec(&["--os-token", &supplied]));
+    user.home.plugin(&["logout"]).success();
+    assert_eq!(user.admin.inspect(&confined), None);
+    user.assert_owns(&supplied);
+}
+
+#[test]
+fn trust_in_one_clusters_operators_does_not_spread() {
+    let mut user = User::new();
+    user.pin(&["--unconfined"]);
+    let is_kept = |server: &str| {
+        user.home
+            .plugin(&["kubeconfig", "--context=c", "--server", server])
+            .success();
+        user.home
+            .files
+            .read(".kube/config")
+            .contains("--unconfined")
+    };
+    assert!(is_kept(&Cluster::shared().url()) && !is_kept("https://other.test"));
+
+    user.home
+        .kubectl(&[
+            "config",
+            "set-credentials",
+            "c-keystone",
+            "--exec-env=KUBECTL_KEYSTONE_UNCONFINED=1",
+        ])
+        .success();
+    let seen = user
+        .home
+        .set("OS_PASSWORD", &user.account.password)
+        .plugin(&["exec", "--", "env"]);
+    assert!(!seen.success().stdout.contains("UNCONFINED"));
+}
+
+#[test]
 fn logout_leaves_nothing_of_a_login_that_was_killed() {
     let user = User::new();
     let token = user.token(&[]);

@@ -12,7 +12,7 @@ use crate::kubeconfig::{Entry, Node};
 pub struct NewCluster {
     /// With its port.
     pub host: String,
-    server: String,
+    pub server: String,
     /// PEM in base64, as a kubeconfig holds it.
     authority: Option<String>,
 }

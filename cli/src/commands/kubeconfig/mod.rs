@@ -14,6 +14,7 @@ use std::path::PathBuf;
 use crate::error::{Error, Result};
 use crate::invocation::{ContextFlags, Invocation};
 use crate::kubeconfig::{Kubeconfig, Section};
+use crate::obtain::ensure_never_had_issuer;
 use crate::settings::{Flag, Key, Value};
 use crate::terminal::output;
 use cluster::NewCluster;
@@ -86,7 +87,23 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
         };
         let may_repin = (args.namespace.is_none() && !invocation.flags.has(Flag::Unconfined))
             || cluster.is_some();
-        let source = Source::new(&config, &context, may_repin, invocation)?;
+        let mut invocation = invocation.clone();
+        let old_server = config
+            .recipient(Some(&context))
+            .ok()
+            .and_then(|it| it.server);
+        if cluster
+            .as_ref()
+            .is_some_and(|new| old_server.as_ref() != Some(&new.server))
+        {
+            // That was trust in the old cluster's operators.
+            invocation
+                .flags
+                .own
+                .entry(Flag::Unconfined)
+                .or_insert("false".into());
+        }
+        let source = Source::new(&config, &context, may_repin, &invocation)?;
         (context, source)
     };
 
@@ -100,7 +117,11 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
         cluster: cluster.as_ref(),
         namespace: args.namespace.as_deref(),
     };
-    let apply = |config: &mut Kubeconfig| entries::apply(config, &target, &source.stanza);
+    let apply = |config: &mut Kubeconfig| {
+        let change = entries::apply(config, &target, &source.stanza)?;
+        ensure_never_had_issuer(&source.session, &config.recipient(Some(&context))?)
+            .map(|()| change)
+    };
     if args.dry_run {
         let change = apply(&mut config)?;
         output::print(entries::excerpt(

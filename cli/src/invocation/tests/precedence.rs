@@ -283,3 +283,11 @@ fn a_ca_that_is_exported_beside_another_cloud_is_not_offered_to_this_one() {
     assert!(offers("OS_CLOUD=prod OS_CACERT=/ca.pem"));
     assert!(!offers("OS_CLOUD=other OS_CACERT=/ca.pem"));
 }
+
+#[test]
+fn a_flag_counts_only_where_it_is_given() {
+    let own = |line: &str| super::parse::stanza_flags(&super::words(line)).unwrap().own;
+    assert!(own("--os-username=alice").is_empty());
+    let given = own("--plain-token --unconfined --unconfined=false --cache=file");
+    assert_eq!(Vec::from_iter(given.values()), ["true", "file", "false"]);
+}

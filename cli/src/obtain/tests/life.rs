@@ -7,7 +7,7 @@ use secrecy::ExposeSecret;
 use super::cloud::{Cloud, PASSWORD, at};
 use crate::cache::{Entry, EntryKey};
 use crate::error::{Kind, Result};
-use crate::obtain::{Request, Reuse, obtain};
+use crate::obtain::{Request, Reuse, obtain, obtain_for_issuer};
 
 const NONE: [&str; 0] = [];
 const MINUTE: i64 = 60;
@@ -179,6 +179,20 @@ fn a_live_token_serves_at_once_while_another_process_logs_in() {
 
     let impatient = &format!("{PASSWORD} OS_TIMEOUT=0.001");
     assert_eq!(kind(cloud.kubectl(60 * MINUTE, 3, impatient)), Kind::Other);
+}
+
+#[test]
+fn a_cached_login_token_serves_a_cluster_while_another_process_logs_in() {
+    let cloud = Cloud::logged_in();
+    let session = cloud.session(2, "KUBECTL_KEYSTONE_UNCONFINED=1");
+    let _lock = session
+        .cache
+        .lock(&EntryKey::of(&session.login).account, Duration::ZERO)
+        .unwrap();
+    assert_eq!(
+        id(obtain_for_issuer(&session, Request::of_kubectl())),
+        "token-1"
+    );
 }
 
 #[test]
