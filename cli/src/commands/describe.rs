@@ -10,8 +10,20 @@ use serde_json::json;
 
 use crate::cache::{ClusterTarget, Entry, Metadata, Place, QualifiedName, TokenKind, TokenScope};
 use crate::error::Result;
+use crate::invocation::ContextFlags;
 use crate::session::Session;
 use crate::terminal::output;
+
+// A doc comment here would become each command's description.
+#[derive(clap::Args)]
+pub struct Args {
+    /// How to print it
+    #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
+    pub output: Format,
+
+    #[command(flatten)]
+    pub context: ContextFlags,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
 pub enum Format {

@@ -68,15 +68,15 @@ enum Command {
 
     /// Show the user, scope, roles and expiry of the token that kubectl uses
     #[command(after_help = "Example:\n  kubectl keystone whoami --output json")]
-    Whoami(whoami::Args),
+    Whoami(describe::Args),
 
     /// List every cached login, with no network and no prompt
     #[command(after_help = "Example:\n  kubectl keystone status --output json")]
-    Status(status::Args),
+    Status(describe::Args),
 
     /// List the projects that you can use
     #[command(after_help = "Example:\n  kubectl keystone projects --os-cloud mycloud")]
-    Projects(projects::Args),
+    Projects(describe::Args),
 
     /// Make a kubeconfig context log in with this plugin
     ///

@@ -3,22 +3,12 @@
 use keystone_shared::ListedProject;
 use serde_json::json;
 
-use super::describe::{self, Format};
+use super::describe::{self, Args, Format};
 use crate::cache::{EntryKey, Metadata};
 use crate::error::Result;
-use crate::invocation::{ContextFlags, Invocation};
+use crate::invocation::Invocation;
 use crate::obtain::{Request, obtain};
 use crate::terminal::output::{self, note};
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// How to print them
-    #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
-    output: Format,
-
-    #[command(flatten)]
-    context: ContextFlags,
-}
 
 pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
     let projects = list(&invocation.for_script(&args.context)?)?;

@@ -6,10 +6,10 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use serde_json::json;
 
-use super::describe::{Details, Format, View};
+use super::describe::{Args, Details, Format, View};
 use crate::cache::{EntryKey, KeptSecret, Metadata, Place, Record, Stage, TokenScope};
 use crate::error::Result;
-use crate::invocation::{ContextFlags, Invocation};
+use crate::invocation::Invocation;
 use crate::terminal::output::{self, note, span};
 
 const TITLES: [&str; 7] = [
@@ -30,16 +30,6 @@ const CLUSTER_TITLES: [&str; 6] = [
     "AUDIENCE",
 ];
 const NOTHING: &str = "-";
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// How to print them
-    #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
-    output: Format,
-
-    #[command(flatten)]
-    context: ContextFlags,
-}
 
 pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
     let now = invocation.environment.clock.now();

@@ -2,22 +2,12 @@
 
 use chrono::{DateTime, Utc};
 
-use super::describe::{self, Format, View};
+use super::describe::{self, Args, Format, View};
 use crate::cache::{Entry, Metadata, Place, TokenScope};
 use crate::error::Result;
-use crate::invocation::{ContextFlags, Invocation};
+use crate::invocation::Invocation;
 use crate::obtain::{Request, obtain, obtain_for_cluster};
 use crate::terminal::output::{self, printable, span, warn};
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// How to print it
-    #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
-    output: Format,
-
-    #[command(flatten)]
-    context: ContextFlags,
-}
 
 pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
     let invocation = invocation.on_context(&args.context)?;

@@ -44,7 +44,8 @@ fn pins_a_sourced_openrc_so_that_another_changes_nothing() {
     assert_eq!(home.whoami()["username"], account.user.name);
     assert!(tap.calls().is_empty());
 
-    // Run again, the command means the openrc that is sourced now.
+    // Run again, the command means the openrc that is sourced now, if it is of the same Keystone.
+    home.set("OS_AUTH_URL", keystone.url());
     home.plugin(&["kubeconfig"]).success();
     assert_eq!(home.whoami()["username"], other.user.name);
     assert_eq!(view(&home, &[])["users"].as_array().unwrap().len(), 1);

@@ -40,6 +40,27 @@ fn logout_revokes_what_was_confined_from_a_supplied_token() {
 }
 
 #[test]
+fn another_clouds_openrc_takes_over_a_context_only_by_a_flag() {
+    let (mut user, other) = (User::new(), User::new());
+    user.pin(&[]);
+    user.home.set_all(other.account.openrc(&other.tap.url));
+    let run = user
+        .home
+        .plugin(&["kubeconfig"])
+        .failure(2, &[&user.tap.url, &other.tap.url]);
+    user.home.plugin(&["kubeconfig", "--cache=file"]).success();
+    let config = || user.home.files.read(".kube/config");
+    assert!(config().contains("--cache=file") && config().contains(&user.tap.url));
+    user.home
+        .plugin(&[
+            "kubeconfig",
+            run.stderr.split(' ').next_back().unwrap().trim(),
+        ])
+        .success();
+    assert!(config().contains(&other.account.user.name));
+}
+
+#[test]
 fn trust_in_one_clusters_operators_does_not_spread() {
     let mut user = User::new();
     user.pin(&["--unconfined"]);

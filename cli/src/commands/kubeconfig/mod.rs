@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::invocation::{ContextFlags, Invocation};
 use crate::kubeconfig::{Kubeconfig, Section};
 use crate::obtain::ensure_never_had_issuer;
+use crate::settings::flags::Role;
 use crate::settings::{Flag, Key, Value};
 use crate::terminal::output;
 use cluster::NewCluster;
@@ -85,8 +86,12 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
             (None, Some(cluster)) => cluster.host.clone(),
             (name, None) => existing_context(&config, name.as_deref())?,
         };
-        let may_repin = (args.namespace.is_none() && !invocation.flags.has(Flag::Unconfined))
-            || cluster.is_some();
+        let makes_choice = invocation
+            .flags
+            .own
+            .keys()
+            .any(|flag| flag.row().role == Role::Choice);
+        let may_repin = (args.namespace.is_none() && !makes_choice) || cluster.is_some();
         let mut invocation = invocation.clone();
         let old_server = config
             .recipient(Some(&context))

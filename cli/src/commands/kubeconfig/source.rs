@@ -12,7 +12,7 @@ use crate::program;
 use crate::session::Session;
 use crate::settings::key::PROJECT;
 use crate::settings::{self, Flag, Key};
-use crate::terminal::output::{note, warn};
+use crate::terminal::output::{note, shell_line, warn};
 
 const PROGRAM: &str = "kubectl-keystone";
 
@@ -38,7 +38,19 @@ impl Source {
         old.iter()
             .filter(|old| old.program() != Program::Ours)
             .for_each(warn_of_passwords);
-        Self::from(old, is_replaced, invocation)
+        let before = old
+            .clone()
+            .filter(|_| is_replaced)
+            .and_then(|old| invocation.on_stanza(old).ok()?.login().ok());
+        let source = Self::from(old, is_replaced, invocation)?;
+        let after = &source.session.login.endpoint;
+        match before.map(|login| login.endpoint).filter(|before| before != after) {
+            Some(before) => Err(Error::usage(format!(
+                "the context {context:?} logs in at {before}, and your variables name {after}, whose token its cluster would get"
+            ))
+            .with_hint(format!("source its own openrc; or, if you mean that, add {}", shell_line([format!("--os-auth-url={after}")])))),
+            None => Ok(source),
+        }
     }
 
     /// For a copy of `template`.
