@@ -59,7 +59,9 @@ impl TokenInfo {
                 && trust.trustor_user.id == self.user.id
                 && trust.trustee_user.id == self.user.id
         };
+        let delegating = ["application_credential", "ec2credential", "oauth1"];
         self.trust.as_ref().is_some_and(is_own)
+            && !self.methods.iter().any(|it| delegating.contains(&&**it))
             && self.application_credential.is_none()
             && self.oauth1.is_none()
     }

@@ -101,7 +101,7 @@ table! {
         sync_writes: Counters<2> = "Objects written by sync",
             object in ["namespace", "rolebinding"], action in ["create", "delete"];
         sync_queue_length: Gauge = "Syncs that have not ended";
-        sync_user_bindings: Gauge = "Per-user RoleBindings that are still to be converted";
+        sync_user_bindings: Gauge = "Per-user RoleBindings that are not converted, yet or at all";
     }
     Issuer {
         exchanges: Counters<1> = "Token exchanges answered", outcome in ["issued", "refused", "error"];

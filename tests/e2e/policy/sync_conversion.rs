@@ -27,7 +27,12 @@ fn bind(cluster: &Cluster, namespace: &str, user_id: &str, role: &str, user: &st
         "subjects": [{"kind": "User", "name": user}],
     });
     let path = format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/rolebindings");
-    cluster.create(&path, &binding);
+    let writer = if user == "bob" {
+        "kubectl-create"
+    } else {
+        "k8s-keystone-auth"
+    };
+    cluster.create(&format!("{path}?fieldManager={writer}"), &binding);
 }
 
 #[track_caller]
@@ -59,8 +64,8 @@ fn a_member_works_through_a_conversion_that_lacks_permissions_and_is_killed() {
             "keystone.openstack.org/user-name": "81bd8adc668d357b826ef5fd1cc7b87f",
         }),
     ];
-    // Nobody logs in to this project, and its namespace is of another format.
-    let dormant = format!("old-name-{DORMANT_PROJECT}");
+    // Nobody logs in to this project.
+    let dormant = DORMANT_PROJECT.to_owned();
     for namespace in [&project, &dormant, SKIPPED_PROJECT] {
         cluster.create(
             "/api/v1/namespaces",
@@ -80,7 +85,15 @@ fn a_member_works_through_a_conversion_that_lacks_permissions_and_is_killed() {
     }
     let (id, name) = (&alice.user.id, &alice.user.name);
     bind(&cluster, &project, id, "member", name, &kinds[0]);
-    bind(&cluster, &project, "bob", "member", "bob", &kinds[0]);
+    // By hand, under a name that a webhook could have given it.
+    bind(
+        &cluster,
+        &project,
+        &"b".repeat(32),
+        "member",
+        "bob",
+        &kinds[0],
+    );
     for namespace in ["default", SKIPPED_PROJECT] {
         bind(&cluster, namespace, id, "member", name, &kinds[0]);
     }
@@ -144,7 +157,7 @@ fn a_member_works_through_a_conversion_that_lacks_permissions_and_is_killed() {
     wait_for_log(&webhook, "and bind on the ClusterRole reader");
     wait_for_log(&webhook, "the webhook needs delete on rolebindings");
     wait_until("alice's binding is gone", || {
-        webhook.metric("sync_user_bindings") == GONE_USERS as f64
+        webhook.metric("sync_user_bindings") == (GONE_USERS + 2) as f64
     });
     assert_eq!(bindings(&cluster, &dormant).len(), GONE_USERS + 1);
 
@@ -159,17 +172,21 @@ fn a_member_works_through_a_conversion_that_lacks_permissions_and_is_killed() {
     let webhook = start(&documented_role(), "1s");
     wait_for_log(&webhook, "action=\"delete\"");
     drop(webhook);
-    let _webhook = start(&documented_role(), "1s");
+    let webhook = start(&documented_role(), "1s");
     let by_group = |project| ["member", "reader"].map(|role| group_binding(project, role));
     wait_until("the conversion ends", || {
         let by_hand = [
-            "bob_member: member -> bob",
+            "bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb_member: member -> bob",
             "deleter: deleter -> system:serviceaccounts",
         ];
         bindings(&cluster, &dormant) == by_group(DORMANT_PROJECT)
             && bindings(&cluster, &project)
                 == [by_hand.map(String::from), by_group(&project)].concat()
     });
+    wait_until("those that stay are counted", || {
+        webhook.metric("sync_user_bindings") == 2.0
+    });
+    wait_for_log(&webhook, "since the project is blacklisted");
     for namespace in ["default", SKIPPED_PROJECT] {
         assert_eq!(
             bindings(&cluster, namespace),

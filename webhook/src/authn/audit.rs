@@ -49,9 +49,9 @@ pub fn record(account: Option<&Account>, outcome: Outcome) {
                 username,
                 user = account.map(|it| &it.user_name),
                 user_id = account.map(|it| &it.user_id),
-                user_domain_id = account.map(|it| &it.user_domain_id),
-                project = scoped.map(|it| &it.project_name),
-                project_id = scoped.map(|it| &it.project_id),
+                user_domain_id = account.map(|it| &*it.user_domain_id),
+                project = scoped.map(|it| &*it.project_name),
+                project_id = scoped.map(|it| &*it.project_id),
                 audit_id = account.and_then(|it| it.audit_id.as_ref()),
                 cluster_token = account.and_then(|it| it.is_from_issuer.then_some(true)),
                 delegated = account.map(|it| it.delegated),
@@ -73,7 +73,7 @@ pub fn record_grace(account: &Account, outage: &Undecided) {
     tracing::warn!(
         target: AUDIT,
         user_id = account.user_id,
-        project_id = account.project_id,
+        project_id = &*account.project_id,
         audit_id = account.audit_id,
         detail = outage.to_string(),
         "outage grace"

@@ -35,6 +35,7 @@ impl Program {
         let mut assumed = Vec::new();
         if !options.admission.is_given() {
             options.admission.allow_all = true;
+            options.is_admission_assumed = true;
             assumed.push("--allow-all (every user of the cloud is admitted)");
         }
         if options.home_domain.is_empty() {
@@ -79,7 +80,7 @@ mod tests {
     fn the_incumbents_name_brings_its_defaults() {
         let identity = parse("./bin/k8s-keystone-auth");
         assert!(identity.admission.allow_all);
-        assert!(identity.naming().has_home_projects);
+        assert!(identity.naming().has_home_projects && identity.naming().is_admission_assumed);
         assert_eq!(identity.role_groups, Some(false));
         assert!(
             !parse("/k8s-keystone-auth/keystone-webhook")
@@ -92,7 +93,7 @@ mod tests {
     fn a_flag_beats_the_incumbents_default() {
         let line = "k8s-keystone-auth --allow-domain d --home-domain d --role-groups true";
         let identity = parse(line);
-        assert!(!identity.admission.allow_all);
+        assert!(!identity.admission.allow_all && !identity.naming().is_admission_assumed);
         assert!(!identity.naming().has_home_projects);
         assert_eq!(identity.role_groups, Some(true));
     }

@@ -227,6 +227,9 @@ pub struct IdentityOptions {
     /// Started as k8s-keystone-auth, whose users keep their identities where that is safe.
     #[arg(skip)]
     pub is_stand_in: bool,
+    /// That name stands in for --allow-all.
+    #[arg(skip)]
+    pub is_admission_assumed: bool,
 }
 
 impl IdentityOptions {
@@ -245,6 +248,7 @@ impl IdentityOptions {
         Naming {
             home,
             has_home_projects: self.is_stand_in && self.home_domain.is_empty(),
+            is_admission_assumed: self.is_admission_assumed,
             role_groups: self.role_groups.unwrap_or(true),
             credential_extras: !self.is_stand_in,
         }

@@ -17,7 +17,7 @@ use crate::authn::keystone::{Http, Keystone};
 use crate::authn::{Authenticator, JwsKeys};
 use crate::issuer::{Issuer, KeyFolder};
 use crate::readiness::Readiness;
-use crate::review::Reviewer;
+use crate::review::{Reviewer, warn_of_open_mappings};
 use crate::server::{Role, Server};
 use crate::sync::Syncer;
 use crate::{document, probe, watch};
@@ -44,13 +44,17 @@ pub fn run(mut common: CommonOptions, role: RoleOptions) -> anyhow::Result<()> {
                 let (authenticator, upstreams) = authenticator(&common, Some(&options))?;
                 let (documents, cluster) = (&options.documents, options.documents.cluster());
                 let policy = watch::start(documents.policy(), &cluster, &readiness).await?;
-                let syncer =
-                    match watch::start(documents.sync_config(), &cluster, &readiness).await? {
-                        Some(config) => Some(
-                            Syncer::start(config, cluster, documents.sync_conversion_delay).await?,
-                        ),
-                        None => None,
-                    };
+                let mut syncer = None;
+                if let Some(config) =
+                    watch::start(documents.sync_config(), &cluster, &readiness).await?
+                {
+                    if common.identity.is_admission_assumed {
+                        tokio::spawn(warn_of_open_mappings(policy.clone(), config.clone()));
+                    }
+                    syncer = Some(
+                        Syncer::start(config, cluster, documents.sync_conversion_delay).await?,
+                    );
+                }
                 (
                     Role::Webhook(Reviewer::new(authenticator, policy, syncer).into()),
                     upstreams,
@@ -58,16 +62,10 @@ pub fn run(mut common: CommonOptions, role: RoleOptions) -> anyhow::Result<()> {
             }
             RoleOptions::Issuer(options, url) => {
                 let (authenticator, upstreams) = authenticator(&common, None)?;
-                let folder = KeyFolder::open(&options.signing_keys).context("--signing-keys")?;
+                let keys = KeyFolder::follow(&options.signing_keys).context("--signing-keys")?;
                 let own_url = upstreams.keystone.iter().map(|it| it.endpoint().clone());
                 let auth_urls = own_url.chain(options.public_keystone_url).collect();
-                let issuer = Issuer::new(
-                    url,
-                    auth_urls,
-                    options.token_ttl,
-                    folder.follow()?,
-                    authenticator,
-                );
+                let issuer = Issuer::new(url, auth_urls, options.token_ttl, keys, authenticator);
                 (Role::Issuer(issuer.into()), upstreams)
             }
         };

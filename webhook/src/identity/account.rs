@@ -11,8 +11,14 @@ use chrono::{DateTime, Utc};
 use keystone_shared::{Group, TokenInfo};
 use serde::{Deserialize, Serialize};
 
-/// What the allocator spends on a string beyond its text, with the pointer to it.
-const STRING_BYTES: usize = 32;
+use super::shared::{HeapBytes, Pool, Shared};
+
+/// How the names of roles that only read end, as in Magnum's `k8s_viewer`.
+const READING_ROLES: [&str; 4] = ["reader", "viewer", "observer", "auditor"];
+
+static NAMES: Pool<str> = Pool::new();
+static LISTS: Pool<[Box<str>]> = Pool::new();
+static GROUPS: Pool<[GroupName]> = Pool::new();
 
 /// A user in a project. A confined token has the record of the token that it was made from.
 ///
@@ -22,16 +28,16 @@ pub struct Account {
     #[serde(rename = "sub")]
     pub user_id: Box<str>,
     pub user_name: Box<str>,
-    pub user_domain_id: Box<str>,
-    pub user_domain_name: Box<str>,
+    pub user_domain_id: Shared<str>,
+    pub user_domain_name: Shared<str>,
     /// Empty for a token with no project, which is never admitted.
-    pub project_id: Box<str>,
-    pub project_name: Box<str>,
-    pub project_domain_id: Box<str>,
-    pub roles: Box<[Box<str>]>,
+    pub project_id: Shared<str>,
+    pub project_name: Shared<str>,
+    pub project_domain_id: Shared<str>,
+    pub roles: Shared<[Box<str>]>,
     /// How the user logged in.
     #[serde(rename = "amr")]
-    methods: Box<[Box<str>]>,
+    methods: Shared<[Box<str>]>,
     /// Keystone's id for the token. It is no secret.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub audit_id: Option<Box<str>>,
@@ -43,7 +49,7 @@ pub struct Account {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trustor_id: Option<Box<str>>,
     #[serde(rename = "keystone_groups")]
-    pub groups: Box<[GroupName]>,
+    pub groups: Shared<[GroupName]>,
     /// Ids. Only a federated user has the list.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub federated_groups: Option<Box<[Box<str>]>>,
@@ -62,10 +68,16 @@ pub struct Account {
     pub audited_outcome: AtomicU8,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct GroupName {
     pub name: Box<str>,
     pub domain_id: Box<str>,
+}
+
+impl HeapBytes for GroupName {
+    fn heap_bytes(&self) -> usize {
+        self.name.heap_bytes() + self.domain_id.heap_bytes()
+    }
 }
 
 impl Account {
@@ -80,10 +92,11 @@ impl Account {
         let mut account = Self {
             user_id: text(&user.id),
             user_name: text(&user.name),
-            user_domain_id: text(&user.domain.id),
-            user_domain_name: text(&user.domain.name),
-            roles: sorted(token.roles.iter().map(|role| &role.name)),
-            methods: sorted(methods),
+            user_domain_id: NAMES.share(text(&user.domain.id)),
+            user_domain_name: NAMES.share(text(&user.domain.name)),
+            roles: LISTS.share(sorted(token.roles.iter().map(|role| &role.name))),
+            methods: LISTS.share(sorted(methods)),
+            groups: GROUPS.share(Box::default()),
             audit_id: token.audit_ids.first().map(text),
             application_credential_id: credential.map(|credential| text(&credential.id)),
             trust_id: trust.map(|trust| text(&trust.id)),
@@ -95,9 +108,9 @@ impl Account {
             ..Self::default()
         };
         if let Some(project) = &token.project {
-            account.project_id = text(&project.id);
-            account.project_name = text(&project.name);
-            account.project_domain_id = text(&project.domain.id);
+            account.project_id = NAMES.share(text(&project.id));
+            account.project_name = NAMES.share(text(&project.name));
+            account.project_domain_id = NAMES.share(text(&project.domain.id));
         }
         account
     }
@@ -111,7 +124,7 @@ impl Account {
             name: text(&group.name),
             domain_id: text(&group.domain_id),
         };
-        self.groups = groups.iter().map(name).collect();
+        self.groups = GROUPS.share(groups.iter().map(name).collect());
         // A trust's Fernet token has no room for the mapped groups. The listing marks them.
         if token.is_confined() && self.federated_groups.is_none() {
             let mapped = groups
@@ -125,11 +138,11 @@ impl Account {
     /// Whether it was delegated only to read, and so must not get what is bound to its user.
     pub fn is_read_only(&self) -> bool {
         // Keystone's own policies ignore the case of a role.
-        self.delegated
-            && self
-                .roles
-                .iter()
-                .all(|it| it.eq_ignore_ascii_case("reader"))
+        let only_reads = |role: &str| {
+            let role = role.to_ascii_lowercase();
+            READING_ROLES.iter().any(|end| role.ends_with(end))
+        };
+        self.delegated && self.roles.iter().all(|role| only_reads(role))
     }
 
     /// Whether a newer record of the same token has this user, project and roles.
@@ -155,24 +168,22 @@ impl Account {
     /// An estimate of the memory that it takes.
     pub fn bytes(&self) -> usize {
         let names = [
-            &self.user_id,
-            &self.user_name,
             &self.user_domain_id,
             &self.user_domain_name,
             &self.project_id,
             &self.project_name,
             &self.project_domain_id,
         ];
-        let strings = (names.into_iter())
+        let own = ([&self.user_id, &self.user_name].into_iter())
             .chain(&self.audit_id)
             .chain(&self.application_credential_id)
             .chain(&self.trust_id)
-            .chain(&self.trustor_id)
-            .chain(&self.roles)
-            .chain(&self.methods)
-            .chain(self.federated_groups.iter().flatten())
-            .chain(self.groups.iter().flat_map(|it| [&it.name, &it.domain_id]));
-        size_of::<Self>() + strings.map(|text| text.len() + STRING_BYTES).sum::<usize>()
+            .chain(&self.trustor_id);
+        let parts = (own.map(HeapBytes::heap_bytes))
+            .chain(names.map(HeapBytes::heap_bytes))
+            .chain([&self.roles, &self.methods].map(HeapBytes::heap_bytes))
+            .chain(self.federated_groups.iter().map(HeapBytes::heap_bytes));
+        size_of::<Self>() + self.groups.heap_bytes() + parts.sum::<usize>()
     }
 }
 
@@ -199,7 +210,7 @@ impl Account {
             project_id: "p1".into(),
             project_name: "demo".into(),
             project_domain_id: "default".into(),
-            roles: roles.iter().map(text).collect(),
+            roles: LISTS.share(roles.iter().map(text).collect()),
             ..Self::default()
         }
     }
@@ -227,6 +238,23 @@ mod tests {
 
     fn trust(trustor: &str, impersonation: bool) -> Value {
         json!({"id": "t1", "impersonation": impersonation, "trustor_user": {"id": trustor}, "trustee_user": {"id": "u1"}})
+    }
+
+    #[test]
+    fn a_trust_to_oneself_that_came_from_a_delegation_stays_one() {
+        let named = json!({"id": "u1", "name": "n", "domain": {"id": "d", "name": "D"}});
+        for method in [
+            "password",
+            "application_credential",
+            "ec2credential",
+            "oauth1",
+        ] {
+            let answer = json!({
+                "user": named, "methods": ["token", method], "OS-TRUST:trust": trust("u1", false),
+                "expires_at": "2030-01-01T00:00:00Z",
+            });
+            assert_eq!(account(&answer, &json!([])).delegated, method != "password");
+        }
     }
 
     prop_compose! {

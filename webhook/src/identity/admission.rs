@@ -108,8 +108,8 @@ impl Admission {
             return Err(Refusal::UnusableName);
         }
         let flags = self.unmet(account).map(|unmet| match unmet {
-            Excluded::Project => Ok(format!("--allow-project {}", account.project_id)),
-            Excluded::Domain => Ok(format!("--allow-domain {}", account.user_domain_id)),
+            Excluded::Project => Ok(format!("--allow-project {}", &*account.project_id)),
+            Excluded::Domain => Ok(format!("--allow-domain {}", &*account.user_domain_id)),
             other => Err(other),
         });
         match flags.collect::<Result<Vec<_>, _>>()?.join(" ") {
@@ -146,7 +146,7 @@ impl Admission {
 
     fn denial(&self, account: &Account) -> Option<Excluded> {
         let denied = Some(&self.denied_users).filter(|denied| !denied.is_empty())?;
-        let qualified = format!("{}/{}", account.user_domain_id, account.user_name);
+        let qualified = format!("{}/{}", &*account.user_domain_id, account.user_name);
         let own = [&*account.user_id, &account.user_name, &qualified];
         if own.into_iter().any(|it| denied.contains(it)) {
             return Some(Excluded::User);

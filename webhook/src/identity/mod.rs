@@ -6,6 +6,7 @@
 mod account;
 mod admission;
 pub mod names;
+mod shared;
 mod user_info;
 
 pub use self::account::Account;

@@ -15,6 +15,8 @@ pub struct Naming {
     pub home: HomeDomains,
     /// Whether a token has no prefix at all if the operator's files name its project.
     pub has_home_projects: bool,
+    /// No flag says who is admitted, so a role may be held in any project of the cloud.
+    pub is_admission_assumed: bool,
     /// Whether each role adds a group.
     pub role_groups: bool,
     /// Whether the extras name the token, and its application credential or trust.
@@ -26,6 +28,7 @@ impl Default for Naming {
         Self {
             home: HomeDomains::Only(vec![DEFAULT_DOMAIN_ID.to_owned()]),
             has_home_projects: false,
+            is_admission_assumed: false,
             role_groups: true,
             credential_extras: true,
         }
@@ -37,6 +40,8 @@ impl Default for Naming {
 pub struct Live<'a> {
     /// One of them has the id of its project.
     pub is_project_named: bool,
+    /// The policy has the id of any project.
+    pub names_projects: bool,
     /// Sync binds the role groups, so they are needed whatever the flags say.
     pub binds_role_groups: bool,
     pub mappings: &'a [RoleMapping],
@@ -53,6 +58,11 @@ pub struct RoleMapping {
 }
 
 impl RoleMapping {
+    /// Whether it gives a group or a name, and lists no projects.
+    pub fn is_open(&self) -> bool {
+        self.projects.is_none() && (self.username.is_some() || !self.groups.is_empty())
+    }
+
     fn applies_to(&self, account: &Account, project_name: &str) -> bool {
         let is_own = |project: &String| {
             **project == *account.project_id
@@ -69,13 +79,19 @@ impl Naming {
     /// Whether [`Live::is_project_named`] changes any of the account's names.
     pub fn depends_on_project(&self, account: &Account) -> bool {
         let own = [
-            (&account.user_domain_id, &account.user_name),
-            (&account.project_domain_id, &account.project_name),
+            (&account.user_domain_id[..], &account.user_name[..]),
+            (&*account.project_domain_id, &*account.project_name),
         ];
-        let groups = account.groups.iter().map(|it| (&it.domain_id, &it.name));
+        let groups = account.groups.iter().map(|it| (&*it.domain_id, &*it.name));
         self.has_home_projects
             && (own.into_iter().chain(groups))
-                .any(|(domain_id, name)| self.home.qualify(domain_id, name) != **name)
+                .any(|(domain_id, name)| self.home.qualify(domain_id, name) != name)
+    }
+
+    /// Whether [`Live::is_project_named`] decides if one of `mappings` applies to the account.
+    pub fn confines(&self, mappings: &[RoleMapping], account: &Account) -> bool {
+        self.is_admission_assumed
+            && (mappings.iter()).any(|it| it.is_open() && it.applies_to(account, ""))
     }
 
     /// Only for an account that is admitted.
@@ -86,10 +102,14 @@ impl Naming {
         };
         let is_read_only = account.is_read_only();
         let project_name = home.qualify(&account.project_domain_id, &account.project_name);
-        let applies = |mapping: &&RoleMapping| mapping.applies_to(account, &project_name);
+        let is_stranger =
+            self.is_admission_assumed && live.names_projects && !live.is_project_named;
+        let applies = |mapping: &&RoleMapping| {
+            mapping.applies_to(account, &project_name) && !(is_stranger && mapping.is_open())
+        };
         let mappings: Vec<_> = live.mappings.iter().filter(applies).collect();
 
-        let mut own_name = home.qualify(&account.user_domain_id, &account.user_name);
+        let mut own_name = home.qualify(&account.user_domain_id[..], &account.user_name[..]);
         let mut mapped_name = mappings.iter().rev().find_map(|it| it.username.as_deref());
         let mut groups = Vec::new();
         if is_read_only {
@@ -99,9 +119,11 @@ impl Naming {
             let listed = account.groups.iter();
             let listed = listed.filter(|it| names::is_usable_group(&it.domain_id, &it.name));
             groups.extend(listed.map(|it| home.qualify(&it.domain_id, &it.name)));
-            groups.extend(usable_ids(account.federated_groups.iter().flatten()));
+            groups.extend(usable_ids(
+                account.federated_groups.iter().flatten().map(|id| &**id),
+            ));
         }
-        groups.extend(usable_ids([&account.project_id]));
+        groups.extend(usable_ids([&*account.project_id]));
         // The role group is how a binding reaches a read-only token.
         if self.role_groups || live.binds_role_groups || is_read_only {
             let roles = account.roles.iter();
@@ -129,11 +151,9 @@ impl Naming {
     }
 }
 
-fn usable_ids<'a>(
-    ids: impl IntoIterator<Item = &'a Box<str>>,
-) -> impl Iterator<Item = Cow<'a, str>> {
+fn usable_ids<'a>(ids: impl IntoIterator<Item = &'a str>) -> impl Iterator<Item = Cow<'a, str>> {
     let ids = ids.into_iter().filter(|id| names::is_usable(id));
-    ids.map(|id| Cow::from(&**id))
+    ids.map(Cow::from)
 }
 
 fn without_repeats(mut groups: Vec<Cow<'_, str>>) -> Vec<Cow<'_, str>> {
@@ -288,6 +308,35 @@ mod tests {
     }
 
     #[test]
+    fn an_assumed_admission_confines_an_open_mapping_to_the_named_projects() {
+        let listed = RoleMapping {
+            projects: Some(vec!["p1".into()]),
+            ..mapping("admin", None, "listed")
+        };
+        let mappings = [mapping("admin", Some("root"), "open"), listed];
+        let (account, everything) = (Account::example(&["admin"]), "root in demo: p1 open listed");
+        for (is_admission_assumed, names_projects, is_project_named, expected) in [
+            (true, true, false, "alice in demo: p1 listed"),
+            (true, true, true, everything),
+            (true, false, false, everything),
+            (false, true, false, everything),
+        ] {
+            let naming = Naming {
+                is_admission_assumed,
+                ..without_role_groups()
+            };
+            let live = Live {
+                names_projects,
+                is_project_named,
+                ..mapped(&mappings)
+            };
+            assert_eq!(names(&naming, &account, live), expected);
+            assert_eq!(naming.confines(&mappings, &account), is_admission_assumed);
+            assert!(!naming.confines(&mappings, &Account::example(&["member"])));
+        }
+    }
+
+    #[test]
     fn a_list_of_projects_confines_a_mapping() {
         const ID: &str = "0123456789abcdef0123456789abcdef";
         let lists = [("name", &["demo"][..]), ("id", &[ID]), ("none", &[])];
@@ -320,7 +369,14 @@ mod tests {
             names(&["reader"], true),
             "keystone:read-only:d/alice in e/demo: p1 keystone:p1:reader viewers"
         );
-        assert!(names(&["Reader"], true).starts_with(READ_ONLY_PREFIX));
+        for roles in [
+            &["Reader"][..],
+            &["k8s_viewer", "reader"],
+            &["lb_Observer", "auditor"],
+        ] {
+            assert!(names(roles, true).starts_with(READ_ONLY_PREFIX));
+        }
+        assert!(!names(&["viewer_admin"], true).starts_with(READ_ONLY_PREFIX));
         let whole = "d/alice in e/demo: ops d/ops g p1 viewers";
         assert_eq!(names(&["reader"], false), whole);
         assert_eq!(names(&["member", "reader"], true), whole);

@@ -68,23 +68,28 @@ impl KeyFolder {
         SigningKeys::new(self.files.values().map(|it| it.key.clone()).collect())
     }
 
-    /// Follows the folder for as long as the process lives.
-    pub fn follow(mut self) -> anyhow::Result<Arc<ArcSwap<SigningKeys>>> {
+    /// Follows the folder for as long as the process lives. It must have a key to begin with.
+    pub fn follow(path: &Path) -> anyhow::Result<Arc<ArcSwap<SigningKeys>>> {
+        let (mut folder, mut is_start) = (Self::unread(path), true);
         let announce = move |keys: &SigningKeys| {
             let ids: Vec<_> = keys.schedule().map(|(id, _)| id).collect();
             metrics().signing_keys.set(ids.len() as i64);
             tracing::info!(ids = ids.join(","), "loaded the signing keys");
         };
-        let shared = Arc::new(ArcSwap::from_pointee(self.keys()));
-        announce(&shared.load());
+        let shared = Arc::new(ArcSwap::from_pointee(folder.keys()));
         let current = Arc::clone(&shared);
         let reload = move || {
-            let (outcome, keys) = (self.reread(Instant::now()), self.keys());
+            let (outcome, keys) = (folder.reread(Instant::now()), folder.keys());
             if !keys.schedule().eq(current.load().schedule()) {
                 current.store(keys.into());
                 announce(&current.load());
             }
-            Ok(outcome?)
+            let may_start = mem::take(&mut is_start) && !folder.files.is_empty();
+            match outcome {
+                // The next look warns of it.
+                Err(FolderError::File(_) | FolderError::Key { .. }) if may_start => Ok(()),
+                outcome => Ok(outcome?),
+            }
         };
         reload::start(reload, |problem| {
             metrics()
@@ -261,7 +266,7 @@ yNYK8gLLEbbCQKSbQf7DYBzNn38cwfZIFbToe5wj86A278gbdOT7+o76
     }
 
     #[test]
-    fn only_pem_files_count_and_a_broken_one_stops_the_start() {
+    fn only_pem_files_count_and_a_broken_one_stops_the_start_only_with_no_key() {
         let scratch = TempDir::new().unwrap();
         let fault = || KeyFolder::open(scratch.path()).err().unwrap().to_string();
         for name in ["README", ".#key.pem", "key.pem~"] {
@@ -269,8 +274,11 @@ yNYK8gLLEbbCQKSbQf7DYBzNn38cwfZIFbToe5wj86A278gbdOT7+o76
         }
         assert!(fault().contains("has no *.pem file"));
         fs::write(scratch.path().join("ca.pem"), CERTIFICATE).unwrap();
+        assert!(KeyFolder::follow(scratch.path()).is_err());
         add(scratch.path());
         assert!(fault().contains("ca.pem"));
+        let keys = KeyFolder::follow(scratch.path()).unwrap();
+        assert_eq!(keys.load().schedule().count(), 1);
     }
 
     #[test]

@@ -126,7 +126,7 @@ impl Issuer {
             key_id = key.id,
             username = &*claims.username,
             user_id = account.user_id,
-            project_id = account.project_id,
+            project_id = &*account.project_id,
             audit_id = account.audit_id,
             application_credential_id = account.application_credential_id,
             trust_id = account.trust_id,

@@ -58,7 +58,7 @@ pub enum Gap {
     Group,
     Namespace,
     Verb,
-    /// Format 2 takes any request for one of [`CONNECTIONS`] as a `create`.
+    /// One of [`CONNECTIONS`] needs `create`, unless a rule of format 1 names it.
     Create,
 }
 
@@ -80,11 +80,16 @@ pub struct ResourceGrant {
 
 impl ResourceGrant {
     fn gap(&self, request: &ResourceRequest) -> Option<Gap> {
+        let may_connect = !CONNECTIONS.contains(&request.subresource)
+            || self.verbs.selects("create")
+            || (self.resources.iter())
+                .any(|it| it.split_once('/') == Some((request.resource, request.subresource)));
         first_gap([
             (self.reaches_resource(request), Gap::Resource),
             (self.group.selects(request.group), Gap::Group),
             (self.namespace.selects(request.namespace), Gap::Namespace),
             (self.verbs.selects(request.verb), Gap::Verb),
+            (may_connect, Gap::Create),
         ])
     }
 

@@ -117,6 +117,15 @@ pub fn differences(clause: &Clause, has_home_projects: bool) -> Vec<String> {
             ));
         }
     }
+    if let Grant::Resource(grant) = &clause.grant
+        && !grant.verbs.selects("create")
+        && HTTP_VERBS.iter().any(|verb| grant.verbs.selects(verb))
+        && let Some(wildcard) = (grant.resources.iter()).find(|it| *it == "*" || it.ends_with("/*"))
+    {
+        notes.push(format!(
+            "without the verb create, {wildcard:?} does not grant exec, attach, portforward or proxy; list any that you mean, like pods/exec"
+        ));
+    }
     if clause.is_narrowed_by_match {
         notes.push("match restricts the permissions of format 2 too".to_owned());
     }
@@ -132,7 +141,7 @@ pub fn differences(clause: &Clause, has_home_projects: bool) -> Vec<String> {
     let has_names = |attribute| values(attribute).any(is_name);
     if values(Attribute::User).any(|it| !it.starts_with("keystone:")) || has_names(Attribute::Group)
     {
-        notes.push("a credential or trust with only the role reader matches neither its user nor that user's Keystone groups".to_owned());
+        notes.push("a credential or trust with only roles that read matches neither its user nor that user's Keystone groups".to_owned());
     }
     let by_name = [Attribute::User, Attribute::Group, Attribute::Project];
     let is_within_ids = clause

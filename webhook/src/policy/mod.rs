@@ -19,6 +19,7 @@ use self::clause::{Attribute, Clause, Condition, Origin};
 pub use self::explain::explain;
 use self::grant::NameSet;
 use crate::document::{Document, Findings};
+use crate::identity::names::is_shaped_like_id;
 
 /// A compiled policy. The default one allows nothing.
 #[derive(Debug, Default)]
@@ -29,6 +30,8 @@ pub struct Policy {
     index: Index,
     /// The values of the conditions that a project's id can meet.
     projects: NameSet,
+    /// Whether one of those is shaped like an id.
+    pub names_projects: bool,
 }
 
 impl Policy {
@@ -67,9 +70,12 @@ impl Document for Policy {
         let projects = conditions
             .filter(|it| matches!(it.attribute, Attribute::Project | Attribute::Group))
             .flat_map(|it| it.any_of.iter());
+        let projects: NameSet = projects.collect();
+        let names_projects = projects.iter().any(is_shaped_like_id);
         Self {
             rules,
-            projects: projects.collect(),
+            projects,
+            names_projects,
             index: Index::of(&clauses),
             clauses,
         }

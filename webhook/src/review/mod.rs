@@ -3,6 +3,7 @@
 mod wire;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::time::Instant;
 
@@ -15,6 +16,8 @@ use crate::metrics::{Part, metrics};
 use crate::policy::Policy;
 use crate::sync::{SyncConfig, Syncer};
 use crate::watch::Watched;
+
+const CONFIG_POLL_PERIOD: Duration = Duration::from_secs(1);
 
 /// Answers reviews, and counts the answers.
 pub struct Reviewer {
@@ -115,7 +118,7 @@ impl Reviewer {
             None => &self.no_config,
         };
         let (naming, mut policy) = (&self.authenticator.naming, None);
-        if naming.depends_on_project(account)
+        if (naming.depends_on_project(account) || naming.confines(&config.role_mappings, account))
             && !config.admission.names_project(&account.project_id)
         {
             policy = match self.policy.as_ref().map(|it| it.current()) {
@@ -139,6 +142,31 @@ impl Reviewer {
     }
 }
 
+/// For a webhook whose admission is only assumed. Warns each time that its two configs come to
+/// let a role mapping apply all over the cloud. It never returns.
+pub async fn warn_of_open_mappings(
+    policy: Option<Arc<Watched<Policy>>>,
+    config: Arc<Watched<SyncConfig>>,
+) {
+    let mut was_open = false;
+    loop {
+        let confines =
+            |policy: &Arc<Watched<Policy>>| policy.current().is_none_or(|it| it.names_projects);
+        let is_open = !policy.as_ref().is_some_and(confines)
+            && config.current().is_some_and(|it| {
+                it.admission.projects.is_none() && it.role_mappings.iter().any(|it| it.is_open())
+            });
+        if is_open && !was_open {
+            tracing::warn!(
+                "a role mapping with no projects applies in every project of the cloud; \
+                 give it projects, or pass --allow-project"
+            );
+        }
+        was_open = is_open;
+        tokio::time::sleep(CONFIG_POLL_PERIOD).await;
+    }
+}
+
 /// The API server would remember a wrong name, or a user whom the config keeps out, for minutes.
 #[derive(Debug, thiserror::Error)]
 #[error("the {0} has not loaded yet")]
@@ -155,6 +183,7 @@ pub fn user_info<'a>(
     let live = Live {
         is_project_named: config.admission.names_project(&account.project_id)
             || policy.is_some_and(|policy| policy.names_project(&account.project_id)),
+        names_projects: policy.is_some_and(|policy| policy.names_projects),
         binds_role_groups: config.keeps_bindings,
         mappings: &config.role_mappings,
     };

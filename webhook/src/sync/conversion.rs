@@ -25,6 +25,8 @@ use crate::watch::Watched;
 const USER_LABEL: &str = "keystone.openstack.org/user";
 /// The name under which the API server records that program's writes.
 const OLD_PROGRAM: &str = "k8s-keystone-auth";
+/// What it records for a writer that it does not know.
+const UNKNOWN_WRITERS: [&str; 2] = ["unknown", "before-first-apply"];
 /// Few, so that the API server has time for its users.
 const MAX_DELETIONS_AT_ONCE: usize = 2;
 /// Between two looks at a cluster that has nothing to convert.
@@ -35,7 +37,7 @@ const CONFIG_POLL_PERIOD: Duration = Duration::from_secs(1);
 #[derive(Default)]
 struct Left {
     count: usize,
-    /// When the newest was created, and its namespace.
+    /// Of those that can be converted: when the newest was created, and its namespace.
     newest: Option<(Option<Time>, String)>,
 }
 
@@ -96,19 +98,44 @@ impl Conversion {
     /// `None` if it broke off.
     async fn pass(&self, deletes: bool) -> Option<Left> {
         let (worker, mut left, mut after) = (&self.worker, Left::default(), None);
+        let mut stay = 0;
         loop {
             let list = || worker.writer.all_bindings(after.clone());
             let page = worker.retrying(None, list).await?;
             let mut alike = BTreeMap::<_, Vec<_>>::new();
-            for binding in page.items.into_iter().filter(is_per_user) {
+            let mut leave = |binding: &RoleBinding, why: &str| {
+                stay += 1;
+                if !deletes {
+                    tracing::warn!(
+                        namespace = binding.namespace(),
+                        name = binding.name_any(),
+                        "sync leaves a per-user binding, since {why}; it grants by name until you \
+                         delete it, or replace it with a binding of your own"
+                    );
+                }
+            };
+            for binding in page.items {
+                match kind_of(&binding) {
+                    Kind::Other => continue,
+                    Kind::Edited => {
+                        leave(&binding, "someone has edited it");
+                        continue;
+                    }
+                    Kind::PerUser => {}
+                }
                 let namespace = binding.namespace().unwrap_or_default();
                 let key = (namespace, binding.role_ref.name.clone());
                 alike.entry(key).or_default().push(binding);
             }
             for ((namespace, role), bindings) in alike {
                 let config = self.active_config()?;
-                let Some(replacement) = self.replacement(&config, &namespace, &role) else {
-                    continue;
+                let login = worker.project_in(&namespace);
+                let replacement = match replacement(&config, &namespace, &role, login) {
+                    Ok(replacement) => replacement,
+                    Err(why) => {
+                        bindings.iter().for_each(|binding| leave(binding, why));
+                        continue;
+                    }
                 };
                 let doomed = if deletes { &bindings[..] } else { &[] };
                 let convert = || self.convert(&namespace, &replacement, doomed);
@@ -121,29 +148,10 @@ impl Conversion {
             }
             after = page.metadata.continue_.filter(|token| !token.is_empty());
             if after.is_none() {
-                metrics().sync_user_bindings.set(left.count as i64);
+                metrics().sync_user_bindings.set((left.count + stay) as i64);
                 return Some(left);
             }
         }
-    }
-
-    /// `None` if the bindings of this role in this namespace stay.
-    fn replacement(&self, config: &SyncConfig, namespace: &str, role: &str) -> Option<RoleBinding> {
-        let project_id = project_id_in(namespace).map(str::to_owned);
-        let why = match project_id.or_else(|| self.worker.project_in(namespace)) {
-            None => "neither its name nor a login has shown the namespace's project",
-            Some(id) if config.skipped_project_ids.contains(&id) => "the project is blacklisted",
-            Some(id) => match group_binding(&id, role) {
-                None => "the role's name is reserved",
-                binding => return binding,
-            },
-        };
-        tracing::warn!(
-            namespace,
-            role,
-            "sync leaves per-user bindings alone, since {why}"
-        );
-        None
     }
 
     async fn convert(
@@ -177,26 +185,76 @@ impl Conversion {
     }
 }
 
-/// Whether a webhook made it, as `<user id>_<role>` for one user, and nobody has added to it.
-fn is_per_user(binding: &RoleBinding) -> bool {
-    let (name, role) = (binding.name_any(), &binding.role_ref);
-    let Some(user_id) = name.strip_suffix(&format!("_{}", role.name)) else {
-        return false;
-    };
-    let is_from_a_webhook = match binding.labels().get(MANAGED_BY.0) {
-        Some(manager) => manager == MANAGED_BY.1,
-        // An id from LDAP can be any text, which alone would not tell it from `alice_admin`.
-        None => {
-            let mut writers = binding.managed_fields().iter();
-            is_shaped_like_id(user_id)
-                || binding.labels().contains_key(USER_LABEL)
-                || writers.any(|writer| writer.manager.as_deref() == Some(OLD_PROGRAM))
+/// The group binding for a role in a namespace, or why its per-user bindings stay. `login` has the
+/// id and name of the project, if a login has shown them.
+fn replacement(
+    config: &SyncConfig,
+    namespace: &str,
+    role: &str,
+    login: Option<(String, String)>,
+) -> Result<RoleBinding, &'static str> {
+    let (format, skipped_names) = (&config.namespace_format, &config.skipped_project_names);
+    let id = (login.as_ref().map(|(id, _)| id.as_str()))
+        .or_else(|| project_id_in(namespace))
+        .ok_or("neither its namespace's name nor a login has shown the project")?;
+    if !format.fits(namespace, id, None) {
+        return Err("its namespace does not fit namespace-format");
+    }
+    let has_skipped_name = match &login {
+        Some((_, name)) => skipped_names.contains(name),
+        None if skipped_names.is_empty() || format.shows_name(namespace, id) => {
+            (skipped_names.iter()).any(|name| format.fits(namespace, id, Some(name)))
         }
+        None => return Err("no login has shown that the project's name is not blacklisted"),
     };
-    is_from_a_webhook
-        && role.kind == "ClusterRole"
+    if has_skipped_name || config.skipped_project_ids.contains(id) {
+        return Err("the project is blacklisted");
+    }
+    group_binding(id, role).ok_or("the role's name is reserved")
+}
+
+#[derive(Debug, PartialEq)]
+enum Kind {
+    /// A webhook made it, as `<user id>_<role>` for one user.
+    PerUser,
+    /// It was one, and somebody has made it their own.
+    Edited,
+    Other,
+}
+
+fn kind_of(binding: &RoleBinding) -> Kind {
+    let (name, role, labels) = (binding.name_any(), &binding.role_ref, binding.labels());
+    let Some(user_id) = name.strip_suffix(&format!("_{}", role.name)) else {
+        return Kind::Other;
+    };
+    let writers = binding.managed_fields().iter();
+    let writers: Vec<_> = writers
+        .map(|it| it.manager.as_deref().unwrap_or_default())
+        .collect();
+    let may_be_old_program = |it: &&str| *it == OLD_PROGRAM || UNKNOWN_WRITERS.contains(it);
+    let manager = labels.get(MANAGED_BY.0);
+    let is_ours = manager.map_or(labels.contains_key(USER_LABEL), |it| it == MANAGED_BY.1);
+    // An id from LDAP can be any text, which alone would not tell it from `alice_admin`.
+    let is_from_old_program = writers.contains(&OLD_PROGRAM)
+        || (manager.is_none()
+            && is_shaped_like_id(user_id)
+            && (writers.is_empty() || writers.iter().any(may_be_old_program)));
+    let subjects = binding.subjects.as_deref().unwrap_or_default();
+    if !(is_ours || is_from_old_program)
+        || role.kind != "ClusterRole"
+        || !subjects.iter().any(|it| it.kind == "User")
+    {
+        return Kind::Other;
+    }
+    let has_no_other_writer = manager.is_none() && writers.iter().all(may_be_old_program);
+    if (is_ours || has_no_other_writer)
         && binding.owner_references().is_empty()
-        && matches!(binding.subjects.as_deref(), Some([only]) if only.kind == "User")
+        && subjects.len() == 1
+    {
+        Kind::PerUser
+    } else {
+        Kind::Edited
+    }
 }
 
 #[cfg(test)]
@@ -207,7 +265,7 @@ mod tests {
 
     const ID: &str = "0123456789abcdef0123456789abcdef";
 
-    fn is_converted(name: &str, mut metadata: Value, kind: &str, subjects: &[&str]) -> bool {
+    fn sort(name: &str, mut metadata: Value, kind: &str, subjects: &[&str]) -> Kind {
         metadata["name"] = name.replace("ID", ID).into();
         let subject = |kind| json!({"kind": kind, "name": "alice"});
         let binding = json!({
@@ -215,40 +273,77 @@ mod tests {
             "roleRef": {"apiGroup": "", "kind": kind, "name": "lb_member"},
             "subjects": subjects.iter().map(subject).collect::<Vec<_>>(),
         });
-        is_per_user(&from_value(binding).unwrap())
+        kind_of(&from_value(binding).unwrap())
     }
 
     #[test]
     fn only_what_a_webhook_made_is_converted() {
+        use Kind::{Edited, Other, PerUser};
         let managed_by = |name| json!({"labels": {MANAGED_BY.0: name}});
-        let written_by = |name| json!({"managedFields": [{"manager": name}]});
+        let by = |names: &[&str]| json!({"managedFields": Value::from_iter(names.iter().map(|it| json!({"manager": it})))});
         let owner = json!({"apiVersion": "v1", "kind": "K", "name": "n", "uid": "u"});
         for (name, metadata, expected) in [
-            ("ID_lb_member", json!({}), true),
-            ("IDID_lb_member", json!({}), true),
-            ("alice_lb_member", managed_by("keystone-webhook"), true),
+            ("ID_lb_member", json!({}), PerUser),
+            ("IDID_lb_member", by(&["unknown"]), PerUser),
+            ("al_lb_member", managed_by("keystone-webhook"), PerUser),
             (
-                "alice_lb_member",
+                "al_lb_member",
                 json!({"labels": {USER_LABEL: "x"}}),
-                true,
+                PerUser,
             ),
-            ("alice_lb_member", written_by("k8s-keystone-auth"), true),
-            ("alice_lb_member", written_by("kubectl-create"), false),
-            ("ID_lb_member", managed_by("Helm"), false),
-            ("ID_lb_member", json!({"ownerReferences": [owner]}), false),
-            ("ID_member", managed_by("keystone-webhook"), false),
-            ("ID_more_lb_member", json!({}), false),
+            ("al_lb_member", by(&[OLD_PROGRAM]), PerUser),
+            ("al_lb_member", by(&["unknown"]), Other),
+            ("ID_lb_member", by(&["kubectl-create"]), Other),
+            ("ID_lb_member", by(&[OLD_PROGRAM, "kubectl-edit"]), Edited),
+            ("ID_lb_member", by(&["before-first-apply", "helm"]), Edited),
+            ("ID_lb_member", managed_by("Helm"), Other),
+            ("ID_lb_member", json!({"ownerReferences": [owner]}), Edited),
+            ("ID_member", managed_by("keystone-webhook"), Other),
+            ("ID_more_lb_member", json!({}), Other),
         ] {
-            let given = is_converted(name, metadata.clone(), "ClusterRole", &["User"]);
+            let given = sort(name, metadata.clone(), "ClusterRole", &["User"]);
             assert_eq!(given, expected, "{name} {metadata}");
         }
-        for (kind, subjects) in [
-            ("Role", &["User"][..]),
-            ("ClusterRole", &["Group"]),
-            ("ClusterRole", &["User", "ServiceAccount"]),
-            ("ClusterRole", &[]),
+        for (kind, subjects, expected) in [
+            ("Role", &["User"][..], Other),
+            ("ClusterRole", &["Group"], Other),
+            ("ClusterRole", &["User", "ServiceAccount"], Edited),
+            ("ClusterRole", &[], Other),
         ] {
-            assert!(!is_converted("ID_lb_member", json!({}), kind, subjects));
+            assert_eq!(sort("ID_lb_member", json!({}), kind, subjects), expected);
+        }
+    }
+
+    #[test]
+    fn only_a_namespace_that_sync_would_keep_gets_a_group_binding() {
+        for (format, skipped, namespace, login, why) in [
+            ("%n-%i", "", "demo-ID", None, None),
+            ("%n-%i", "", "ID", None, None),
+            ("%n-%i", "", "audit-ID-private", None, Some("does not fit")),
+            ("%i", "", "ci-ID", None, Some("does not fit")),
+            (
+                "%d-%n-%i",
+                "My Demo",
+                "d-my-demo-ID",
+                None,
+                Some("is blacklisted"),
+            ),
+            ("%n-%i", "demo", "demo-ID", None, Some("is blacklisted")),
+            ("%n-%i", "demo", "demo-ID", Some("Demo"), None),
+            ("%n-%i", "demo", "my-demo-ID", None, None),
+            ("%n-%i", "demo", "ID", None, Some("no login")),
+            ("k-%i", "demo", "k-ID", None, Some("no login")),
+            ("%i", "demo", "ID", Some("web"), None),
+            ("%i", "demo", "ID", Some("demo"), Some("is blacklisted")),
+        ] {
+            let config = SyncConfig::from_yaml(&format!(
+                "namespace-format: '{format}'\nprojects-name-blacklist: [{skipped}]"
+            ));
+            let login = login.map(|name: &str| (ID.into(), name.into()));
+            let given = replacement(&config, &namespace.replace("ID", ID), "member", login).err();
+            let is_right =
+                given.map_or(why.is_none(), |it| why.is_some_and(|why| it.contains(why)));
+            assert!(is_right, "{format} {namespace}: {given:?}");
         }
     }
 }

@@ -2,6 +2,8 @@
 
 const MAX_LENGTH: usize = 63;
 const ID_LENGTH: usize = 32;
+/// The dashes of a format that [`NamespaceFormat::fits`] expects a name to have lost at each end.
+const MAX_TRIMMED: usize = 4;
 
 /// Why a format cannot name namespaces. The message follows the name of the config's key.
 #[derive(Debug, thiserror::Error)]
@@ -46,6 +48,32 @@ impl NamespaceFormat {
         name
     }
 
+    /// Whether the format gives this namespace to the project, for some domain. With no
+    /// `project_name`, also for some name.
+    pub fn fits(&self, namespace: &str, project_id: &str, project_name: Option<&str>) -> bool {
+        let name = project_name.map_or("*".into(), dns_label);
+        // What a name has lost at its ends may or may not be in the namespace.
+        let is_trimmed = project_name.is_some_and(|it| it.chars().count() != name.len());
+        let name = if is_trimmed {
+            format!("*{name}*")
+        } else {
+            name
+        };
+        let pattern = self.expand(project_id, &name, "*");
+        let pieces = pattern.split('*').map(|it| it.chars().map(plain).collect());
+        let pieces: Vec<String> = pieces.collect();
+        let dashes = || (0..=MAX_TRIMMED).map(|count| "-".repeat(count));
+        namespace == dns_label(project_id)
+            || dashes().any(|start| {
+                dashes().any(|end| is_spanned_by(&format!("{start}{namespace}{end}"), &pieces))
+            })
+    }
+
+    /// Whether a namespace that fits holds the name of its project.
+    pub fn shows_name(&self, namespace: &str, project_id: &str) -> bool {
+        self.0.contains("%n") && namespace != dns_label(project_id)
+    }
+
     fn expand(&self, project_id: &str, project_name: &str, domain_id: &str) -> String {
         let mut pieces = self.0.split('%');
         let mut name = pieces.next().unwrap_or_default().to_owned();
@@ -68,15 +96,27 @@ pub fn project_id_in(namespace: &str) -> Option<&str> {
     runs.find(|run| run.len() == ID_LENGTH)
 }
 
+/// Whether `text` is `pieces` in their order, with anything between them.
+fn is_spanned_by(text: &str, pieces: &[String]) -> bool {
+    let [first, middle @ .., last] = pieces else {
+        return pieces == [text];
+    };
+    let rest = text.strip_prefix(first).and_then(|rest| {
+        (middle.iter()).try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1))
+    });
+    rest.is_some_and(|rest| rest.ends_with(last))
+}
+
+fn plain(c: char) -> char {
+    if c.is_ascii_alphanumeric() {
+        c.to_ascii_lowercase()
+    } else {
+        '-'
+    }
+}
+
 /// Leaves a valid name as it is, so that existing namespaces are found again.
 fn dns_label(text: &str) -> String {
-    let plain = |c: char| {
-        if c.is_ascii_alphanumeric() {
-            c.to_ascii_lowercase()
-        } else {
-            '-'
-        }
-    };
     text.chars()
         .map(plain)
         .collect::<String>()
@@ -132,7 +172,9 @@ mod tests {
             project in ".{0,40}|f{32}",
             domain in "default|e{32}",
         ) {
-            let name = NamespaceFormat::new(&format).unwrap().name(ID, &project, &domain);
+            let format = NamespaceFormat::new(&format).unwrap();
+            let name = format.name(ID, &project, &domain);
+            prop_assert!(format.fits(&name, ID, None) && format.fits(&name, ID, Some(&project)));
             prop_assert!(project_id_in(&name).is_none_or(|id| id == ID));
             prop_assert!(name.contains(ID) && name.len() <= MAX_LENGTH);
             prop_assert!(name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')));

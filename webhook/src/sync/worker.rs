@@ -25,6 +25,7 @@ pub struct Plan {
     namespace: String,
     creates_namespace: bool,
     project_id: String,
+    project_name: String,
     roles: Box<[Box<str>]>,
 }
 
@@ -38,8 +39,9 @@ impl Plan {
             namespace: (config.namespace_format).name(id, name, &account.user_domain_id),
             creates_namespace: config.creates_namespaces,
             project_id: id.into(),
+            project_name: name.into(),
             roles: match config.keeps_bindings {
-                true => account.roles.clone(),
+                true => (*account.roles).into(),
                 false => Box::default(),
             },
         })
@@ -89,11 +91,11 @@ impl Worker {
         });
     }
 
-    /// The project of a recent login to this namespace.
-    pub fn project_in(&self, namespace: &str) -> Option<String> {
+    /// The id and name of the project of a recent login to this namespace.
+    pub fn project_in(&self, namespace: &str) -> Option<(String, String)> {
         let recent = self.recent();
         let plan = recent.keys().find(|plan| plan.namespace == namespace)?;
-        Some(plan.project_id.clone())
+        Some((plan.project_id.clone(), plan.project_name.clone()))
     }
 
     /// Repeats `attempt` while another may succeed, and reports each failure.
@@ -189,12 +191,13 @@ mod tests {
                 namespace: format!("n{number}"),
                 creates_namespace: true,
                 project_id: format!("p{number}"),
+                project_name: "demo".into(),
                 roles: Box::default(),
             });
         }
         assert_eq!(metrics().sync_queue_length.get(), MAX_WAITING);
         assert_eq!(metrics().syncs.with(["dropped"]).get(), 1);
-        assert_eq!(worker.project_in("n7").unwrap(), "p7");
+        assert_eq!(worker.project_in("n7").unwrap().0, "p7");
         assert_eq!(worker.project_in(&format!("n{MAX_WAITING}")), None);
     }
 }

@@ -66,7 +66,7 @@ pub fn conversion(binary: &Path) -> Rows {
         });
         let path =
             format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/rolebindings");
-        cluster.create(&path, &binding);
+        cluster.create(&format!("{path}?fieldManager=k8s-keystone-auth"), &binding);
     }
     let subject = start(
         binary,

@@ -86,7 +86,7 @@ impl Verifier {
     fn admit(&self, mut account: Account) -> Verdict {
         account.is_from_issuer = true;
         if !self.lists_groups {
-            account.groups = Box::default();
+            account.groups = Default::default();
         }
         match self.admission.admit(&account) {
             Ok(()) => Verdict::Accepted(account.into()),

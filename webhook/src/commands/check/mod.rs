@@ -214,7 +214,7 @@ async fn own_keys(folder: &Path, options: &ClusterTokenOptions, report: &mut Rep
             return report.fail(
                 "signing keys",
                 error,
-                "correct or remove it; the issuer does not start with the folder as it is",
+                "correct or remove it; the issuer needs a key, and warns of any other *.pem file",
             );
         }
     };

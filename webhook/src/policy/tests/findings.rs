@@ -338,7 +338,8 @@ fn notes_name_the_rules_that_k8s_keystone_auth_reads_otherwise_and_no_other() {
     let keys = |key: &str, verbs: &[&str]| json!({"resource_permissions": {key: verbs}});
     let matching = |kind: &str, value: &str| json!({"match": [{"type": kind, "values": [value]}], "resource": everything(), "nonresource": {"verbs": ["get"], "path": "/"}});
     let (id, admins) = ("a".repeat(32), &matching("role", "admin")["match"]);
-    let (reader, domain) = ("only the role reader", "only in the domain default");
+    let (reader, domain) = ("only roles that read", "only in the domain default");
+    let listing = |resource: &str, verbs: &[&str]| json!({"resource": {"verbs": verbs, "resources": [resource], "version": "*", "namespace": "*"}});
     let mut within_ids = matching("user", "alice");
     within_ids["users"] = json!({"projects": [id]});
     for (rule, expected) in [
@@ -346,6 +347,11 @@ fn notes_name_the_rules_that_k8s_keystone_auth_reads_otherwise_and_no_other() {
         (keys("dev/!pods", &["delete"]), &["for services/proxy"]),
         (keys("*/nodes", &["create"]), &["for nodes/proxy"]),
         (keys("*/*", &["*"]), &[]),
+        (listing("*", &["get", "list"]), &["does not grant exec"]),
+        (listing("pods/*", &["get"]), &["does not grant exec"]),
+        (listing("pods/exec", &["get"]), &[]),
+        (listing("*", &["get", "create"]), &[]),
+        (listing("*", &["list"]), &[]),
         (keys("*/pods", &["list", "watch"]), &[]),
         (keys("dev/['nodes', 'serviceaccounts']", &["get"]), &[]),
         (

@@ -189,6 +189,9 @@ fn allows_resource(rule: &Value, asked: &ResourceRequest) -> bool {
     };
     !spec.is_null()
         && lists(&spec["verbs"], asked.verb)
+        && (!matches!(asked.subresource, "exec" | "proxy")
+            || lists(&spec["verbs"], "create")
+            || texts(&spec["resources"]).contains(&&*spellings[1]))
         && spellings
             .iter()
             .any(|spelling| lists(&spec["resources"], spelling))

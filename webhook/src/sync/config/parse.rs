@@ -215,11 +215,23 @@ fn entries<'a>(
 
 /// Whether an unknown key is an admission under a wrong name, or in a wrong place.
 fn is_lost_admission(name: &str, value: &Node) -> bool {
-    let holds = |key: &&str| value.get(key).is_some();
+    let lower = name.to_lowercase();
     resembles(name, ADMISSION)
         || resembles(name, DENY_USERS)
-        || [ADMISSION, DOMAINS, ROLES, DENY_USERS].iter().any(holds)
-        || (name.to_lowercase().starts_with("ad") && holds(&PROJECTS))
+        || lower.contains("admis")
+        || lower.starts_with("admit")
+        || (lower.starts_with("ad") && ADMISSION_KEYS.iter().any(|key| value.get(key).is_some()))
+        || holds_lost_admission(value)
+}
+
+fn holds_lost_admission(node: &Node) -> bool {
+    let mut entries = node.as_map().into_iter().flatten();
+    entries.any(|(key, value)| is_lost_admission(key.name(), value))
+        || node
+            .as_list()
+            .into_iter()
+            .flatten()
+            .any(holds_lost_admission)
 }
 
 /// Whether `key` is `known` but for its letter case and two typing mistakes.

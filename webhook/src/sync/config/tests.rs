@@ -105,6 +105,10 @@ fn a_misspelt_projects_never_opens_a_mapping_to_every_project() {
 #[test]
 fn warns_of_what_has_no_effect() {
     for (text, warning) in [
+        (
+            "x-common: {roles: [a], domains: [b]}\nrole-mappings: []",
+            "s:1: unknown key \"x-common\"",
+        ),
         ("role_mappings: []", "s:1: unknown key \"role_mappings\""),
         (
             "role-mappings: []\nrole-mappings: []",
@@ -237,6 +241,8 @@ fn a_broken_or_misspelt_admission_is_an_error() {
         "addmitions: {roles: [a]}",
         "Admission: {projects: [p1]}",
         "deny-users: [u1]",
+        "admit: [u1]",
+        "x-common: [{deny-users: [u1]}]",
         "syncConfig: {admission: {projects: [p1]}}",
         "role-mappings: [{keystone-role: a, admission: {projects: [p1]}}]",
     ] {
