@@ -44,7 +44,9 @@ def login_at_stand_in() -> dict[str, str]:
     server = HTTPServer(("127.0.0.1", 0), StandIn)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}/v3"
-    return {"OS_AUTH_URL": url, "OS_USER_ID": "1", "OS_PROJECT_ID": "1", "OS_PASSWORD": PASSWORD}
+    login = {"OS_AUTH_URL": url, "OS_USER_ID": "1", "OS_PROJECT_ID": "1", "OS_PASSWORD": PASSWORD}
+    # The stand-in has no trusts.
+    return login | {"KUBECTL_KEYSTONE_UNCONFINED": "1"}
 
 
 def check(is_true: bool, what: str) -> None:
@@ -61,7 +63,8 @@ def main(plugin: list[str], folder: Path) -> None:
         command = [*plugin, *arguments]
         return subprocess.check_output(command, cwd=folder, env=variables, text=True, timeout=120)
 
-    token = json.loads(run())["status"]["token"]
+    check(json.loads(run())["status"]["token"] != "", "kubectl gets a token")
+    token = run("token").strip()
     (folder / "vault").write_text(variables.pop("OS_PASSWORD") + "\n", encoding="utf-8")
     check(run("token").strip() == token, "the token comes from the cache, with no password")
     print("the cache is in:", json.loads(run("whoami", "--output=json"))["cache"]["store"])
