@@ -28,11 +28,7 @@ impl Cluster {
     /// [`Keystone::shared`], through a webhook that remembers no verdict.
     pub fn shared() -> &'static Self {
         static SHARED: LazyLock<(Cluster, Webhook)> = LazyLock::new(|| {
-            let flags = [
-                "--allow-domain=default",
-                "--cache-ttl=0s",
-                "--keystone-timeout=60s",
-            ];
+            let flags = ["--allow-domain=default", "--cache-ttl=0s"];
             let webhook = Webhook::start(&Keystone::shared().url(), &flags);
             (Cluster::start(&webhook.authentication_flags("v1")), webhook)
         });
@@ -272,6 +268,8 @@ impl Cluster {
             Command::new(tool("kubectl"))
                 .env_clear()
                 .env("HOME", self.files.root())
+                // Collecting garbage takes a fifth of a short run.
+                .env("GOGC", "off")
                 .args(identity)
                 .args(arguments),
         )

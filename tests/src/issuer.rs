@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::Value;
 
+use crate::webhook::PATIENT;
 use crate::{
     Authority, Cluster, Home, Run, Scratch, Webhook, free_port, http_client, webhook_binary,
 };
@@ -21,7 +22,11 @@ pub struct Issuer {
 impl Issuer {
     /// With a new key and a certificate of [`Authority::shared`]. `flags` must say who is admitted.
     pub fn start(keystone_url: &str, flags: &[&str]) -> Self {
-        Self::of_binary(&webhook_binary(), keystone_url, flags)
+        Self::of_binary(
+            &webhook_binary(),
+            keystone_url,
+            &[&[PATIENT], flags].concat(),
+        )
     }
 
     pub fn of_binary(binary: &Path, keystone_url: &str, flags: &[&str]) -> Self {

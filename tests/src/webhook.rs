@@ -10,6 +10,9 @@ use crate::cluster::kubeconfig;
 use crate::http::answers_ok;
 use crate::{Authority, Process, Scratch, free_port, http_client, wait_until, webhook_binary};
 
+/// So that no validation times out, or is sent again, on a busy machine. A later flag beats it.
+pub(crate) const PATIENT: &str = "--keystone-timeout=60s";
+
 /// A v1 TokenReview.
 pub fn token_review(token: &str) -> Value {
     json!({ "apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": { "token": token } })
@@ -27,6 +30,7 @@ impl Webhook {
         let port = free_port();
         Self::run(
             Self::command(&webhook_binary(), port, keystone_url)
+                .arg(PATIENT)
                 .args(flags.iter().map(AsRef::as_ref)),
             port,
         )
@@ -36,7 +40,10 @@ impl Webhook {
     pub fn stand_in(keystone_url: &str, flags: &[&str]) -> Self {
         let port = free_port();
         let mut command = Self::command(&webhook_binary(), port, keystone_url);
-        Self::run(command.arg0("k8s-keystone-auth").args(flags), port)
+        Self::run(
+            command.arg0("k8s-keystone-auth").arg(PATIENT).args(flags),
+            port,
+        )
     }
 
     /// The command line that `start` begins with. The incumbent takes it too.

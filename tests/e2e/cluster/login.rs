@@ -13,7 +13,7 @@ fn accepts_each_exec_and_review_version_by_password_and_application_credential()
     let credential = admin.application_credential(&account, json!({}));
     let project = &account.project;
 
-    let webhook = Webhook::start(&url, &["--allow-all", "--keystone-timeout=60s"]);
+    let webhook = Webhook::start(&url, &["--allow-all"]);
     let with_v1beta1 = SpareCluster::take().asking(&webhook);
     for cluster in [Cluster::shared(), &with_v1beta1] {
         for exec_version in ["v1", "v1beta1"] {

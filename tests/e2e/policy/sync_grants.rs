@@ -190,12 +190,20 @@ enum Step {
     Narrow,
 }
 
-/// Every step is followed by a new token, and the newest few tokens are checked after each.
 #[test]
-fn after_any_steps_rbac_allows_a_token_exactly_what_its_roles_allow() {
+fn after_each_kind_of_step_rbac_allows_a_token_exactly_what_its_roles_allow() {
+    assert_rbac_follows_keystone(1, 1);
+}
+
+#[test]
+#[ignore = "makes hundreds of calls; .ci/slow runs it"]
+fn slow_after_any_steps_rbac_allows_a_token_exactly_what_its_roles_allow() {
+    assert_rbac_follows_keystone(3, 3);
+}
+
+/// Every step is followed by a new token, and the `newest` tokens are checked after each.
+fn assert_rbac_follows_keystone(rounds: usize, newest: usize) {
     use Step::*;
-    const ROUNDS: usize = 3;
-    const TOKENS: usize = 3;
     let mut state = 17_u64;
     let mut below = |limit: usize| {
         state = (state.wrapping_mul(6364136223846793005)).wrapping_add(1442695040888963407);
@@ -219,7 +227,7 @@ fn after_any_steps_rbac_allows_a_token_exactly_what_its_roles_allow() {
     }
 
     let (mut history, mut seen) = (Vec::new(), BTreeSet::new());
-    for _ in 0..ROUNDS {
+    for _ in 0..rounds {
         let mut steps = vec![Grant, Revoke, Rename, Recreate, Delegate, Narrow];
         while !steps.is_empty() {
             let step = steps.swap_remove(below(steps.len()));
@@ -267,7 +275,7 @@ fn after_any_steps_rbac_allows_a_token_exactly_what_its_roles_allow() {
             wait_until("sync ends", || syncer.metric("sync_queue_length") == 0.0);
             history.push(step);
             tokens.push(token);
-            for (age, token) in tokens.iter().rev().take(TOKENS).enumerate() {
+            for (age, token) in tokens.iter().rev().take(newest).enumerate() {
                 for project in &projects {
                     let expected = allowed_by_keystone(&admin, token, project);
                     assert_eq!(

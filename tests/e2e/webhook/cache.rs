@@ -59,11 +59,12 @@ fn a_revocation_takes_the_ttl_and_no_time_without_one() {
 }
 
 #[test]
-fn a_verdict_never_outlives_its_token() {
+#[ignore = "waits for a token to end; .ci/slow runs it"]
+fn slow_a_verdict_never_outlives_its_token() {
     let admin = Keystone::shared().admin();
     let account = admin.account("brief");
     let webhook = start_real(&[]);
-    let end = chrono::Utc::now() + chrono::TimeDelta::seconds(8);
+    let end = chrono::Utc::now() + chrono::TimeDelta::seconds(30);
     let fields = serde_json::json!({ "expires_at": end.format("%FT%T").to_string() });
     let token = admin.application_credential_token(&admin.application_credential(&account, fields));
 
