@@ -58,8 +58,13 @@ impl Keystone {
 
     /// One Keystone for all the tests of a process. Give what you make there a unique name.
     pub fn shared() -> &'static Self {
-        static SHARED: LazyLock<Keystone> =
-            LazyLock::new(|| Keystone::start(KeystoneOptions::default()));
+        static SHARED: LazyLock<Keystone> = LazyLock::new(|| {
+            Keystone::start(KeystoneOptions {
+                // All requests wait in `keystone_app.py`, which lets some go first.
+                server_arguments: vec!["--threads=64".into()],
+                ..KeystoneOptions::default()
+            })
+        });
         &SHARED
     }
 

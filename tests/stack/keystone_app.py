@@ -14,12 +14,13 @@ import sys
 import threading
 import uuid
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 MOUNT = re.compile(r"/identity(-\w+)?(?=/|$)")
 # SQLite fails at once when two transactions both want to write.
 ONE_AT_A_TIME = threading.Lock()
+QUEUE = threading.Lock()
 
 
 def keep_database_connections() -> None:
@@ -115,5 +116,9 @@ def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iter
         start_response("201 Created", [])
         return [add_account(environ)]
     record(environ)
-    with ONE_AT_A_TIME:
+    # The plugin waits only briefly for a recheck, so that must not queue behind other tests.
+    is_urgent = "HTTP_X_SUBJECT_TOKEN" in environ and "kubectl" in environ.get(
+        "HTTP_USER_AGENT", ""
+    )
+    with nullcontext() if is_urgent else QUEUE, ONE_AT_A_TIME:
         return KEYSTONE(environ, start_response)
