@@ -108,10 +108,10 @@ impl<'a> Sources<'a> {
             .any(|&key| variables.has(key));
         let load = |name: &str, search| {
             let (none, finder) = (Flags::default(), Finder::new(environment, search));
-            let exists = cloud::may_exist(name, &none, &finder);
-            exists
-                .then(|| cloud::load(Some(name), variables.get(Key::RegionName), &none, &finder))
-                .unwrap_or(Ok(None))
+            if !cloud::may_exist(name, &none, &finder) {
+                return Ok(None);
+            }
+            cloud::load(Some(name), variables.get(Key::RegionName), &none, &finder)
         };
 
         let is_local = |it: &&Cloud| {
