@@ -35,14 +35,13 @@ impl Environment {
         mut self,
         variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> Self {
-        self.variables
-            .extend(variables.into_iter().map(|(name, value)| {
-                let mut name = name.into();
-                if cfg!(windows) {
-                    name.make_ascii_uppercase();
-                }
-                (name, value.into())
-            }));
+        self.variables.extend(variables.into_iter().map(|(name, value)| {
+            let mut name = name.into();
+            if cfg!(windows) {
+                name.make_ascii_uppercase();
+            }
+            (name, value.into())
+        }));
         self
     }
 
@@ -52,8 +51,7 @@ impl Environment {
 
     /// The variables but for `OS_*`, for a program that must not see this login.
     pub fn without_settings(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
-        self.variables()
-            .filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"OS_"))
+        self.variables().filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"OS_"))
     }
 
     /// An empty variable counts as unset.
@@ -64,24 +62,16 @@ impl Environment {
 
     pub fn text(&self, name: &str) -> Result<Option<&str>> {
         let not_text = || Error::usage(format!("{name} is not valid UTF-8"));
-        self.raw(name)
-            .map(|value| value.to_str().ok_or_else(not_text))
-            .transpose()
+        self.raw(name).map(|value| value.to_str().ok_or_else(not_text)).transpose()
     }
 
     /// The folder that a variable names. A relative one is ignored, as the XDG rules ask.
     pub fn folder(&self, name: &str) -> Option<&Path> {
-        self.raw(name)
-            .map(Path::new)
-            .filter(|path| path.is_absolute())
+        self.raw(name).map(Path::new).filter(|path| path.is_absolute())
     }
 
     pub fn home(&self) -> Option<&Path> {
-        if cfg!(windows) {
-            self.folder("USERPROFILE")
-        } else {
-            self.folder("HOME")
-        }
+        if cfg!(windows) { self.folder("USERPROFILE") } else { self.folder("HOME") }
     }
 
     /// Expands a leading `~`, which no shell has done for a path in a file or a stanza.

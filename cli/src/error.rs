@@ -53,11 +53,7 @@ pub struct Error {
 
 impl Error {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self {
-            kind,
-            message: message.into(),
-            hint: None,
-        }
+        Self { kind, message: message.into(), hint: None }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -69,10 +65,7 @@ impl Error {
     }
 
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
-        Self {
-            hint: Some(hint.into()),
-            ..self
-        }
+        Self { hint: Some(hint.into()), ..self }
     }
 
     pub fn exit_status(&self) -> u8 {
@@ -120,10 +113,6 @@ impl From<keystone_shared::Error> for Error {
             }
             Setup(_) | Refused { .. } | MoreFactors(_) | Proxy { .. } | TokenTooLong { .. } => None,
         };
-        Self {
-            kind,
-            message: error.to_string(),
-            hint: error.remedy().or(hint.map(str::to_owned)),
-        }
+        Self { kind, message: error.to_string(), hint: error.remedy().or(hint.map(str::to_owned)) }
     }
 }

@@ -94,15 +94,12 @@ mod signals {
     fn ignored() -> u64 {
         let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
         let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-        mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
-            .unwrap_or(0)
+        mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).unwrap_or(0)
     }
 
     /// From now on, a signal first runs the pending steps.
     pub fn hold() -> io::Result<()> {
-        let flags = FLAGS
-            .as_ref()
-            .map_err(|cause| io::Error::other(cause.to_string()))?;
+        let flags = FLAGS.as_ref().map_err(|cause| io::Error::other(cause.to_string()))?;
         flags.ends_at_once.store(false, SeqCst);
         Ok(())
     }

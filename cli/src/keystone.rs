@@ -66,12 +66,8 @@ impl Keystone {
         host: &str,
         call: impl Future<Output = Result<T, ApiError>>,
     ) -> Result<T, ApiError> {
-        self.run_within(limit, call).unwrap_or_else(|| {
-            Err(ApiError::Timeout {
-                host: host.to_owned(),
-                after: limit,
-            })
-        })
+        self.run_within(limit, call)
+            .unwrap_or_else(|| Err(ApiError::Timeout { host: host.to_owned(), after: limit }))
     }
 
     /// Fails if a secret could not get there, so that nobody is asked for one in vain. Any reply
@@ -100,22 +96,14 @@ impl Keystone {
 
     /// Trades a token for one with this scope, which ends at the same time.
     pub fn rescope(&self, token: &SecretString, scope: Option<&Scope>) -> Result<Token, ApiError> {
-        self.run(
-            self.client
-                .login(&[Credential::Token(token.clone())], scope, None),
-        )
+        self.run(self.client.login(&[Credential::Token(token.clone())], scope, None))
     }
 }
 
 /// Without the URL's user and query, which may hold a secret.
 fn log_request(method: &Method, url: &Url, ending: Result<StatusCode, &ApiError>, took: Duration) {
-    let (scheme, place) = (
-        url.scheme(),
-        &url[Position::BeforeHost..Position::AfterPath],
-    );
+    let (scheme, place) = (url.scheme(), &url[Position::BeforeHost..Position::AfterPath]);
     let ending = ending.map_or_else(ToString::to_string, |status| status.to_string());
     let milliseconds = took.as_millis();
-    debug::step(format_args!(
-        "{method} {scheme}://{place}: {ending}, after {milliseconds} ms"
-    ));
+    debug::step(format_args!("{method} {scheme}://{place}: {ending}, after {milliseconds} ms"));
 }

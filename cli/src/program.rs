@@ -24,9 +24,7 @@ const MAX_WAIT_AFTER_EXIT: Duration = Duration::from_millis(500);
 pub fn find(name: &str, environment: &Environment) -> Option<PathBuf> {
     // Like kubectl, this runs nothing from the working folder.
     let folders = env::split_paths(environment.raw("PATH")?).filter(|folder| folder.is_absolute());
-    let path = env::join_paths(folders)
-        .ok()
-        .filter(|path| !path.is_empty())?;
+    let path = env::join_paths(folders).ok().filter(|path| !path.is_empty())?;
     which::which_in_global(name, Some(path)).ok()?.next()
 }
 
@@ -112,11 +110,7 @@ fn chunks_of(stdout: Option<ChildStdout>) -> io::Result<Receiver<Vec<u8>>> {
 fn collect(child: &Child, chunks: &Receiver<Vec<u8>>, limit: Duration) -> Result<Vec<u8>, Fault> {
     let (start, mut output, mut has_exited) = (Instant::now(), Vec::new(), false);
     loop {
-        match chunks.recv_timeout(if has_exited {
-            MAX_WAIT_AFTER_EXIT
-        } else {
-            POLL
-        }) {
+        match chunks.recv_timeout(if has_exited { MAX_WAIT_AFTER_EXIT } else { POLL }) {
             Ok(chunk) => output.extend(chunk),
             Err(_) if has_exited => return Ok(output),
             Err(RecvTimeoutError::Disconnected) => thread::sleep(POLL),
@@ -174,9 +168,7 @@ mod tests {
     fn an_agent_that_keeps_stdout_open_is_not_waited_for() {
         let output = run_shell("sleep 5 & echo $!", Duration::from_secs(60)).unwrap();
         let agent = String::from_utf8(output).unwrap();
-        let ended = Command::new("/bin/sh")
-            .args(["-c", &format!("kill {agent}")])
-            .status();
+        let ended = Command::new("/bin/sh").args(["-c", &format!("kill {agent}")]).status();
         assert!(ended.unwrap().success(), "it was still running");
     }
 }

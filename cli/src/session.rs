@@ -55,12 +55,7 @@ impl Session {
         if let Some(keystone) = self.keystone.get() {
             return Ok(keystone);
         }
-        let Login {
-            endpoint,
-            tls,
-            timeout,
-            ..
-        } = &self.login;
+        let Login { endpoint, tls, timeout, .. } = &self.login;
         let keystone = Keystone::new(endpoint, tls, *timeout, &self.environment)?;
         Ok(self.keystone.get_or_init(|| keystone))
     }
@@ -68,8 +63,7 @@ impl Session {
     /// For a token that was obtained on the way to another, and that no entry serves.
     pub fn keep_for_logout(&self, token: Token) {
         let entry = Entry::new(token, &self.login, self.now());
-        self.cache
-            .keep_for_logout(&EntryKey::of(&self.login).account, &entry);
+        self.cache.keep_for_logout(&EntryKey::of(&self.login).account, &entry);
     }
 
     /// A shell line that runs `command` on this very login and cache, for a hint.
@@ -95,10 +89,7 @@ impl Session {
     }
 
     pub fn projects_hint(&self) -> String {
-        format!(
-            "to list your projects, run: {}",
-            self.command_line("projects")
-        )
+        format!("to list your projects, run: {}", self.command_line("projects"))
     }
 
     /// A cluster refuses any other token, and kubectl would only say "You must be logged in".
@@ -110,10 +101,7 @@ impl Session {
         Err(Error::usage(format!(
             "the token of {user} has no project ({scope}), and a cluster needs one"
         ))
-        .with_hint(format!(
-            "set OS_PROJECT_NAME or --os-project-name; {}",
-            self.projects_hint()
-        )))
+        .with_hint(format!("set OS_PROJECT_NAME or --os-project-name; {}", self.projects_hint())))
     }
 
     /// A pinned login ignores `OS_CACERT`, so the usual hint for an unknown CA would not help it.

@@ -43,10 +43,7 @@ struct Projects {
 
 impl Client {
     pub fn new(endpoint: Endpoint, transport: Transport) -> Self {
-        Self {
-            endpoint,
-            transport,
-        }
+        Self { endpoint, transport }
     }
 
     pub fn endpoint(&self) -> &Endpoint {
@@ -92,9 +89,7 @@ impl Client {
             protocol,
             "auth",
         ]);
-        let request = self
-            .request(Method::POST, url)
-            .bearer_auth(bearer.expose_secret());
+        let request = self.request(Method::POST, url).bearer_auth(bearer.expose_secret());
         let reply = self.transport.send(request).await?;
         let refusal = "the identity provider's token was not accepted";
         issued_token(&logged_in(reply, &[bearer], refusal)?)
@@ -235,10 +230,7 @@ impl Client {
         let body: Value = parse(&reply)?;
         let is_v3 = |id: &&str| id.starts_with("v3") && id.chars().all(|c| c.is_ascii_graphic());
         match body["version"]["id"].as_str().filter(is_v3) {
-            Some(id) => Ok(Version {
-                id: id.to_owned(),
-                server_time: reply.date(),
-            }),
+            Some(id) => Ok(Version { id: id.to_owned(), server_time: reply.date() }),
             None => Err(not_keystone(&reply, "its reply names no v3 version")),
         }
     }
@@ -250,9 +242,7 @@ impl Client {
     }
 
     fn request(&self, method: Method, url: Url) -> RequestBuilder {
-        self.transport
-            .request(method, url)
-            .header(ACCEPT, "application/json")
+        self.transport.request(method, url).header(ACCEPT, "application/json")
     }
 
     fn request_as(
@@ -261,9 +251,7 @@ impl Client {
         method: Method,
         url: Url,
     ) -> Result<RequestBuilder, Error> {
-        Ok(self
-            .request(method, url)
-            .header(CALLER_HEADER, secret_header(token)?))
+        Ok(self.request(method, url).header(CALLER_HEADER, secret_header(token)?))
     }
 
     async fn get<T: DeserializeOwned>(
@@ -281,21 +269,16 @@ impl Client {
 }
 
 fn successful(reply: Reply, sent: &[&SecretString]) -> Result<Reply, Error> {
-    if reply.status.is_success() {
-        Ok(reply)
-    } else {
-        Err(refusal::explain(&reply, sent))
-    }
+    if reply.status.is_success() { Ok(reply) } else { Err(refusal::explain(&reply, sent)) }
 }
 
 /// A front may word a login's 401 in its own way. Sending the secret again could still lock an account.
 fn logged_in(reply: Reply, sent: &[&SecretString], refusal: &str) -> Result<Reply, Error> {
     let is_unauthorized = reply.status == StatusCode::UNAUTHORIZED;
     match successful(reply, sent) {
-        Err(Error::NotKeystone { .. }) if is_unauthorized => Err(Error::Refused {
-            status: 401,
-            message: refusal.to_owned(),
-        }),
+        Err(Error::NotKeystone { .. }) if is_unauthorized => {
+            Err(Error::Refused { status: 401, message: refusal.to_owned() })
+        }
         outcome => outcome,
     }
 }
@@ -311,10 +294,7 @@ fn secret_header(secret: &SecretString) -> Result<HeaderValue, Error> {
 /// The parser's own message is left out, since it may quote the body.
 fn parse<T: DeserializeOwned>(reply: &Reply) -> Result<T, Error> {
     serde_json::from_slice(&reply.body).map_err(|_| {
-        not_keystone(
-            reply,
-            format!("HTTP {} without the expected JSON", reply.status),
-        )
+        not_keystone(reply, format!("HTTP {} without the expected JSON", reply.status))
     })
 }
 
@@ -330,9 +310,5 @@ fn token_in(reply: &Reply, id: SecretString) -> Result<Token, Error> {
     struct Body {
         token: TokenInfo,
     }
-    Ok(Token {
-        id,
-        info: parse::<Body>(reply)?.token,
-        server_time: reply.date(),
-    })
+    Ok(Token { id, info: parse::<Body>(reply)?.token, server_time: reply.date() })
 }

@@ -40,10 +40,7 @@ impl FromStr for Endpoint {
             return Err(EndpointError::Query);
         }
         let path = url.path().trim_end_matches('/');
-        let root = path
-            .strip_suffix("/v3")
-            .or(path.strip_suffix("/v2.0"))
-            .unwrap_or(path);
+        let root = path.strip_suffix("/v3").or(path.strip_suffix("/v2.0")).unwrap_or(path);
         url.set_path(&format!("{}/v3", root.trim_end_matches('/')));
         Ok(Self(url))
     }
@@ -128,14 +125,8 @@ mod tests {
             ("https://host:5000/v2.0/", "https://host:5000/v3"),
             (" HTTPS://Host:443/v3\r", "https://host/v3"),
             ("https://v3", "https://v3/v3"),
-            (
-                "https://v3.example/vault/env3",
-                "https://v3.example/vault/env3/v3",
-            ),
-            (
-                "https://host/v3/keystonev3",
-                "https://host/v3/keystonev3/v3",
-            ),
+            ("https://v3.example/vault/env3", "https://v3.example/vault/env3/v3"),
+            ("https://host/v3/keystonev3", "https://host/v3/keystonev3/v3"),
             ("http://[::1]:5000/v3", "http://[::1]:5000/v3"),
         ] {
             assert_eq!(endpoint(given).as_str(), expected);
@@ -149,10 +140,7 @@ mod tests {
             ("host:5000/v3", EndpointError::Scheme),
             ("https://alice:secret@host/v3", EndpointError::Credentials),
             ("https://host/v3?x=1", EndpointError::Query),
-            (
-                "https://host:99999",
-                EndpointError::Syntax(url::ParseError::InvalidPort),
-            ),
+            ("https://host:99999", EndpointError::Syntax(url::ParseError::InvalidPort)),
         ] {
             assert_eq!(given.parse::<Endpoint>(), Err(expected));
         }

@@ -17,11 +17,7 @@ pub enum Error {
     Unreachable { host: String, cause: String },
     /// The same, at or behind a proxy.
     #[error("{proxy} made no connection to {host}: {cause}")]
-    Proxy {
-        host: String,
-        proxy: String,
-        cause: String,
-    },
+    Proxy { host: String, proxy: String, cause: String },
     #[error("the connection to {host} broke before its reply was complete: {cause}")]
     Broken { host: String, cause: String },
     #[error("{host} did not answer within {after:?}")]
@@ -29,11 +25,7 @@ pub enum Error {
     #[error("the certificate of {host} is signed by an unknown CA")]
     UnknownCa { host: String },
     #[error("TLS with {host} failed: {cause}")]
-    Tls {
-        host: String,
-        cause: String,
-        remedy: Option<&'static str>,
-    },
+    Tls { host: String, cause: String, remedy: Option<&'static str> },
     /// HTTP 429 or 5xx, from Keystone or a proxy before it.
     #[error("{host} is failing or overloaded: HTTP {status}")]
     Unavailable { host: String, status: u16 },
@@ -53,17 +45,9 @@ pub enum Error {
     #[error(
         "{url} does not answer like Keystone: it redirects to {target}, and no redirect is followed"
     )]
-    Redirected {
-        url: String,
-        target: String,
-        auth_url: Option<String>,
-    },
+    Redirected { url: String, target: String, auth_url: Option<String> },
     #[error("the web server at {host} does not take a token of {bytes} bytes: HTTP {status}")]
-    TokenTooLong {
-        host: String,
-        bytes: usize,
-        status: u16,
-    },
+    TokenTooLong { host: String, bytes: usize, status: u16 },
     #[error("the reply of {host} is larger than the limit of {} MiB", limit >> 20)]
     TooLarge { host: String, limit: usize },
 }
@@ -96,13 +80,7 @@ impl Error {
 
     /// Whether Keystone itself said that the token or secret is no good. No outage counts.
     pub fn is_rejection(&self) -> bool {
-        matches!(
-            self,
-            Self::Refused {
-                status: 401 | 404,
-                ..
-            } | Self::PasswordExpired
-        )
+        matches!(self, Self::Refused { status: 401 | 404, .. } | Self::PasswordExpired)
     }
 
     /// Whether the same request may succeed later with no change on this side.

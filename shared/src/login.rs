@@ -29,24 +29,11 @@ pub enum Scope {
 /// One authentication method. A multi-factor login sends several.
 #[derive(Debug, Clone)]
 pub enum Credential {
-    Password {
-        user: Ref,
-        password: SecretString,
-    },
-    Totp {
-        user: Ref,
-        passcode: SecretString,
-    },
+    Password { user: Ref, password: SecretString },
+    Totp { user: Ref, passcode: SecretString },
     Token(SecretString),
-    ApplicationCredentialId {
-        id: String,
-        secret: SecretString,
-    },
-    ApplicationCredentialName {
-        name: String,
-        user: Ref,
-        secret: SecretString,
-    },
+    ApplicationCredentialId { id: String, secret: SecretString },
+    ApplicationCredentialName { name: String, user: Ref, secret: SecretString },
 }
 
 impl Ref {
@@ -86,12 +73,8 @@ impl Credential {
 
     pub fn secret(&self) -> &SecretString {
         match self {
-            Self::Password {
-                password: secret, ..
-            }
-            | Self::Totp {
-                passcode: secret, ..
-            }
+            Self::Password { password: secret, .. }
+            | Self::Totp { passcode: secret, .. }
             | Self::Token(secret)
             | Self::ApplicationCredentialId { secret, .. }
             | Self::ApplicationCredentialName { secret, .. } => secret,
@@ -136,19 +119,14 @@ mod tests {
 
     #[test]
     fn debug_output_holds_no_secret() {
-        let credential = Credential::Password {
-            user: Ref::Id("u".into()),
-            password: "hunter2".into(),
-        };
+        let credential =
+            Credential::Password { user: Ref::Id("u".into()), password: "hunter2".into() };
         assert!(!format!("{credential:?}").contains("hunter2"));
     }
 
     #[test]
     fn an_application_credential_sends_no_scope() {
-        let credential = Credential::ApplicationCredentialId {
-            id: "a".into(),
-            secret: "s".into(),
-        };
+        let credential = Credential::ApplicationCredentialId { id: "a".into(), secret: "s".into() };
         assert_eq!(
             request_body(&[credential], Some(&Scope::System)),
             json!({ "auth": { "identity": {

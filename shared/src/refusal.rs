@@ -45,15 +45,10 @@ struct ReceiptMethods {
 pub(crate) fn explain(reply: &Reply, sent: &[&SecretString]) -> Error {
     let status = reply.status;
     if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
-        return Error::Unavailable {
-            host: reply.peer.clone(),
-            status: status.as_u16(),
-        };
+        return Error::Unavailable { host: reply.peer.clone(), status: status.as_u16() };
     }
     if status.is_redirection()
-        && let Some(target) = reply
-            .header("location")
-            .and_then(|to| reply.url.join(to).ok())
+        && let Some(target) = reply.header("location").and_then(|to| reply.url.join(to).ok())
     {
         return redirected(&reply.url, &target, sent);
     }
@@ -75,23 +70,16 @@ pub(crate) fn explain(reply: &Reply, sent: &[&SecretString]) -> Error {
     }
     let message = printable(&message, sent)
         .unwrap_or_else(|| status.canonical_reason().unwrap_or_default().to_owned());
-    Error::Refused {
-        status: status.as_u16(),
-        message,
-    }
+    Error::Refused { status: status.as_u16(), message }
 }
 
 fn redirected(from: &Url, to: &Url, sent: &[&SecretString]) -> Error {
     let target = printable(&public_part(to), sent);
     let is_no_less_secure = to.scheme() == "https" || to.scheme() == from.scheme();
-    let root = target
-        .as_ref()
-        .and_then(|target| Some(target.rsplit_once("/v3")?.0));
+    let root = target.as_ref().and_then(|target| Some(target.rsplit_once("/v3")?.0));
     Error::Redirected {
         url: public_part(from),
-        auth_url: root
-            .filter(|_| is_no_less_secure)
-            .map(|root| format!("{root}/v3")),
+        auth_url: root.filter(|_| is_no_less_secure).map(|root| format!("{root}/v3")),
         target: target.unwrap_or_else(|| "another URL".to_owned()),
     }
 }
@@ -100,16 +88,9 @@ fn of_web_server(reply: &Reply, sent: &[&SecretString]) -> Error {
     let bytes = sent.iter().map(|secret| secret.expose_secret().len()).max();
     match (reply.status.as_u16(), bytes) {
         (status @ (400 | 413 | 414 | 431 | 494), Some(bytes)) if bytes > MAX_USUAL_TOKEN_BYTES => {
-            Error::TokenTooLong {
-                host: reply.peer.clone(),
-                bytes,
-                status,
-            }
+            Error::TokenTooLong { host: reply.peer.clone(), bytes, status }
         }
-        _ => not_keystone(
-            reply,
-            format!("HTTP {} without Keystone's JSON", reply.status),
-        ),
+        _ => not_keystone(reply, format!("HTTP {} without Keystone's JSON", reply.status)),
     }
 }
 
@@ -118,47 +99,27 @@ pub(crate) fn not_keystone(reply: &Reply, what: impl Into<String>) -> Error {
     if reply.peer != host_and_port(&reply.url) {
         what = format!("{what}, from {}", reply.peer);
     }
-    Error::NotKeystone {
-        url: public_part(&reply.url),
-        what,
-    }
+    Error::NotKeystone { url: public_part(&reply.url), what }
 }
 
 fn receipt(reply: &Reply) -> Option<Receipt> {
-    let id = reply
-        .header(RECEIPT_HEADER)
-        .filter(|_| reply.status == StatusCode::UNAUTHORIZED)?;
+    let id = reply.header(RECEIPT_HEADER).filter(|_| reply.status == StatusCode::UNAUTHORIZED)?;
     let body: ReceiptBody = serde_json::from_slice(&reply.body).ok()?;
-    Some(Receipt {
-        id: id.into(),
-        passed: body.receipt.methods,
-        rules: body.required_auth_methods,
-    })
+    Some(Receipt { id: id.into(), passed: body.receipt.methods, rules: body.required_auth_methods })
 }
 
 fn public_part(url: &Url) -> String {
-    format!(
-        "{}://{}",
-        url.scheme(),
-        &url[Position::BeforeHost..Position::AfterPath]
-    )
+    format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath])
 }
 
 /// A server's text as one short line, or nothing if it repeats a secret. Masking only the
 /// secret would let the words around it give it away.
 fn printable(text: &str, sent: &[&SecretString]) -> Option<String> {
-    if sent
-        .iter()
-        .any(|secret| text.contains(secret.expose_secret()))
-    {
+    if sent.iter().any(|secret| text.contains(secret.expose_secret())) {
         return None;
     }
     let visible = |character: char| {
-        if character.is_control() {
-            ' '
-        } else {
-            character
-        }
+        if character.is_control() { ' ' } else { character }
     };
     Some(text.chars().take(MAX_MESSAGE_CHARS).map(visible).collect())
 }

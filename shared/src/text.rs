@@ -49,17 +49,13 @@ impl DecodeError {
 
 /// The text of a file of at most `limit` bytes, as [`decode`] gives it.
 pub fn read(path: &Path, limit: usize) -> Result<String, ReadError> {
-    decode(&read_bytes(path, limit)?).map_err(|cause| ReadError::Encoding {
-        path: path.to_owned(),
-        cause,
-    })
+    decode(&read_bytes(path, limit)?)
+        .map_err(|cause| ReadError::Encoding { path: path.to_owned(), cause })
 }
 
 /// For PEM, whose comments may be in any encoding: a byte that is not text is replaced.
 pub fn read_lossy(path: &Path, limit: usize) -> Result<String, ReadError> {
-    Ok(with_plain_line_ends(
-        &encoding_rs::UTF_8.decode(&read_bytes(path, limit)?).0,
-    ))
+    Ok(with_plain_line_ends(&encoding_rs::UTF_8.decode(&read_bytes(path, limit)?).0))
 }
 
 fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>, ReadError> {
@@ -68,15 +64,9 @@ fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>, ReadError> {
     // Pipes and devices report no length, so the limit applies to what is read.
     File::open(path())
         .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|cause| ReadError::Io {
-            path: path(),
-            cause,
-        })?;
+        .map_err(|cause| ReadError::Io { path: path(), cause })?;
     if bytes.len() > limit {
-        return Err(ReadError::TooLarge {
-            path: path(),
-            limit,
-        });
+        return Err(ReadError::TooLarge { path: path(), limit });
     }
     Ok(bytes)
 }
@@ -158,10 +148,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("it's my $file");
         let copy = path.with_extension("utf8");
-        for (name, bytes_of) in [
-            ("UTF-16LE", u16::to_le_bytes as fn(u16) -> [u8; 2]),
-            ("UTF-16BE", u16::to_be_bytes),
-        ] {
+        for (name, bytes_of) in
+            [("UTF-16LE", u16::to_le_bytes as fn(u16) -> [u8; 2]), ("UTF-16BE", u16::to_be_bytes)]
+        {
             let bytes: Vec<u8> = TEXT.encode_utf16().flat_map(bytes_of).collect();
             std::fs::write(&path, bytes).unwrap();
             let error = read(&path, 1024).unwrap_err().to_string();
@@ -183,9 +172,6 @@ mod tests {
         std::fs::write(&path, "x".repeat(1025)).unwrap();
         assert_eq!(read(&path, 1025).unwrap().len(), 1025);
         let error = read(&path, 1024).unwrap_err().to_string();
-        assert!(
-            error.ends_with("file is larger than the limit of 1 KiB"),
-            "{error}"
-        );
+        assert!(error.ends_with("file is larger than the limit of 1 KiB"), "{error}");
     }
 }

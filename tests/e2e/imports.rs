@@ -77,9 +77,7 @@ fn resolve(modules: &Modules, from: &[String], path: &[String]) -> Segments {
                     path.last() == Some(segment)
                         && modules.contains_key(&[&module[..], &path[..1]].concat())
                 };
-                let source = modules
-                    .get(&module)
-                    .and_then(|paths| paths.iter().find(is_part));
+                let source = modules.get(&module).and_then(|paths| paths.iter().find(is_part));
                 return source.map_or(module.clone(), |path| resolve(modules, &module, path));
             }
         }
@@ -104,10 +102,7 @@ fn cycles(source: &Path) -> Vec<String> {
         let (mut reached, mut pending) = (BTreeSet::new(), vec![to]);
         while let Some(module) = pending.pop() {
             let next = imports.iter().filter(|(importer, _)| importer == module);
-            pending.extend(
-                next.map(|(_, imported)| imported)
-                    .filter(|m| reached.insert(*m)),
-            );
+            pending.extend(next.map(|(_, imported)| imported).filter(|m| reached.insert(*m)));
         }
         reached.contains(from)
     };
@@ -119,10 +114,7 @@ fn cycles(source: &Path) -> Vec<String> {
 fn no_crate_has_an_import_cycle() {
     let found = ["cli", "shared", "webhook"]
         .map(|name| (name, cycles(&repository().join(name).join("src"))));
-    assert!(
-        found.iter().all(|(_, imports)| imports.is_empty()),
-        "{found:#?}"
-    );
+    assert!(found.iter().all(|(_, imports)| imports.is_empty()), "{found:#?}");
 }
 
 #[test]
@@ -132,9 +124,6 @@ fn finds_a_cycle_through_a_group_a_re_export_and_a_folder() {
     source.write("a.rs", "use crate::{b::{B, part::C}, leaf};");
     source.write("b/mod.rs", "use part::C;");
     source.write("b/part.rs", "fn f() { super::B::new(); crate::A::new() }");
-    source.write(
-        "leaf.rs",
-        "// crate::a\n#[cfg(test)]\nmod tests { use crate::a; }",
-    );
+    source.write("leaf.rs", "// crate::a\n#[cfg(test)]\nmod tests { use crate::a; }");
     assert_eq!(cycles(source.root()), ["a -> b", "b -> a"]);
 }

@@ -20,10 +20,7 @@ fn releases() -> Vec<PathBuf> {
 
 /// A release keeps a sample only of what it stores in another way than the one before.
 fn releases_with(sample: &str) -> Vec<PathBuf> {
-    let found: Vec<_> = releases()
-        .into_iter()
-        .filter(|it| it.join(sample).exists())
-        .collect();
+    let found: Vec<_> = releases().into_iter().filter(|it| it.join(sample).exists()).collect();
     assert!(!found.is_empty());
     found
 }
@@ -57,9 +54,8 @@ fn every_command_and_flag_is_still_accepted() {
         let mut gone = Vec::new();
         for (command, own_flags) in &interface.commands {
             let flags = own_flags.iter().chain(&interface.flags_of_every_command);
-            let (ending, others): (Vec<_>, Vec<_>) = flags
-                .map(String::as_str)
-                .partition(|flag| ENDS_THE_PARSING.contains(flag));
+            let (ending, others): (Vec<_>, Vec<_>) =
+                flags.map(String::as_str).partition(|flag| ENDS_THE_PARSING.contains(flag));
             let others = others.join(" ");
             for flags in ending.into_iter().chain([others.as_str()]) {
                 let run = help(&home, program, &format!("{command} {flags}"));
@@ -89,25 +85,15 @@ fn replay_login(path: &Path) -> Vec<String> {
     let outcomes = login.replay(login.steps.iter().map(|step| step.line.as_str()));
     let steps = login.steps.iter().zip(outcomes);
     let compared = steps.flat_map(|(step, outcome)| {
-        differences(
-            &format!("{}: {}", path.display(), step.line),
-            &step.outcome,
-            &outcome,
-        )
+        differences(&format!("{}: {}", path.display(), step.line), &step.outcome, &outcome)
     });
     compared.collect()
 }
 
 #[test]
 fn stored_tokens_refusals_and_stanzas_give_the_same_output_and_requests() {
-    let logins = releases()
-        .into_iter()
-        .flat_map(|release| samples::list(&release.join("logins")));
-    assert_none(
-        &logins
-            .flat_map(|path| replay_login(&path))
-            .collect::<Vec<_>>(),
-    );
+    let logins = releases().into_iter().flat_map(|release| samples::list(&release.join("logins")));
+    assert_none(&logins.flat_map(|path| replay_login(&path)).collect::<Vec<_>>());
 }
 
 #[test]
@@ -137,10 +123,7 @@ fn a_stored_stanza_logs_in_through_kubectl() {
                 &format!("--server={}", cluster.url()),
                 &format!("--certificate-authority={}", Authority::shared().file()),
             ]);
-            assert_eq!(
-                run.success().json()["status"]["userInfo"]["uid"],
-                account.user.id
-            );
+            assert_eq!(run.success().json()["status"]["userInfo"]["uid"], account.user.id);
         }
     }
 }
@@ -151,11 +134,7 @@ fn stored_policies_and_sync_configs_give_the_same_replies_bindings_and_metrics()
         let server: Server = samples::read(&release.join("server.json"));
         for program in WEBHOOK_NAMES {
             let place = format!("{}: {program}", release.display());
-            assert_none(&differences(
-                &place,
-                &server.expected(program),
-                &server.replay(program),
-            ));
+            assert_none(&differences(&place, &server.expected(program), &server.replay(program)));
         }
     }
 }
@@ -164,10 +143,7 @@ fn stored_policies_and_sync_configs_give_the_same_replies_bindings_and_metrics()
 fn only_a_new_field_is_no_difference() {
     let recorded = json!({ "list": [{ "a": 1 }], "none": null });
     let count = |actual| differences("", &recorded, &actual).len();
-    assert_eq!(
-        count(json!({ "list": [{ "a": 1, "b": 2 }], "none": null })),
-        0
-    );
+    assert_eq!(count(json!({ "list": [{ "a": 1, "b": 2 }], "none": null })), 0);
     assert_eq!(count(json!({ "list": [{ "a": 2 }], "none": null })), 1);
     assert_eq!(count(json!({ "list": [{ "a": 1 }, { "a": 1 }] })), 2);
 }

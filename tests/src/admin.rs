@@ -22,11 +22,7 @@ pub struct Admin {
 
 impl Admin {
     pub(crate) fn new(url: String) -> Self {
-        Self {
-            url,
-            token: Arc::default(),
-            roles: Arc::default(),
-        }
+        Self { url, token: Arc::default(), roles: Arc::default() }
     }
 
     /// Any call below `/v3` as the cloud's admin. It must succeed.
@@ -42,11 +38,7 @@ impl Admin {
         let request = http_client()
             .request(method, format!("{}{path}", self.url))
             .header("x-auth-token", token);
-        let request = if body.is_null() {
-            request
-        } else {
-            request.json(&body)
-        };
+        let request = if body.is_null() { request } else { request.json(&body) };
         successful(request.send()).json().unwrap_or_default()
     }
 
@@ -70,10 +62,7 @@ impl Admin {
     }
 
     pub fn default_domain(&self) -> Named {
-        Named {
-            id: "default".to_owned(),
-            name: "Default".to_owned(),
-        }
+        Named { id: "default".to_owned(), name: "Default".to_owned() }
     }
 
     pub fn domain(&self, name: &str) -> Named {
@@ -85,10 +74,7 @@ impl Admin {
     }
 
     pub fn user(&self, name: &str, domain: &Named, password: &str) -> Named {
-        self.create(
-            "user",
-            json!({ "name": name, "domain_id": domain.id, "password": password }),
-        )
+        self.create("user", json!({ "name": name, "domain_id": domain.id, "password": password }))
     }
 
     pub fn group(&self, name: &str, domain: &Named) -> Named {
@@ -96,11 +82,7 @@ impl Admin {
     }
 
     pub fn add_to_group(&self, user: &Named, group: &Named) {
-        self.call(
-            "PUT",
-            &format!("/groups/{}/users/{}", group.id, user.id),
-            Value::Null,
-        );
+        self.call("PUT", &format!("/groups/{}/users/{}", group.id, user.id), Value::Null);
     }
 
     /// The role of this name, made if it is new. `member` implies `reader`.
@@ -112,10 +94,7 @@ impl Admin {
             known.map_or_else(|| self.create("role", json!({ "name": name })), named)
         };
         let mut roles = self.roles.lock().unwrap_or_else(PoisonError::into_inner);
-        roles
-            .entry(name.to_owned())
-            .or_insert_with(find_or_create)
-            .clone()
+        roles.entry(name.to_owned()).or_insert_with(find_or_create).clone()
     }
 
     pub fn grant(&self, user: &Named, project: &Named, role: &str) {
@@ -135,10 +114,7 @@ impl Admin {
             "role_id": self.role("member").id,
         });
         let made = self.call_as("", "POST", "/stack/account", request);
-        let named = |id: &str, name| Named {
-            id: text(&made[id]),
-            name,
-        };
+        let named = |id: &str, name| Named { id: text(&made[id]), name };
         Account {
             user: named("user_id", user),
             password,
@@ -152,12 +128,7 @@ impl Admin {
         let password = unique("s3cret-pw-");
         let user = self.user(name, domain, &password);
         self.grant(&user, project, "member");
-        Account {
-            user,
-            password,
-            project: project.clone(),
-            domain: domain.clone(),
-        }
+        Account { user, password, project: project.clone(), domain: domain.clone() }
     }
 
     /// A token for the account's project.
@@ -187,11 +158,7 @@ impl Admin {
         );
         let made = &reply["application_credential"];
         let Named { id, name } = named(made);
-        ApplicationCredential {
-            id,
-            name,
-            secret: text(&made["secret"]),
-        }
+        ApplicationCredential { id, name, secret: text(&made["secret"]) }
     }
 
     pub fn application_credential_token(&self, credential: &ApplicationCredential) -> String {
@@ -234,12 +201,9 @@ impl Admin {
     pub fn inspect(&self, token: &str) -> Option<Value> {
         match self.about(Method::GET, token) {
             Ok(response) if response.status() == 404 => None,
-            other => Some(
-                successful(other)
-                    .json::<Value>()
-                    .expect("the reply is JSON")["token"]
-                    .take(),
-            ),
+            other => {
+                Some(successful(other).json::<Value>().expect("the reply is JSON")["token"].take())
+            }
         }
     }
 
@@ -249,10 +213,7 @@ impl Admin {
 
     fn about(&self, method: Method, token: &str) -> reqwest::Result<Response> {
         let request = http_client().request(method, self.tokens_url());
-        request
-            .header("x-auth-token", self.admin_token())
-            .header("x-subject-token", token)
-            .send()
+        request.header("x-auth-token", self.admin_token()).header("x-subject-token", token).send()
     }
 
     fn tokens_url(&self) -> String {
@@ -260,12 +221,7 @@ impl Admin {
     }
 
     fn assignment(&self, user: &Named, project: &Named, role: &str) -> String {
-        format!(
-            "/projects/{}/users/{}/roles/{}",
-            project.id,
-            user.id,
-            self.role(role).id
-        )
+        format!("/projects/{}/users/{}/roles/{}", project.id, user.id, self.role(role).id)
     }
 }
 
@@ -273,24 +229,14 @@ impl Admin {
 fn successful(outcome: reqwest::Result<Response>) -> Response {
     let response = outcome.expect("Keystone answers");
     let (status, url) = (response.status(), response.url().clone());
-    assert!(
-        status.is_success(),
-        "{url}: {status} {}",
-        response.text().unwrap_or_default()
-    );
+    assert!(status.is_success(), "{url}: {status} {}", response.text().unwrap_or_default());
     response
 }
 
 fn named(object: &Value) -> Named {
-    Named {
-        id: text(&object["id"]),
-        name: text(&object["name"]),
-    }
+    Named { id: text(&object["id"]), name: text(&object["name"]) }
 }
 
 fn text(value: &Value) -> String {
-    value
-        .as_str()
-        .expect("Keystone's reply has the field")
-        .to_owned()
+    value.as_str().expect("Keystone's reply has the field").to_owned()
 }

@@ -8,9 +8,7 @@ use crate::{Federation, Home, Running, http_client, wait_until};
 /// Sets `BROWSER` to a program that only notes each page that it is asked to open.
 pub fn install(home: &mut Home) {
     home.files.write("tabs", "");
-    let script = home
-        .files
-        .write("browser", "#!/bin/sh\necho \"$1\" >>\"$HOME/tabs\"\n");
+    let script = home.files.write("browser", "#!/bin/sh\necho \"$1\" >>\"$HOME/tabs\"\n");
     home.set("BROWSER", format!("sh {script}"));
 }
 
@@ -42,17 +40,9 @@ pub fn log_in(page: &str, more_fields: &[(&str, &str)]) -> Response {
         .send()
         .and_then(Response::error_for_status)
         .expect("the page leads to a form");
-    let fields = [
-        ("username", Federation::USER),
-        ("password", Federation::PASSWORD),
-    ];
-    let request = http_client()
-        .post(form.url().clone())
-        .form(&[&fields, more_fields].concat());
-    request
-        .send()
-        .and_then(Response::error_for_status)
-        .expect("the form is accepted")
+    let fields = [("username", Federation::USER), ("password", Federation::PASSWORD)];
+    let request = http_client().post(form.url().clone()).form(&[&fields, more_fields].concat());
+    request.send().and_then(Response::error_for_status).expect("the form is accepted")
 }
 
 /// The request by which Keystone's last page submits its form, short of its `Origin`.

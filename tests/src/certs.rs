@@ -30,10 +30,7 @@ impl Authority {
     pub fn new(name: &str) -> Self {
         let mut params = parameters(name, &[]);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.key_usages = vec![
-            KeyUsagePurpose::KeyCertSign,
-            KeyUsagePurpose::DigitalSignature,
-        ];
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
         let issuer =
             CertifiedIssuer::self_signed(params, new_key()).expect("the CA can sign itself");
         let files = Scratch::new("ca");
@@ -62,9 +59,7 @@ impl Authority {
     pub fn issue_with(&self, mut params: CertificateParams, key: &KeyPair) -> Pair {
         // Python 3.13 and later demand it.
         params.use_authority_key_identifier_extension = true;
-        let certificate = params
-            .signed_by(key, &self.issuer)
-            .expect("the CA can sign");
+        let certificate = params.signed_by(key, &self.issuer).expect("the CA can sign");
         Pair {
             cert: self.files.write(&unique("cert"), certificate.pem()),
             key: self.files.write(&unique("key"), key.serialize_pem()),
@@ -79,8 +74,6 @@ pub(crate) fn new_key() -> KeyPair {
 fn parameters(common_name: &str, hosts: &[&str]) -> CertificateParams {
     let hosts: Vec<_> = hosts.iter().map(ToString::to_string).collect();
     let mut params = CertificateParams::new(hosts).expect("the host names are valid");
-    params
-        .distinguished_name
-        .push(DnType::CommonName, common_name);
+    params.distinguished_name.push(DnType::CommonName, common_name);
     params
 }

@@ -48,43 +48,24 @@ impl Cluster {
         let key = new_key();
         files.write("service-account.key", key.serialize_pem());
         files.write("service-account.pub", key.public_key_pem());
-        files.write(
-            "tokens.csv",
-            format!("{ADMIN_TOKEN},stack-admin,stack-admin,system:masters\n"),
-        );
+        files
+            .write("tokens.csv", format!("{ADMIN_TOKEN},stack-admin,stack-admin,system:masters\n"));
         let [etcd_url, peer_url] =
             [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
         let mut etcd = Process::start(
             Command::new(tool("etcd"))
                 .args(["--data-dir", &files.path("etcd"), "--unsafe-no-fsync"])
-                .args([
-                    "--listen-client-urls",
-                    &etcd_url,
-                    "--advertise-client-urls",
-                    &etcd_url,
-                ])
-                .args([
-                    "--listen-peer-urls",
-                    &peer_url,
-                    "--initial-advertise-peer-urls",
-                    &peer_url,
-                ])
+                .args(["--listen-client-urls", &etcd_url, "--advertise-client-urls", &etcd_url])
+                .args(["--listen-peer-urls", &peer_url, "--initial-advertise-peer-urls", &peer_url])
                 .args(["--initial-cluster", &format!("default={peer_url}")])
                 .env_clear(),
         );
         etcd.wait_until_ready(|| answers_ok(http_client().get(format!("{etcd_url}/health"))));
-        let cluster = Self {
-            files,
-            port: free_port(),
-            etcd_url,
-            api_server: Mutex::new(None),
-            _etcd: etcd,
-        };
+        let cluster =
+            Self { files, port: free_port(), etcd_url, api_server: Mutex::new(None), _etcd: etcd };
         cluster.files.write(
             "admin.kubeconfig",
-            cluster
-                .kubeconfig(json!({ "token": ADMIN_TOKEN }))
-                .to_string(),
+            cluster.kubeconfig(json!({ "token": ADMIN_TOKEN })).to_string(),
         );
         cluster
     }
@@ -100,30 +81,14 @@ impl Cluster {
                 "--advertise-address=127.0.0.1",
                 "--endpoint-reconciler-type=none",
             ])
-            .args([
-                "--secure-port",
-                &self.port.to_string(),
-                "--etcd-servers",
-                &self.etcd_url,
-            ])
-            .args([
-                "--tls-cert-file",
-                &pair.cert,
-                "--tls-private-key-file",
-                &pair.key,
-            ])
+            .args(["--secure-port", &self.port.to_string(), "--etcd-servers", &self.etcd_url])
+            .args(["--tls-cert-file", &pair.cert, "--tls-private-key-file", &pair.key])
             .args([
                 "--service-account-issuer=https://stack.invalid",
                 "--service-cluster-ip-range=10.0.0.0/24",
             ])
-            .args([
-                "--service-account-key-file",
-                &self.files.path("service-account.pub"),
-            ])
-            .args([
-                "--service-account-signing-key-file",
-                &self.files.path("service-account.key"),
-            ])
+            .args(["--service-account-key-file", &self.files.path("service-account.pub")])
+            .args(["--service-account-signing-key-file", &self.files.path("service-account.key")])
             .args(["--token-auth-file", &self.files.path("tokens.csv")])
             // No controller runs to make the default service accounts that this plugin wants.
             .arg("--disable-admission-plugins=ServiceAccount")
@@ -137,34 +102,19 @@ impl Cluster {
         }
         let mut server = Process::start(&mut command);
         let serves = |path: &&str| {
-            answers_ok(
-                http_client()
-                    .get(format!("{}{path}", self.url()))
-                    .bearer_auth(ADMIN_TOKEN),
-            )
+            answers_ok(http_client().get(format!("{}{path}", self.url())).bearer_auth(ADMIN_TOKEN))
         };
         server.wait_until_ready(|| {
-            [
-                "/readyz",
-                "/api/v1/namespaces/default",
-                "/api/v1/namespaces/kube-system",
-            ]
-            .iter()
-            .all(serves)
+            ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"]
+                .iter()
+                .all(serves)
         });
-        *self
-            .api_server
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner) = Some(server);
+        *self.api_server.lock().unwrap_or_else(PoisonError::into_inner) = Some(server);
     }
 
     /// Whether it takes this bearer token for somebody's.
     pub fn accepts(&self, token: &str) -> bool {
-        answers_ok(
-            http_client()
-                .get(format!("{}/api", self.url()))
-                .bearer_auth(token),
-        )
+        answers_ok(http_client().get(format!("{}/api", self.url())).bearer_auth(token))
     }
 
     /// Posts an object as the admin. It must succeed, and is much quicker than kubectl.
@@ -177,11 +127,8 @@ impl Cluster {
 
     /// The status and body of the reply to a POST with this bearer token.
     pub fn post(&self, token: &str, path: &str, object: &Value) -> (u16, Value) {
-        static POOLED: LazyLock<Client> = LazyLock::new(|| {
-            http_client_builder()
-                .build()
-                .expect("the client can be built")
-        });
+        static POOLED: LazyLock<Client> =
+            LazyLock::new(|| http_client_builder().build().expect("the client can be built"));
         let request = POOLED.post(format!("{}{path}", self.url()));
         let reply = request.bearer_auth(token).json(object).send();
         let reply = reply.expect("the API server answers");
@@ -189,10 +136,7 @@ impl Cluster {
     }
 
     pub fn stop_api_server(&self) {
-        self.api_server
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take();
+        self.api_server.lock().unwrap_or_else(PoisonError::into_inner).take();
     }
 
     pub fn url(&self) -> String {
@@ -230,10 +174,9 @@ impl Cluster {
 
     /// Runs kubectl with this bearer token.
     pub fn kubectl_as(&self, token: &str, arguments: &[&str]) -> Run {
-        let path = self.files.write(
-            &unique("kubeconfig"),
-            self.kubeconfig(json!({ "token": token })).to_string(),
-        );
+        let path = self
+            .files
+            .write(&unique("kubeconfig"), self.kubeconfig(json!({ "token": token })).to_string());
         self.kubectl_with(&["--kubeconfig", &path], arguments)
     }
 

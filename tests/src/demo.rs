@@ -37,11 +37,7 @@ impl Demo {
         } else {
             eprintln!("Starting keystone-webhook, etcd and kube-apiserver");
             let webhook = Webhook::start(&keystone.url(), &admission);
-            (
-                Cluster::start(&webhook.authentication_flags("v1")),
-                None,
-                Some(webhook),
-            )
+            (Cluster::start(&webhook.authentication_flags("v1")), None, Some(webhook))
         };
         for command in [
             "create configmap greeting --from-literal=text=hello",
@@ -50,12 +46,6 @@ impl Demo {
         ] {
             cluster.kubectl_line(command).success();
         }
-        Self {
-            keystone,
-            cluster,
-            alice,
-            issuer,
-            _webhook: webhook,
-        }
+        Self { keystone, cluster, alice, issuer, _webhook: webhook }
     }
 }

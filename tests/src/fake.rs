@@ -39,11 +39,7 @@ pub enum Answer {
 
 impl Answer {
     pub fn text(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        Self::Reply {
-            status,
-            headers: Vec::new(),
-            body: body.into(),
-        }
+        Self::Reply { status, headers: Vec::new(), body: body.into() }
     }
 
     pub fn json(status: u16, body: &Value) -> Self {
@@ -84,18 +80,10 @@ impl Request {
         for (name, value) in &self.headers {
             request = request.header(name, value);
         }
-        let reply = request
-            .body(self.body.clone())
-            .send()
-            .expect("the server answers");
-        let headers = ["content-type", "date", "x-subject-token"]
-            .into_iter()
-            .filter_map(|name| {
-                Some((
-                    name.to_owned(),
-                    reply.headers().get(name)?.to_str().ok()?.to_owned(),
-                ))
-            });
+        let reply = request.body(self.body.clone()).send().expect("the server answers");
+        let headers = ["content-type", "date", "x-subject-token"].into_iter().filter_map(|name| {
+            Some((name.to_owned(), reply.headers().get(name)?.to_str().ok()?.to_owned()))
+        });
         Answer::Reply {
             status: reply.status().as_u16(),
             headers: headers.collect(),
@@ -144,10 +132,7 @@ impl Fake {
         let listener = TcpListener::bind(address).expect("the port is free");
         let address = listener.local_addr().expect("the listener has an address");
         let fake = Self {
-            origin: format!(
-                "{}://{address}",
-                if tls.is_some() { "https" } else { "http" }
-            ),
+            origin: format!("{}://{address}", if tls.is_some() { "https" } else { "http" }),
             requests: Arc::default(),
             connections: Arc::default(),
         };
@@ -162,11 +147,7 @@ impl Fake {
                 let (script, tls) = (counted.clone(), tls.clone());
                 thread::spawn(move || {
                     stream.set_nodelay(true)?;
-                    match tls
-                        .map(ServerConnection::new)
-                        .transpose()
-                        .map_err(io::Error::other)?
-                    {
+                    match tls.map(ServerConnection::new).transpose().map_err(io::Error::other)? {
                         Some(tls) => serve(StreamOwned::new(tls, stream), &*script),
                         None => serve(stream, &*script),
                     }
@@ -199,22 +180,14 @@ fn serve(stream: impl Read + Write, script: &impl Fn(&Request) -> Answer) -> io:
     let mut reader = BufReader::new(stream);
     while let Some(request) = read_request(&mut reader)? {
         match script(&request) {
-            Answer::Reply {
-                status,
-                headers,
-                body,
-            } => {
-                let headers: String = headers
-                    .iter()
-                    .map(|(name, value)| format!("{name}: {value}\r\n"))
-                    .collect();
+            Answer::Reply { status, headers, body } => {
+                let headers: String =
+                    headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
                 let head = format!(
                     "HTTP/1.1 {status} Scripted\r\n{headers}Content-Length: {}\r\n\r\n",
                     body.len()
                 );
-                reader
-                    .get_mut()
-                    .write_all(&[head.as_bytes(), &body].concat())?;
+                reader.get_mut().write_all(&[head.as_bytes(), &body].concat())?;
             }
             Answer::Raw(bytes) => return reader.get_mut().write_all(&bytes),
             Answer::Silence => return io::copy(&mut reader, &mut io::sink()).map(drop),
@@ -224,35 +197,18 @@ fn serve(stream: impl Read + Write, script: &impl Fn(&Request) -> Answer) -> io:
 }
 
 fn read_request(reader: &mut impl BufRead) -> io::Result<Option<Request>> {
-    let head: Vec<_> = reader
-        .lines()
-        .map_while(Result::ok)
-        .take_while(|line| !line.is_empty())
-        .collect();
-    let mut first_line = head
-        .first()
-        .into_iter()
-        .flat_map(|line| line.split(' '))
-        .map(str::to_owned);
+    let head: Vec<_> =
+        reader.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let mut first_line =
+        head.first().into_iter().flat_map(|line| line.split(' ')).map(str::to_owned);
     let (Some(method), Some(target)) = (first_line.next(), first_line.next()) else {
         return Ok(None);
     };
     let fields = head[1..].iter().filter_map(|line| line.split_once(':'));
-    let headers: HashMap<_, _> = fields
-        .map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()))
-        .collect();
-    let mut body = vec![
-        0;
-        headers
-            .get("content-length")
-            .and_then(|length| length.parse().ok())
-            .unwrap_or(0)
-    ];
+    let headers: HashMap<_, _> =
+        fields.map(|(name, value)| (name.to_lowercase(), value.trim().to_owned())).collect();
+    let mut body =
+        vec![0; headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0)];
     reader.read_exact(&mut body)?;
-    Ok(Some(Request {
-        method,
-        target,
-        headers,
-        body,
-    }))
+    Ok(Some(Request { method, target, headers, body }))
 }

@@ -13,10 +13,7 @@ pub fn token_of(user: &str) -> String {
 
 /// The token that a request carries.
 pub fn token_in(request: &Request) -> &str {
-    request
-        .headers
-        .get("x-auth-token")
-        .map_or("", String::as_str)
+    request.headers.get("x-auth-token").map_or("", String::as_str)
 }
 
 /// Answers a validation or a group listing. Each user is in the one group `<user>-group`.

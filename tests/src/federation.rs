@@ -64,10 +64,7 @@ impl Federation {
             ),
             env: vec![
                 ("FRONT_PROVIDER".to_owned(), provider_url.clone()),
-                (
-                    "FRONT_CLIENT".to_owned(),
-                    "keystone:front-secret".to_owned(),
-                ),
+                ("FRONT_CLIENT".to_owned(), "keystone:front-secret".to_owned()),
             ],
             ..KeystoneOptions::default()
         });
@@ -77,31 +74,17 @@ impl Federation {
         let group = admin.group("researchers", &admin.default_domain());
         let project = admin.project("research", &admin.default_domain());
         let role = admin.role("member");
-        let grant = format!(
-            "/projects/{}/groups/{}/roles/{}",
-            project.id, group.id, role.id
-        );
+        let grant = format!("/projects/{}/groups/{}/roles/{}", project.id, group.id, role.id);
         admin.call("PUT", &grant, Value::Null);
         let rule = json!({
             "remote": [{ "type": "OIDC-preferred_username" }],
             "local": [{ "user": { "name": "{0}" }, "group": { "id": group.id } }],
         });
-        admin.call(
-            "PUT",
-            "/OS-FEDERATION/mappings/all",
-            json!({ "mapping": { "rules": [rule] } }),
-        );
+        admin.call("PUT", "/OS-FEDERATION/mappings/all", json!({ "mapping": { "rules": [rule] } }));
         register(&keystone, Self::PROVIDER, 0);
 
         let websso_ports = Mutex::new(websso_ports);
-        Self {
-            keystone,
-            group,
-            project,
-            provider_url,
-            websso_ports,
-            _provider: provider,
-        }
+        Self { keystone, group, project, provider_url, websso_ports, _provider: provider }
     }
 
     fn start_provider(address: &str) -> Process {
@@ -118,13 +101,7 @@ impl Federation {
         });
         Process::start(
             Command::new(tool("gunicorn"))
-                .args([
-                    "--bind",
-                    address,
-                    "--threads=4",
-                    "--timeout=0",
-                    "--pythonpath",
-                ])
+                .args(["--bind", address, "--threads=4", "--timeout=0", "--pythonpath"])
                 .arg(python_sources())
                 .arg("identity_provider:application")
                 .env_clear()
@@ -154,10 +131,7 @@ impl Federation {
 
     /// A port of one's own, to which Keystone is willing to post a WebSSO token.
     pub fn websso_port(&self) -> u16 {
-        let mut ports = self
-            .websso_ports
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut ports = self.websso_ports.lock().unwrap_or_else(PoisonError::into_inner);
         ports.pop().expect("WEBSSO_PORTS is enough")
     }
 
@@ -182,17 +156,9 @@ impl Federation {
             ("otp", Self::OTP),
         ];
         let form = &form[..form.len() - usize::from(user != Self::OTP_USER)];
-        let request = http_client()
-            .post(format!("{}/token", self.provider_url))
-            .form(&form);
-        let tokens: Value = request
-            .send()
-            .and_then(|r| r.json())
-            .expect("the provider answers");
-        tokens["access_token"]
-            .as_str()
-            .expect("the provider grants a token")
-            .to_owned()
+        let request = http_client().post(format!("{}/token", self.provider_url)).form(&form);
+        let tokens: Value = request.send().and_then(|r| r.json()).expect("the provider answers");
+        tokens["access_token"].as_str().expect("the provider grants a token").to_owned()
     }
 
     /// Keystone's first token of a login at this provider.
@@ -203,13 +169,8 @@ impl Federation {
         );
         let request = http_client().post(format!("{}/{path}", self.keystone.url()));
         let reply = request.bearer_auth(self.access_token_of(user)).send();
-        let reply = reply
-            .and_then(|reply| reply.error_for_status())
-            .expect("Keystone accepts it");
-        reply.headers()["x-subject-token"]
-            .to_str()
-            .expect("a token is text")
-            .to_owned()
+        let reply = reply.and_then(|reply| reply.error_for_status()).expect("Keystone accepts it");
+        reply.headers()["x-subject-token"].to_str().expect("a token is text").to_owned()
     }
 
     /// A Keystone token for [`Self::USER`] in `project`.
@@ -226,10 +187,7 @@ impl Federation {
 }
 
 fn register(keystone: &Keystone, provider: &str, minutes: u32) {
-    let (admin, path) = (
-        keystone.admin(),
-        format!("/OS-FEDERATION/identity_providers/{provider}"),
-    );
+    let (admin, path) = (keystone.admin(), format!("/OS-FEDERATION/identity_providers/{provider}"));
     admin.call(
         "PUT",
         &path,

@@ -36,20 +36,11 @@ impl Home {
         let files = Scratch::new("home");
         let tools = Scratch::new("bin");
         symlink(tool("kubectl"), tools.path("kubectl")).expect("kubectl can be linked");
-        let mut home = Self {
-            files,
-            env: BTreeMap::new(),
-        };
+        let mut home = Self { files, env: BTreeMap::new() };
         home.set("HOME", home.files.root().display().to_string());
-        home.set(
-            "PATH",
-            format!("{folder}:{}:/usr/bin:/bin", tools.root().display()),
-        );
+        home.set("PATH", format!("{folder}:{}:/usr/bin:/bin", tools.root().display()));
         // Keeps the plugin away from the keyring of whoever runs the tests.
-        home.set(
-            "XDG_RUNTIME_DIR",
-            Scratch::new("runtime").root().display().to_string(),
-        );
+        home.set("XDG_RUNTIME_DIR", Scratch::new("runtime").root().display().to_string());
         home
     }
 
@@ -81,10 +72,7 @@ impl Home {
     /// A command as this user's shell would start it, found on this user's `PATH`.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command
-            .env_clear()
-            .envs(&self.env)
-            .current_dir(self.files.root());
+        command.env_clear().envs(&self.env).current_dir(self.files.root());
         command
     }
 
@@ -108,9 +96,7 @@ impl Home {
     pub fn script(&self, name: &str, body: &str) -> String {
         // A file that this process has had open for writing may be inherited by another thread's
         // child, and cannot be run until that child has started.
-        let source = self
-            .files
-            .write(&format!("{name}.source"), format!("#!/bin/sh\n{body}\n"));
+        let source = self.files.write(&format!("{name}.source"), format!("#!/bin/sh\n{body}\n"));
         let path = self.files.path(name);
         Run::of(Command::new("install").args(["-m755", &source, &path])).success();
         path
@@ -120,10 +106,7 @@ impl Home {
     pub fn install(&mut self, program: &str) -> &mut Self {
         let tools = Scratch::new("bin");
         symlink(tool(program), tools.path(program)).expect("the program can be linked");
-        self.set(
-            "PATH",
-            format!("{}:{}", tools.root().display(), self.env["PATH"]),
-        )
+        self.set("PATH", format!("{}:{}", tools.root().display(), self.env["PATH"]))
     }
 
     /// Makes each cached token due for renewal in this many seconds. It ends five minutes later.
@@ -145,14 +128,8 @@ impl Home {
 
     pub fn cache_files(&self, extension: &str) -> Vec<PathBuf> {
         let files = fs::read_dir(self.files.path(".cache/kubectl-keystone"));
-        let paths = files
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|file| file.path());
-        paths
-            .filter(|path| path.to_string_lossy().ends_with(extension))
-            .collect()
+        let paths = files.into_iter().flatten().flatten().map(|file| file.path());
+        paths.filter(|path| path.to_string_lossy().ends_with(extension)).collect()
     }
 
     /// The `userInfo` that the cluster gives the user of the current context.
@@ -170,7 +147,6 @@ impl Home {
             "args": plugin_arguments,
             "interactiveMode": "IfAvailable",
         } });
-        self.files
-            .write(".kube/config", cluster.kubeconfig(user).to_string());
+        self.files.write(".kube/config", cluster.kubeconfig(user).to_string());
     }
 }

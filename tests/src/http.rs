@@ -39,10 +39,7 @@ pub fn free_port() -> u16 {
 pub fn http_client() -> &'static Client {
     static CLIENT: LazyLock<Client> = LazyLock::new(|| {
         // Servers restart on the same port, which would break a pooled connection.
-        http_client_builder()
-            .pool_max_idle_per_host(0)
-            .build()
-            .expect("the client can be built")
+        http_client_builder().pool_max_idle_per_host(0).build().expect("the client can be built")
     });
     &CLIENT
 }
@@ -51,14 +48,9 @@ pub fn http_client() -> &'static Client {
 pub fn http_client_builder() -> ClientBuilder {
     let ca = reqwest::Certificate::from_pem(Authority::shared().pem().as_bytes())
         .expect("the CA is PEM");
-    Client::builder()
-        .no_proxy()
-        .timeout(DEADLINE)
-        .tls_certs_only([ca])
+    Client::builder().no_proxy().timeout(DEADLINE).tls_certs_only([ca])
 }
 
 pub(crate) fn answers_ok(request: reqwest::blocking::RequestBuilder) -> bool {
-    request
-        .send()
-        .is_ok_and(|response| response.status().is_success())
+    request.send().is_ok_and(|response| response.status().is_success())
 }

@@ -22,21 +22,15 @@ pub struct Issuer {
 impl Issuer {
     /// With a new key and a certificate of [`Authority::shared`]. `flags` must say who is admitted.
     pub fn start(keystone_url: &str, flags: &[&str]) -> Self {
-        Self::of_binary(
-            &webhook_binary(),
-            keystone_url,
-            &[&[PATIENT], flags].concat(),
-        )
+        Self::of_binary(&webhook_binary(), keystone_url, &[&[PATIENT], flags].concat())
     }
 
     pub fn of_binary(binary: &Path, keystone_url: &str, flags: &[&str]) -> Self {
         let (port, keys) = (free_port(), Scratch::new("keys"));
         let url = format!("https://127.0.0.1:{port}");
         Self::new_key(&keys);
-        let server = Webhook::run(
-            Self::command(binary, port, keystone_url, &url, &keys).args(flags),
-            port,
-        );
+        let server =
+            Webhook::run(Self::command(binary, port, keystone_url, &url, &keys).args(flags), port);
         Self { server, url, keys }
     }
 
@@ -47,11 +41,7 @@ impl Issuer {
             Self::command(&webhook_binary(), port, keystone_url, url, &keys).args(flags),
             port,
         );
-        Self {
-            server,
-            url: url.to_owned(),
-            keys,
-        }
+        Self { server, url: url.to_owned(), keys }
     }
 
     fn command(binary: &Path, port: u16, keystone_url: &str, url: &str, keys: &Scratch) -> Command {
@@ -66,12 +56,7 @@ impl Issuer {
 
     /// Runs `keystone-webhook issuer` with these arguments.
     pub fn run(arguments: &[&str]) -> Run {
-        Run::of(
-            Command::new(webhook_binary())
-                .env_clear()
-                .arg("issuer")
-                .args(arguments),
-        )
+        Run::of(Command::new(webhook_binary()).env_clear().arg("issuer").args(arguments))
     }
 
     /// Adds a key, and gives its file's name.
@@ -115,9 +100,7 @@ impl Issuer {
     /// A stock API server that has only the printed configuration.
     pub fn cluster(&self, flags: &[&str]) -> Cluster {
         let cluster = Cluster::prepare();
-        let file = cluster
-            .files
-            .write("authentication.yaml", self.cluster_config(&cluster, flags));
+        let file = cluster.files.write("authentication.yaml", self.cluster_config(&cluster, flags));
         cluster.start_api_server(&[format!("--authentication-config={file}")]);
         cluster
     }
@@ -152,20 +135,12 @@ impl Issuer {
     /// The body of a request to `/token`.
     pub fn form(token: &str, audience: &str) -> String {
         let fields = [
-            (
-                "grant_type",
-                "urn:ietf:params:oauth:grant-type:token-exchange",
-            ),
-            (
-                "subject_token_type",
-                "urn:ietf:params:oauth:token-type:access_token",
-            ),
+            ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"),
+            ("subject_token_type", "urn:ietf:params:oauth:token-type:access_token"),
             ("subject_token", token),
             ("audience", audience),
         ];
-        url::form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(fields)
-            .finish()
+        url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish()
     }
 
     /// The JSON at this path.
@@ -180,10 +155,7 @@ impl Issuer {
             .post(self.server.url("/token"))
             .header("Content-Type", "application/x-www-form-urlencoded");
         let reply = request.body(form).send().expect("the issuer answers");
-        (
-            reply.status().as_u16(),
-            reply.json().expect("the reply is JSON"),
-        )
+        (reply.status().as_u16(), reply.json().expect("the reply is JSON"))
     }
 
     /// The cluster token for a Keystone token, which must be given.
@@ -191,10 +163,7 @@ impl Issuer {
     pub fn exchange(&self, token: &str, audience: &str) -> String {
         let (status, reply) = self.post(Self::form(token, audience));
         assert_eq!(status, 200, "{reply}");
-        reply["access_token"]
-            .as_str()
-            .expect("a token is text")
-            .to_owned()
+        reply["access_token"].as_str().expect("a token is text").to_owned()
     }
 
     pub fn issued(&self) -> f64 {

@@ -49,15 +49,9 @@ impl Keyring {
                 .stderr(log),
         );
         daemon.wait_until_ready(|| {
-            call(&files, "ReadAlias", "string:default")
-                .stdout
-                .contains("/collection/")
+            call(&files, "ReadAlias", "string:default").stdout.contains("/collection/")
         });
-        Self {
-            files,
-            daemon,
-            _bus: bus,
-        }
+        Self { files, daemon, _bus: bus }
     }
 
     /// The value for `DBUS_SESSION_BUS_ADDRESS`.
@@ -92,11 +86,7 @@ impl Keyring {
         let mut store = command(&self.files, tool("secret-tool"));
         store
             .args(["store", "--label", &item.label])
-            .args(
-                item.attributes
-                    .iter()
-                    .flat_map(|(name, value)| [name, value]),
-            )
+            .args(item.attributes.iter().flat_map(|(name, value)| [name, value]))
             .stdin(secret.expect("the secret is there"));
         Running::start(&mut store).finish().success();
     }
@@ -107,12 +97,8 @@ impl Keyring {
     }
 
     pub fn lock(&self) {
-        call(
-            &self.files,
-            "Lock",
-            "array:objpath:/org/freedesktop/secrets/collection/login",
-        )
-        .success();
+        call(&self.files, "Lock", "array:objpath:/org/freedesktop/secrets/collection/login")
+            .success();
     }
 
     /// From now on it takes calls and answers none.
@@ -123,8 +109,7 @@ impl Keyring {
 
 /// The values in lines of the form `name = value`.
 fn values_of<'a>(name: &'a str, text: &'a str) -> impl Iterator<Item = &'a str> {
-    text.lines()
-        .filter_map(move |line| line.strip_prefix(name)?.strip_prefix(" = "))
+    text.lines().filter_map(move |line| line.strip_prefix(name)?.strip_prefix(" = "))
 }
 
 fn address(files: &Scratch) -> String {
@@ -149,8 +134,5 @@ fn call(files: &Scratch, method: &str, argument: &str) -> Run {
         "--dest=org.freedesktop.secrets",
         "/org/freedesktop/secrets",
     ]);
-    Run::of(
-        send.arg(format!("org.freedesktop.Secret.Service.{method}"))
-            .arg(argument),
-    )
+    Run::of(send.arg(format!("org.freedesktop.Secret.Service.{method}")).arg(argument))
 }

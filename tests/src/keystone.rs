@@ -35,10 +35,7 @@ impl KeystoneOptions {
     /// With the cheapest of Keystone's caches. A slow Keystone would flatter whoever asks it less.
     pub fn for_benchmarks() -> Self {
         let config = "[cache]\nenabled = true\nbackend = oslo_cache.dict".to_owned();
-        Self {
-            config,
-            ..Self::default()
-        }
+        Self { config, ..Self::default() }
     }
 }
 
@@ -91,10 +88,7 @@ impl Keystone {
 
     /// A Keystone of its own, with more of keystone.conf. Starting one takes seconds.
     pub fn with_config(config: &str) -> Self {
-        Self::start(KeystoneOptions {
-            config: config.to_owned(),
-            ..KeystoneOptions::default()
-        })
+        Self::start(KeystoneOptions { config: config.to_owned(), ..KeystoneOptions::default() })
     }
 
     pub fn start(options: KeystoneOptions) -> Self {
@@ -121,10 +115,7 @@ impl Keystone {
         );
         files.write("keystone.conf", config);
         let rule = format!("not role:{}", Self::ROLE_WITHOUT_TRUSTS);
-        files.write(
-            "policy.yaml",
-            json!({ "identity:create_trust": rule }).to_string(),
-        );
+        files.write("policy.yaml", json!({ "identity:create_trust": rule }).to_string());
         files.write("requests", "");
         let scheme = if options.tls { "https" } else { "http" };
         let port = free_port();
@@ -143,10 +134,7 @@ impl Keystone {
 
     /// Kills the server, as an outage would.
     pub fn stop(&self) {
-        self.server
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take();
+        self.server.lock().unwrap_or_else(PoisonError::into_inner).take();
     }
 
     /// Starts the server afresh, with the same port, data and keys.

@@ -44,12 +44,7 @@ impl Load {
 
     pub fn post_as(self, media_type: &str, url: &str, bodies: &[impl Display]) -> Measured {
         let lines: String = bodies.iter().map(|body| format!("{body}\n")).collect();
-        self.run(&[
-            url,
-            "--",
-            &Scratch::new("load").write("bodies", lines),
-            media_type,
-        ])
+        self.run(&[url, "--", &Scratch::new("load").write("bodies", lines), media_type])
     }
 
     fn run(self, target: &[&str]) -> Measured {

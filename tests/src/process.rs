@@ -56,17 +56,13 @@ static REAPER: LazyLock<Reaper> = LazyLock::new(|| {
         .process_group(0)
         .spawn()
         .expect("python3 must be on PATH");
-    Reaper {
-        scratch,
-        child: Mutex::new(child),
-    }
+    Reaper { scratch, child: Mutex::new(child) }
 });
 
 fn tell_reaper(change: char, group: u32) {
     let mut reaper = REAPER.child.lock().unwrap_or_else(PoisonError::into_inner);
     let pipe = reaper.stdin.as_mut().expect("the reaper's stdin is a pipe");
-    pipe.write_all(format!("{change}{group}\n").as_bytes())
-        .expect("the reaper is running");
+    pipe.write_all(format!("{change}{group}\n").as_bytes()).expect("the reaper is running");
 }
 
 pub(crate) fn scratch_root() -> &'static Path {
@@ -99,11 +95,7 @@ impl Process {
             .spawn()
             .unwrap_or_else(|error| panic!("cannot start {name}: {error}"));
         tell_reaper('+', child.id());
-        Self {
-            name,
-            child,
-            log: None,
-        }
+        Self { name, child, log: None }
     }
 
     pub fn id(&self) -> u32 {
@@ -133,11 +125,7 @@ impl Process {
     pub fn wait_for_exit_within(&mut self, deadline: Duration) -> ExitStatus {
         poll(deadline, || self.exit_status().is_some());
         let Some(status) = self.exit_status() else {
-            panic!(
-                "{} did not exit within {deadline:?}\n{}",
-                self.name,
-                self.log_tail()
-            );
+            panic!("{} did not exit within {deadline:?}\n{}", self.name, self.log_tail());
         };
         status
     }

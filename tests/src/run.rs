@@ -26,32 +26,16 @@ impl Run {
     /// Asserts exit status 0.
     #[track_caller]
     pub fn success(self) -> Self {
-        assert_eq!(
-            self.code,
-            Some(0),
-            "stdout: {}\nstderr: {}",
-            self.stdout,
-            self.stderr
-        );
+        assert_eq!(self.code, Some(0), "stdout: {}\nstderr: {}", self.stdout, self.stderr);
         self
     }
 
     /// Asserts this exit status, and that stderr has each of `parts`.
     #[track_caller]
     pub fn failure(self, code: i32, parts: &[&str]) -> Self {
-        assert_eq!(
-            self.code,
-            Some(code),
-            "stdout: {}\nstderr: {}",
-            self.stdout,
-            self.stderr
-        );
+        assert_eq!(self.code, Some(code), "stdout: {}\nstderr: {}", self.stdout, self.stderr);
         for part in parts {
-            assert!(
-                self.stderr.contains(part),
-                "no {part:?} in stderr: {}",
-                self.stderr
-            );
+            assert!(self.stderr.contains(part), "no {part:?} in stderr: {}", self.stderr);
         }
         self
     }
@@ -94,10 +78,6 @@ impl Running {
     #[track_caller]
     pub fn finish_within(mut self, deadline: Duration) -> Run {
         let code = self.process.wait_for_exit_within(deadline).code();
-        Run {
-            code,
-            stdout: self.stdout(),
-            stderr: self.stderr(),
-        }
+        Run { code, stdout: self.stdout(), stderr: self.stderr() }
     }
 }

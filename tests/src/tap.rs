@@ -48,10 +48,7 @@ impl Tap {
     pub fn logins(&self) -> usize {
         let confines = |call: &&Call| call.is_for_trust && call.login_methods == ["token"];
         let is_login = |call: &&Call| call.method == "POST" && call.path == "/v3/auth/tokens";
-        self.calls()
-            .iter()
-            .filter(|call| is_login(call) && !confines(call))
-            .count()
+        self.calls().iter().filter(|call| is_login(call) && !confines(call)).count()
     }
 
     pub fn validations(&self) -> usize {

@@ -40,12 +40,7 @@ impl Terminal {
         command.args(["--ctty", "--wait", "env", "--default-signal"]);
         command.args(["sh", "-c", shell_line]);
         let process = Process::spawn(command.stdin(copy()).stdout(copy()).stderr(copy()));
-        Self {
-            keyboard,
-            process,
-            screen: Vec::new(),
-            seen: 0,
-        }
+        Self { keyboard, process, screen: Vec::new(), seen: 0 }
     }
 
     /// All that has been shown so far.
@@ -59,12 +54,8 @@ impl Terminal {
     #[track_caller]
     pub fn expect(&mut self, text: &str) -> &mut Self {
         let shows = |terminal: &mut Self| terminal.screen()[terminal.seen..].find(text);
-        poll(DEADLINE, || {
-            self.process.exit_status().is_some() || shows(self).is_some()
-        });
-        let Some(start) = shows(self) else {
-            panic!("no {text:?} on: {}", self.screen())
-        };
+        poll(DEADLINE, || self.process.exit_status().is_some() || shows(self).is_some());
+        let Some(start) = shows(self) else { panic!("no {text:?} on: {}", self.screen()) };
         self.seen += start + text.len();
         self
     }
@@ -74,9 +65,7 @@ impl Terminal {
     }
 
     pub fn type_keys(&mut self, keys: &str) -> &mut Self {
-        self.keyboard
-            .write_all(keys.as_bytes())
-            .expect("the terminal takes input");
+        self.keyboard.write_all(keys.as_bytes()).expect("the terminal takes input");
         self
     }
 
@@ -88,9 +77,7 @@ impl Terminal {
     }
 
     pub fn echoes(&self) -> bool {
-        let modes = tcgetattr(&self.keyboard)
-            .expect("it is a terminal")
-            .local_modes;
+        let modes = tcgetattr(&self.keyboard).expect("it is a terminal").local_modes;
         modes.contains(LocalModes::ECHO)
     }
 
@@ -102,11 +89,7 @@ impl Terminal {
             self.process.exit_status().is_some()
         });
         let (status, screen) = (self.process.exit_status(), self.screen());
-        assert_eq!(
-            status.and_then(|status| status.code()),
-            Some(code),
-            "{screen}"
-        );
+        assert_eq!(status.and_then(|status| status.code()), Some(code), "{screen}");
         screen
     }
 }

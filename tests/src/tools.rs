@@ -8,9 +8,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 /// The root of the checkout.
 pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .parent()
-        .expect("the crate is inside the workspace")
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate is inside the workspace")
 }
 
 /// The folder of the stack's Python files.
@@ -42,13 +40,9 @@ pub fn bin_dir() -> &'static Path {
             Some(folder) => {
                 std::fs::canonicalize(folder).expect("KEYSTONE_STACK_BIN_DIR must be a folder")
             }
-            None => build(&[
-                "--workspace",
-                "--bin",
-                "kubectl-keystone",
-                "--bin",
-                "keystone-webhook",
-            ]),
+            None => {
+                build(&["--workspace", "--bin", "kubectl-keystone", "--bin", "keystone-webhook"])
+            }
         });
     &FOLDER
 }
@@ -66,13 +60,9 @@ pub fn webhook_binary() -> PathBuf {
 pub fn release_bin_dir() -> PathBuf {
     match env::var_os("KEYSTONE_STACK_BIN_DIR") {
         Some(_) => bin_dir().to_owned(),
-        None => build(&[
-            "--release",
-            "--package",
-            "kubectl-keystone",
-            "--package",
-            "keystone-webhook",
-        ]),
+        None => {
+            build(&["--release", "--package", "kubectl-keystone", "--package", "keystone-webhook"])
+        }
     }
 }
 
@@ -103,11 +93,7 @@ fn build(arguments: &[&str]) -> PathBuf {
     assert!(output.status.success(), "the build failed");
     let executable = |line| {
         let message: serde_json::Value = serde_json::from_str(line).ok()?;
-        Some(
-            Path::new(message["executable"].as_str()?)
-                .parent()?
-                .to_owned(),
-        )
+        Some(Path::new(message["executable"].as_str()?).parent()?.to_owned())
     };
     String::from_utf8_lossy(&output.stdout)
         .lines()

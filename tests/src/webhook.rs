@@ -40,10 +40,7 @@ impl Webhook {
     pub fn stand_in(keystone_url: &str, flags: &[&str]) -> Self {
         let port = free_port();
         let mut command = Self::command(&webhook_binary(), port, keystone_url);
-        Self::run(
-            command.arg0("k8s-keystone-auth").arg(PATIENT).args(flags),
-            port,
-        )
+        Self::run(command.arg0("k8s-keystone-auth").arg(PATIENT).args(flags), port)
     }
 
     /// The command line that `start` begins with. The incumbent takes it too.
@@ -52,18 +49,8 @@ impl Webhook {
         let mut command = Command::new(binary);
         command
             .env_clear()
-            .args([
-                "--listen",
-                &format!("127.0.0.1:{port}"),
-                "--keystone-url",
-                keystone_url,
-            ])
-            .args([
-                "--tls-cert-file",
-                &pair.cert,
-                "--tls-private-key-file",
-                &pair.key,
-            ]);
+            .args(["--listen", &format!("127.0.0.1:{port}"), "--keystone-url", keystone_url])
+            .args(["--tls-cert-file", &pair.cert, "--tls-private-key-file", &pair.key]);
         command
     }
 
@@ -75,16 +62,9 @@ impl Webhook {
     /// Waits until a process that has been started answers on `port`.
     pub fn attach(mut process: Process, port: u16) -> Self {
         process.wait_until_ready(|| {
-            http_client()
-                .get(format!("https://127.0.0.1:{port}/healthz"))
-                .send()
-                .is_ok()
+            http_client().get(format!("https://127.0.0.1:{port}/healthz")).send().is_ok()
         });
-        Self {
-            process,
-            port,
-            files: Scratch::new("webhook"),
-        }
+        Self { process, port, files: Scratch::new("webhook") }
     }
 
     pub fn url(&self, path: &str) -> String {
@@ -94,10 +74,8 @@ impl Webhook {
     /// With all that it has logged so far, which a thread of its own writes.
     pub fn log(&self) -> String {
         let is_pending = || {
-            let metrics = http_client()
-                .get(self.url("/metrics"))
-                .send()
-                .and_then(|reply| reply.text());
+            let metrics =
+                http_client().get(self.url("/metrics")).send().and_then(|reply| reply.text());
             metrics.is_ok_and(|text| {
                 text.contains("_log_backlog_bytes ") && !text.contains("_log_backlog_bytes 0\n")
             })
@@ -114,9 +92,7 @@ impl Webhook {
     /// The text of `/metrics`.
     pub fn metrics(&self) -> String {
         let response = http_client().get(self.url("/metrics")).send();
-        response
-            .and_then(|response| response.text())
-            .expect("the webhook answers")
+        response.and_then(|response| response.text()).expect("the webhook answers")
     }
 
     /// The value of a series such as `syncs_total{result="changed"}`, which must be there.
@@ -149,19 +125,13 @@ impl Webhook {
 
     /// The path of the kubeconfig by which an API server finds this webhook.
     pub fn kubeconfig(&self) -> String {
-        self.files.write(
-            "kubeconfig",
-            kubeconfig(&self.url("/webhook"), json!({})).to_string(),
-        )
+        self.files.write("kubeconfig", kubeconfig(&self.url("/webhook"), json!({})).to_string())
     }
 
     /// The flags that make an API server ask this webhook about every token, with no cache.
     pub fn authentication_flags(&self, version: &str) -> Vec<String> {
         vec![
-            format!(
-                "--authentication-token-webhook-config-file={}",
-                self.kubeconfig()
-            ),
+            format!("--authentication-token-webhook-config-file={}", self.kubeconfig()),
             format!("--authentication-token-webhook-version={version}"),
             "--authentication-token-webhook-cache-ttl=0s".to_owned(),
         ]

@@ -16,9 +16,7 @@ impl Wire {
     pub fn open(webhook: &Webhook) -> Self {
         let ca = CertificateDer::from_pem_slice(Authority::shared().pem().as_bytes());
         let mut roots = RootCertStore::empty();
-        roots
-            .add(ca.expect("the CA is PEM"))
-            .expect("the CA is valid");
+        roots.add(ca.expect("the CA is PEM")).expect("the CA is valid");
         let provider = rustls::crypto::aws_lc_rs::default_provider();
         let config = ClientConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()
@@ -28,8 +26,7 @@ impl Wire {
         let host = "127.0.0.1".try_into().expect("an address is a server name");
         let mut tls = ClientConnection::new(config.into(), host).expect("TLS can start");
         let mut socket = connect(webhook);
-        tls.complete_io(&mut socket)
-            .expect("the handshake succeeds");
+        tls.complete_io(&mut socket).expect("the handshake succeeds");
         Self(StreamOwned::new(tls, socket))
     }
 
@@ -43,10 +40,7 @@ impl Wire {
 
     /// Whether the connection took the bytes.
     pub fn send(&mut self, bytes: impl AsRef<[u8]>) -> bool {
-        self.0
-            .write_all(bytes.as_ref())
-            .and_then(|()| self.0.flush())
-            .is_ok()
+        self.0.write_all(bytes.as_ref()).and_then(|()| self.0.flush()).is_ok()
     }
 
     /// Posts a body with no end, and tells whether the server hung up within 100 MiB.
@@ -67,9 +61,7 @@ impl Wire {
 
 pub fn connect(webhook: &Webhook) -> TcpStream {
     let socket = TcpStream::connect(("127.0.0.1", webhook.port)).expect("the webhook listens");
-    socket
-        .set_read_timeout(Some(DEADLINE / 2))
-        .expect("the socket is open");
+    socket.set_read_timeout(Some(DEADLINE / 2)).expect("the socket is open");
     socket.set_nodelay(true).expect("the socket is open");
     socket
 }
@@ -77,11 +69,7 @@ pub fn connect(webhook: &Webhook) -> TcpStream {
 pub fn read_until_closed(stream: &mut impl Read) -> String {
     let mut bytes = Vec::new();
     if let Err(error) = stream.read_to_end(&mut bytes) {
-        assert_ne!(
-            error.kind(),
-            std::io::ErrorKind::WouldBlock,
-            "the connection stays open"
-        );
+        assert_ne!(error.kind(), std::io::ErrorKind::WouldBlock, "the connection stays open");
     }
     String::from_utf8_lossy(&bytes).into_owned()
 }

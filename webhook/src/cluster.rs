@@ -32,10 +32,7 @@ pub enum ClientError {
     #[error("{} is YAML, but not a kubeconfig", .0.display())]
     NotKubeconfig(PathBuf),
     #[error("cannot use the kubeconfig {}: {cause}", path.display())]
-    Unusable {
-        path: PathBuf,
-        cause: Box<KubeconfigError>,
-    },
+    Unusable { path: PathBuf, cause: Box<KubeconfigError> },
     #[error("cannot use the cluster's credentials: {}", describe(.0))]
     Credentials(Box<kube::Error>),
 }
@@ -49,10 +46,7 @@ pub struct Cluster {
 impl Cluster {
     /// With no `kubeconfig`, the client uses the pod's service account.
     pub fn new(kubeconfig: Option<PathBuf>) -> Self {
-        Self {
-            kubeconfig,
-            client: OnceCell::new(),
-        }
+        Self { kubeconfig, client: OnceCell::new() }
     }
 
     /// The client. Building it sends no request, so this works while the API server is down.
@@ -78,22 +72,15 @@ impl Cluster {
 
 async fn from_file(path: &Path) -> Result<Config, ClientError> {
     let text = text::read(path, MAX_KUBECONFIG_BYTES)?;
-    yaml::Document::parse(&text).map_err(|cause| ClientError::NotYaml {
-        path: path.into(),
-        cause,
-    })?;
+    yaml::Document::parse(&text)
+        .map_err(|cause| ClientError::NotYaml { path: path.into(), cause })?;
     let unusable = |error| match error {
         KubeconfigError::Parse(_) => ClientError::NotKubeconfig(path.into()),
-        cause => ClientError::Unusable {
-            path: path.into(),
-            cause: cause.into(),
-        },
+        cause => ClientError::Unusable { path: path.into(), cause: cause.into() },
     };
     let kubeconfig = Kubeconfig::read_from(path).map_err(unusable)?;
     let options = KubeConfigOptions::default();
-    Config::from_custom_kubeconfig(kubeconfig, &options)
-        .await
-        .map_err(unusable)
+    Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(unusable)
 }
 
 /// The answer to one request, which is made to `purpose`.

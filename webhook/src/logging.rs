@@ -57,16 +57,9 @@ pub fn start(debug: bool, json: bool) -> anyhow::Result<Log> {
         .with_ansi(false)
         // It would write these to stderr itself, and could block.
         .log_internal_errors(false);
-    let lines = if json {
-        lines.json().flatten_event(true).boxed()
-    } else {
-        lines.boxed()
-    };
+    let lines = if json { lines.json().flatten_event(true).boxed() } else { lines.boxed() };
     let own_level = if debug { Level::DEBUG } else { Level::INFO };
-    tracing_subscriber::registry()
-        .with(lines)
-        .with(levels(own_level))
-        .init();
+    tracing_subscriber::registry().with(lines).with(levels(own_level)).init();
     Ok(Log(backlog))
 }
 
@@ -149,10 +142,7 @@ impl Backlog {
     /// Waits until every line is written, for at most `deadline`.
     fn flush(&self, deadline: Duration) {
         let is_busy = |_: &mut String| metrics().log_backlog_bytes.get() > 0;
-        drop(
-            self.written
-                .wait_timeout_while(self.lock(), deadline, is_busy),
-        );
+        drop(self.written.wait_timeout_while(self.lock(), deadline, is_busy));
     }
 
     /// Waits for lines and writes them. False if `output` refused one.
@@ -209,13 +199,7 @@ mod tests {
         backlog.add("last");
         assert!(backlog.write_next(&mut output));
         assert!(output == (format!("{line}\n").repeat(4) + "last\n").as_bytes());
-        assert_eq!(
-            (
-                metrics().log_dropped_lines.get(),
-                metrics().log_backlog_bytes.get()
-            ),
-            (2, 0)
-        );
+        assert_eq!((metrics().log_dropped_lines.get(), metrics().log_backlog_bytes.get()), (2, 0));
     }
 
     #[test]
@@ -224,12 +208,6 @@ mod tests {
         backlog.add("one");
         backlog.add("two");
         assert!(!backlog.write_next(&mut &mut [0; 4][..]));
-        assert_eq!(
-            (
-                metrics().log_dropped_lines.get(),
-                metrics().log_backlog_bytes.get()
-            ),
-            (1, 0)
-        );
+        assert_eq!((metrics().log_dropped_lines.get(), metrics().log_backlog_bytes.get()), (1, 0));
     }
 }

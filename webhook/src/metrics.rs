@@ -10,9 +10,8 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
 /// In seconds, from a cached verdict to a Keystone that is timing out.
-const LATENCY_BUCKETS: [f64; 12] = [
-    0.0001, 0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0,
-];
+const LATENCY_BUCKETS: [f64; 12] =
+    [0.0001, 0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0];
 
 /// A row is `name: Type = "help", label in [values];`.
 macro_rules! table {
@@ -137,22 +136,14 @@ pub fn reset() {
 impl Metrics {
     /// Adds a part's metrics to [`Self::text`]. Call it once for each.
     pub fn export(&self, part: Part) {
-        self.running
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(part);
+        self.running.lock().unwrap_or_else(PoisonError::into_inner).push(part);
     }
 
     /// In the OpenMetrics format.
     pub fn text(&self) -> Result<String, std::fmt::Error> {
         self.build_info.with([env!("CARGO_PKG_VERSION")]).set(1);
         let (mut registry, mut text) = (Registry::with_prefix("keystone_webhook"), String::new());
-        for part in self
-            .running
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .iter()
-        {
+        for part in self.running.lock().unwrap_or_else(PoisonError::into_inner).iter() {
             self.register(*part, &mut registry);
         }
         encode(&mut text, &registry).map(|()| text)

@@ -23,10 +23,7 @@ impl Readiness {
         let mut causes = self.lock();
         causes.push(Some(cause));
         metrics().login_ready.set(0);
-        Prerequisite {
-            readiness: self.clone(),
-            position: causes.len() - 1,
-        }
+        Prerequisite { readiness: self.clone(), position: causes.len() - 1 }
     }
 
     /// Why logins cannot work yet. Empty once they can.

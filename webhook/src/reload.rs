@@ -44,9 +44,7 @@ pub fn start(
             finished.send_replace(began);
         }
     };
-    let thread = thread::Builder::new()
-        .name("reload".into())
-        .stack_size(STACK_BYTES);
+    let thread = thread::Builder::new().name("reload".into()).stack_size(STACK_BYTES);
     thread.spawn(follow).context("cannot start a thread")?;
     first.recv()?.map(|()| Reloader(reloader))
 }

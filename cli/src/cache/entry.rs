@@ -156,11 +156,7 @@ impl Entry {
             kind: TokenKind::Login,
             grant: Some(Grant::of(info)),
         };
-        Self {
-            token: token.id,
-            metadata,
-            place: Place::Nowhere,
-        }
+        Self { token: token.id, metadata, place: Place::Nowhere }
     }
 
     pub fn has_token_of(&self, other: &Self) -> bool {
@@ -247,9 +243,9 @@ impl Life {
         // The Date header drops the fraction of its second, so a right clock is up to 2 s past it.
         let second = TimeDelta::seconds(1);
         let ends_at = match server_time.map(|server_time| now - server_time) {
-            Some(lead) if lead < TimeDelta::zero() || lead > second * 2 => expires_at
-                .checked_add_signed(lead - second)
-                .unwrap_or(expires_at),
+            Some(lead) if lead < TimeDelta::zero() || lead > second * 2 => {
+                expires_at.checked_add_signed(lead - second).unwrap_or(expires_at)
+            }
             _ => expires_at,
         };
         let margin = ((ends_at - now) / 10).clamp(TimeDelta::zero(), MAX_MARGIN);

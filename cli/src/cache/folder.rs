@@ -21,10 +21,7 @@ pub struct Folder {
 
 impl Folder {
     pub fn new(path: PathBuf) -> Self {
-        Self {
-            path,
-            writable: OnceCell::new(),
-        }
+        Self { path, writable: OnceCell::new() }
     }
 
     pub fn path(&self) -> &Path {
@@ -47,10 +44,8 @@ impl Folder {
     /// A reader sees the old content or the new, never a part.
     pub fn replace(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
         self.prepare()?;
-        let mut file = tempfile::Builder::new()
-            .prefix(name)
-            .suffix(UNFINISHED)
-            .tempfile_in(&self.path)?;
+        let mut file =
+            tempfile::Builder::new().prefix(name).suffix(UNFINISHED).tempfile_in(&self.path)?;
         file.write_all(bytes)?;
         file.persist(self.path.join(name))?;
         Ok(())
@@ -67,10 +62,9 @@ impl Folder {
     pub fn names(&self) -> io::Result<Vec<String>> {
         match fs::read_dir(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            files => Ok(files?
-                .flatten()
-                .filter_map(|f| f.file_name().into_string().ok())
-                .collect()),
+            files => {
+                Ok(files?.flatten().filter_map(|f| f.file_name().into_string().ok()).collect())
+            }
         }
     }
 
@@ -83,9 +77,7 @@ impl Folder {
 
     /// Creates the folder if need be, and fails if it is no place for a token.
     fn prepare(&self) -> io::Result<()> {
-        let outcome = self
-            .writable
-            .get_or_init(|| self.create().map_err(|e| e.to_string()));
+        let outcome = self.writable.get_or_init(|| self.create().map_err(|e| e.to_string()));
         outcome.clone().map_err(io::Error::other)
     }
 
@@ -94,14 +86,9 @@ impl Folder {
             return system::check_folder(&metadata);
         }
         // Under `sudo -E`, root would leave folders in a home that its user cannot remove.
-        let nearest = self
-            .path
-            .ancestors()
-            .find_map(|path| fs::metadata(path).ok());
+        let nearest = self.path.ancestors().find_map(|path| fs::metadata(path).ok());
         nearest.as_ref().map_or(Ok(()), system::check_parent)?;
-        system::private_folder(&mut DirBuilder::new())
-            .recursive(true)
-            .create(&self.path)?;
+        system::private_folder(&mut DirBuilder::new()).recursive(true).create(&self.path)?;
         system::check_folder(&fs::metadata(&self.path)?)
     }
 
@@ -129,9 +116,7 @@ mod system {
 
     /// Neither follows a link nor waits for the other end of a pipe.
     pub fn private_file(options: &mut OpenOptions) -> &mut OpenOptions {
-        options
-            .mode(0o600)
-            .custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed())
+        options.mode(0o600).custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed())
     }
 
     pub fn check_owner(metadata: &Metadata) -> io::Result<()> {
@@ -143,11 +128,7 @@ mod system {
 
     /// Root's folders, such as /tmp, are where everyone's own begin.
     pub fn check_parent(metadata: &Metadata) -> io::Result<()> {
-        if metadata.uid() == 0 {
-            Ok(())
-        } else {
-            check_owner(metadata)
-        }
+        if metadata.uid() == 0 { Ok(()) } else { check_owner(metadata) }
     }
 
     pub fn check_folder(metadata: &Metadata) -> io::Result<()> {
@@ -182,9 +163,7 @@ mod system {
 
 /// Private places for the lock and the failed logins, where the cache's folder cannot be written.
 pub fn spare_folders(environment: &Environment) -> Vec<PathBuf> {
-    let runtime = environment
-        .folder("XDG_RUNTIME_DIR")
-        .map(|base| base.join("kubectl-keystone"));
+    let runtime = environment.folder("XDG_RUNTIME_DIR").map(|base| base.join("kubectl-keystone"));
     #[cfg(unix)]
     let temporary = {
         let base = environment.folder("TMPDIR").unwrap_or(Path::new("/tmp"));
@@ -192,9 +171,7 @@ pub fn spare_folders(environment: &Environment) -> Vec<PathBuf> {
         Some(base.join(format!("kubectl-keystone-{user}")))
     };
     #[cfg(not(unix))]
-    let temporary = environment
-        .folder("TEMP")
-        .map(|base| base.join("kubectl-keystone"));
+    let temporary = environment.folder("TEMP").map(|base| base.join("kubectl-keystone"));
     runtime.into_iter().chain(temporary).collect()
 }
 

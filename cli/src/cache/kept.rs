@@ -88,10 +88,8 @@ impl Cache {
         secret: &SecretString,
         user: &QualifiedName,
     ) -> Result<()> {
-        let kept = KeptSecret {
-            user: Some(user.clone()),
-            ..KeptSecret::new(login, setting.name())
-        };
+        let kept =
+            KeptSecret { user: Some(user.clone()), ..KeptSecret::new(login, setting.name()) };
         let key = EntryKey::of_kept(login, &[&setting.name()]);
         self.put(&key, &kept, secret, Mode::Keyring).map(drop)
     }

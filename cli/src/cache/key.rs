@@ -34,11 +34,8 @@ pub enum Stage {
     Cluster(String),
 }
 
-const NAMED_STAGES: [(&str, Stage); 3] = [
-    ("retired", Stage::Retired),
-    ("confined", Stage::Confined),
-    ("unconfined", Stage::Unconfined),
-];
+const NAMED_STAGES: [(&str, Stage); 3] =
+    [("retired", Stage::Retired), ("confined", Stage::Confined), ("unconfined", Stage::Unconfined)];
 
 impl EntryKey {
     /// Of the login token.
@@ -52,14 +49,8 @@ impl EntryKey {
                 .flat_map(|(key, value)| [key.long(), value.text()])
         };
         let method = login.method();
-        let kind = if login.auth_type.is_local_user {
-            "user"
-        } else {
-            method
-        };
-        let supplied = login
-            .supplied_token()
-            .map_or("", ExposeSecret::expose_secret);
+        let kind = if login.auth_type.is_local_user { "user" } else { method };
+        let supplied = login.supplied_token().map_or("", ExposeSecret::expose_secret);
         let extras = (login.settings.extras.iter())
             .filter(|(name, _)| extra_may_name_user(name))
             .flat_map(|(name, value)| [name.as_str(), value.text()]);
@@ -80,32 +71,19 @@ impl EntryKey {
     /// Of a secret that outlasts tokens. A login with other endpoints or TLS settings looks for
     /// another key, and so never finds it.
     pub(super) fn of_kept(login: &Login, purpose: &[&str]) -> Self {
-        let TlsOptions {
-            ca_file,
-            client_cert,
-            client_key,
-            insecure,
-        } = &login.tls;
+        let TlsOptions { ca_file, client_cert, client_key, insecure } = &login.tls;
         let path = |path: &Option<PathBuf>| path.clone().unwrap_or_default().display().to_string();
-        let urls = login
-            .other_destinations()
-            .flat_map(|(name, url)| [name, url.text().to_owned()]);
+        let urls = login.other_destinations().flat_map(|(name, url)| [name, url.text().to_owned()]);
         let binding: Vec<String> = ([ca_file, client_cert, client_key].map(path).into_iter())
             .chain([insecure.to_string()])
             .chain(urls)
             .collect();
         let binding = binding.iter().map(String::as_str);
-        Self {
-            variant: hex_hash(purpose.iter().copied().chain(binding)),
-            ..Self::of(login)
-        }
+        Self { variant: hex_hash(purpose.iter().copied().chain(binding)), ..Self::of(login) }
     }
 
     pub fn at(&self, stage: Stage) -> Self {
-        Self {
-            stage,
-            ..self.clone()
-        }
+        Self { stage, ..self.clone() }
     }
 
     pub fn is_of_same_login(&self, other: &Self) -> bool {
@@ -121,21 +99,14 @@ impl EntryKey {
             Some(hash) if is_hash(hash) => Stage::Cluster(hash.to_owned()),
             Some(word) => NAMED_STAGES.into_iter().find(|(name, _)| *name == word)?.1,
         };
-        Some(Self {
-            account,
-            variant,
-            stage,
-        })
+        Some(Self { account, variant, stage })
     }
 }
 
 impl fmt::Display for EntryKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}-{}", self.account, self.variant)?;
-        match (
-            &self.stage,
-            NAMED_STAGES.iter().find(|it| it.1 == self.stage),
-        ) {
+        match (&self.stage, NAMED_STAGES.iter().find(|it| it.1 == self.stage)) {
             (Stage::Cluster(hash), _) => write!(f, "-{hash}"),
             (_, Some((name, _))) => write!(f, "-{name}"),
             _ => Ok(()),

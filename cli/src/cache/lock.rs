@@ -63,17 +63,11 @@ impl Holder {
     fn of(folder: &Folder, name: &str) -> Self {
         let text = String::from_utf8(folder.read(name).unwrap_or_default()).unwrap_or_default();
         let mut ids = text.split_whitespace().map_while(|id| id.parse().ok());
-        Self {
-            process: ids.next(),
-            parent: ids.next(),
-        }
+        Self { process: ids.next(), parent: ids.next() }
     }
 
     fn describe(&self) -> String {
-        let process = self
-            .process
-            .map(|id| format!(" (process {id})"))
-            .unwrap_or_default();
+        let process = self.process.map(|id| format!(" (process {id})")).unwrap_or_default();
         format!("another login of the same user{process}")
     }
 }

@@ -57,11 +57,7 @@ impl<'a> Pause<'a> {
     }
 
     pub fn start(&self, error: &Error, now: DateTime<Utc>) {
-        let failure = Failure {
-            at: now,
-            message: error.message.clone(),
-            hint: error.hint.clone(),
-        };
+        let failure = Failure { at: now, message: error.message.clone(), hint: error.hint.clone() };
         self.cache.sweep_notes(now);
         self.cache.set_note(&self.file, Some(&failure));
     }

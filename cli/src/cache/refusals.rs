@@ -95,14 +95,7 @@ impl<'a> Refusals<'a> {
             [] | [_] => key.variant,
             [_, more @ ..] => format!("{}+{:04x}", key.variant, own.1.digest(more)),
         };
-        Ok(Self {
-            cache,
-            secrets,
-            variant,
-            own,
-            others,
-            _turn: turn,
-        })
+        Ok(Self { cache, secrets, variant, own, others, _turn: turn })
     }
 
     /// The error to repeat, if the secrets must not be sent yet.
@@ -198,8 +191,7 @@ impl Note {
     }
 
     pub(super) fn add(&mut self, digest: u16, variant: &str, error: &Error, now: DateTime<Utc>) {
-        self.refusals
-            .retain(|it| rest(it.at, MAX_AGE, now).is_some());
+        self.refusals.retain(|it| rest(it.at, MAX_AGE, now).is_some());
         let is_same = |it: &Refusal| it.digest == digest && it.variant == variant;
         let earlier = self.refusals.iter().position(is_same);
         let count = earlier.map_or(0, |index| self.refusals.remove(index).count);
@@ -228,10 +220,7 @@ pub struct Spelling {
 
 impl Spelling {
     pub fn of(login: &Login) -> Option<Self> {
-        let user = login
-            .user()
-            .ok()
-            .filter(|_| login.auth_type.is_local_user)?;
+        let user = login.user().ok().filter(|_| login.auth_type.is_local_user)?;
         let mut spelling = Self {
             auth_url: login.endpoint.to_string(),
             id: None,

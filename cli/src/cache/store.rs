@@ -45,9 +45,7 @@ pub struct Cache {
 impl Cache {
     /// Touches nothing yet. `flags` have their variables' values too.
     pub fn new(flags: &Flags, environment: &Environment) -> Self {
-        let folder = flags
-            .path(Flag::CacheDir)
-            .map(|path| environment.absolute(path));
+        let folder = flags.path(Flag::CacheDir).map(|path| environment.absolute(path));
         Self {
             mode: match flags.text(Flag::Cache) {
                 Some("keyring") => Mode::Keyring,
@@ -55,13 +53,8 @@ impl Cache {
                 Some("none") => Mode::None,
                 _ => Mode::Auto,
             },
-            own_folder: folder
-                .or_else(|| default_folder(environment))
-                .map(Folder::new),
-            spare_folders: spare_folders(environment)
-                .into_iter()
-                .map(Folder::new)
-                .collect(),
+            own_folder: folder.or_else(|| default_folder(environment)).map(Folder::new),
+            spare_folders: spare_folders(environment).into_iter().map(Folder::new).collect(),
             keyring: Keyring::new(environment),
             unsaved: RefCell::default(),
             parent_process: environment.parent_process,
@@ -70,10 +63,7 @@ impl Cache {
 
     /// The same with all that it holds, whichever store the flags choose for new tokens.
     pub fn switched_on(flags: &Flags, environment: &Environment) -> Self {
-        Self {
-            mode: Mode::Auto,
-            ..Self::new(flags, environment)
-        }
+        Self { mode: Mode::Auto, ..Self::new(flags, environment) }
     }
 
     pub fn is_off(&self) -> bool {
@@ -155,11 +145,7 @@ impl Cache {
                 // The file comes first, so that `logout` knows of every item.
                 write(&without, None)?;
                 outcome = self.keyring.set(item_of(&without), secret.clone());
-                let unused = if outcome.is_ok() {
-                    &with_secret
-                } else {
-                    &without
-                };
+                let unused = if outcome.is_ok() { &with_secret } else { &without };
                 if outcome.is_err() || with_secret != without {
                     folder.remove(unused).map_err(unwritable)?;
                 }
@@ -255,21 +241,12 @@ impl Cache {
             None if file.ends_with(T::EXTENSIONS[1]) => Place::Keyring,
             None => return None,
         };
-        facts.belongs_at(&key.stage).then_some(Record {
-            key,
-            facts,
-            place,
-            file,
-            secret,
-        })
+        facts.belongs_at(&key.stage).then_some(Record { key, facts, place, file, secret })
     }
 
     fn remove_file(&self, file: &str) -> Result<()> {
-        let remove = |folder: &Folder| {
-            folder
-                .remove(file)
-                .map_err(|it| fault("write in", folder, it))
-        };
+        let remove =
+            |folder: &Folder| folder.remove(file).map_err(|it| fault("write in", folder, it));
         self.record_folder().map_or(Ok(()), remove)
     }
 }
@@ -280,7 +257,5 @@ fn fault(action: &str, folder: &Folder, cause: std::io::Error) -> Error {
 }
 
 fn out_of_reach(what: &str, fault: &keyring::Fault) -> Error {
-    Error::failed(format!(
-        "{what} is in a keyring that cannot be reached: {fault}"
-    ))
+    Error::failed(format!("{what} is in a keyring that cannot be reached: {fault}"))
 }

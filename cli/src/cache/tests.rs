@@ -27,31 +27,19 @@ fn key(flags: &str) -> EntryKey {
     let line =
         format!("--os-auth-url=https://a.test --os-username=alice --os-project-name=demo {flags}");
     let args: Vec<_> = line.split_whitespace().map(str::to_owned).collect();
-    let invocation = Invocation {
-        flags: parse::stanza_flags(&args).unwrap(),
-        ..Invocation::default()
-    };
+    let invocation =
+        Invocation { flags: parse::stanza_flags(&args).unwrap(), ..Invocation::default() };
     EntryKey::of(&invocation.login().unwrap())
 }
 
 fn entry() -> Entry {
     let (metadata, token) = decode(ENTRY.as_bytes()).unwrap();
-    Entry {
-        token: token.unwrap(),
-        metadata,
-        place: Place::Nowhere,
-    }
+    Entry { token: token.unwrap(), metadata, place: Place::Nowhere }
 }
 
 fn cache_in(folder: &Path) -> Cache {
-    let args = [
-        "--cache=file".to_owned(),
-        format!("--cache-dir={}", folder.display()),
-    ];
-    Cache::new(
-        &parse::stanza_flags(&args).unwrap(),
-        &Environment::default(),
-    )
+    let args = ["--cache=file".to_owned(), format!("--cache-dir={}", folder.display())];
+    Cache::new(&parse::stanza_flags(&args).unwrap(), &Environment::default())
 }
 
 fn save(cache: &Cache) -> Place {
@@ -63,43 +51,26 @@ fn stages(cache: &Cache) -> Vec<(Stage, String)> {
         let token = cache.reveal(&record).unwrap().unwrap();
         (record.key.stage, token.expose_secret().to_owned())
     };
-    let mut all: Vec<_> = cache
-        .records()
-        .unwrap()
-        .into_iter()
-        .map(described)
-        .collect();
+    let mut all: Vec<_> = cache.records().unwrap().into_iter().map(described).collect();
     all.sort();
     all
 }
 
 #[test]
 fn the_stored_forms_are_those_of_version_one() {
-    let Entry {
-        token, metadata, ..
-    } = entry();
+    let Entry { token, metadata, .. } = entry();
     let again = decode::<Metadata>(&encode(&metadata, Some(&token)).unwrap()).unwrap();
-    assert_eq!(
-        (again.0, again.1.unwrap().expose_secret()),
-        (metadata, "gAAAA-token")
-    );
+    assert_eq!((again.0, again.1.unwrap().expose_secret()), (metadata, "gAAAA-token"));
     assert!(
         decode::<Metadata>(ENTRY.replace(r#""version":1"#, r#""version":2"#).as_bytes()).is_none()
     );
     let (kept, value) = decode::<KeptSecret>(REFRESH_TOKEN.as_bytes()).unwrap();
     assert_eq!(
-        (
-            &*kept.grantor.unwrap().client_id,
-            value.unwrap().expose_secret()
-        ),
+        (&*kept.grantor.unwrap().client_id, value.unwrap().expose_secret()),
         ("c", "refresh")
     );
     let refusals: Note = serde_json::from_str(REFUSALS).unwrap();
-    assert!(
-        refusals
-            .held_back(7, Some("m"), Guard::Usual, at(119))
-            .is_some()
-    );
+    assert!(refusals.held_back(7, Some("m"), Guard::Usual, at(119)).is_some());
     assert_eq!(
         key("").to_string(),
         "1d59bf8f9b8f9110a930274d2b887b89-89411f23fc9fb642e683a513dffc8965"
@@ -116,10 +87,7 @@ fn the_key_follows_the_identity_and_nothing_else() {
     ] {
         assert_eq!(key(same), key(""), "{same}");
     }
-    assert_eq!(
-        key("--os-project-id=p1 --os-project-name=other"),
-        key("--os-project-id=p1")
-    );
+    assert_eq!(key("--os-project-id=p1 --os-project-name=other"), key("--os-project-id=p1"));
     let relatives = [
         "",
         "--os-project-name=b",
@@ -127,11 +95,7 @@ fn the_key_follows_the_identity_and_nothing_else() {
         "--os-project-domain-name=b",
         "--os-auth-type=v3multifactor",
     ];
-    assert!(
-        relatives
-            .iter()
-            .all(|flags| key(flags).account == key("").account)
-    );
+    assert!(relatives.iter().all(|flags| key(flags).account == key("").account));
     assert_eq!(BTreeSet::from(relatives.map(key)).len(), relatives.len());
     let strangers = [
         "",
@@ -144,20 +108,14 @@ fn the_key_follows_the_identity_and_nothing_else() {
         "--os-application-credential-id=c1",
         "--os-application-credential-name=c1",
     ];
-    assert_eq!(
-        BTreeSet::from(strangers.map(|flags| key(flags).account)).len(),
-        strangers.len()
-    );
+    assert_eq!(BTreeSet::from(strangers.map(|flags| key(flags).account)).len(), strangers.len());
 }
 
 #[test]
 fn a_token_is_renewed_a_tenth_or_five_minutes_before_its_end() {
     for (life, margin) in [(3600, 300), (86_400, 300), (600, 60), (10, 1)] {
         let token = Life::new(at(life), Some(at(0)), at(0));
-        assert_eq!(
-            (token.renew_at, token.ends_at),
-            (at(life - margin), at(life))
-        );
+        assert_eq!((token.renew_at, token.ends_at), (at(life - margin), at(life)));
         assert!(token.is_fresh(at(life - margin - 1)) && !token.is_fresh(at(life - margin)));
         assert!(token.is_alive(at(life - 1)) && !token.is_alive(at(life)));
         assert!(!token.is_alive(at(-60)), "the clock was set back");
@@ -168,8 +126,7 @@ fn a_token_is_renewed_a_tenth_or_five_minutes_before_its_end() {
 fn a_diagnosis_risks_no_repeated_or_third_failure_for_a_day() {
     let (mut note, refused) = (Note::default(), Error::failed("refused"));
     let is_held = |note: &Note, variant, digest, now| {
-        note.held_back(digest, Some(variant), Guard::Strict, at(now))
-            .is_some()
+        note.held_back(digest, Some(variant), Guard::Strict, at(now)).is_some()
     };
     note.add(7, "project", &refused, at(0));
     assert!(!is_held(&note, "no scope", 7, 1));
@@ -188,10 +145,7 @@ fn a_refused_secret_waits_a_minute_doubling_up_to_an_hour() {
     };
     for pause in [60, 120, 240, 480, 960, 1920, 3600, 3600] {
         note.add(7, "m", &refused, at(now));
-        assert_eq!(
-            held(&note, "m", 7, now + pause - 1).unwrap().kind,
-            Kind::Refused
-        );
+        assert_eq!(held(&note, "m", 7, now + pause - 1).unwrap().kind, Kind::Refused);
         assert!(held(&note, "m", 8, now).is_none(), "a corrected secret");
         assert!(held(&note, "other", 7, now).is_none(), "another project");
         now += pause;
@@ -207,12 +161,7 @@ fn a_pause_repeats_its_error_to_its_own_subject_for_its_length() {
     let (cache, length) = (cache_in(folder.path()), TimeDelta::seconds(10));
     let [own, other] = ["own", "other"].map(|subject| Pause::of(&cache, [subject]));
     own.start(&Error::failed("down"), at(0));
-    assert!(
-        own.ensure_over(length, at(9))
-            .unwrap_err()
-            .message
-            .starts_with("down")
-    );
+    assert!(own.ensure_over(length, at(9)).unwrap_err().message.starts_with("down"));
     for (pause, now) in [(&own, 10), (&own, -60), (&other, 0)] {
         assert!(pause.ensure_over(length, at(now)).is_ok());
     }
@@ -231,41 +180,22 @@ fn a_replaced_token_is_kept_for_logout_until_keystones_clock_says_that_it_has_en
         let mut entry = entry();
         entry.token = token.into();
         entry.metadata.expires_at = at(keystone_time + 3600);
-        entry.metadata.life = Life::new(
-            entry.metadata.expires_at,
-            Some(at(keystone_time)),
-            at(keystone_time + lead),
-        );
+        entry.metadata.life =
+            Life::new(entry.metadata.expires_at, Some(at(keystone_time)), at(keystone_time + lead));
         cache.save(&key(""), entry, at(keystone_time + lead));
     };
     log_in("first", 0, 0);
     log_in("second", 10, 7200);
-    assert_eq!(
-        stages(&cache),
-        [
-            (Stage::Retired, "first".into()),
-            (Stage::Login, "second".into())
-        ]
-    );
+    assert_eq!(stages(&cache), [(Stage::Retired, "first".into()), (Stage::Login, "second".into())]);
     log_in("third", 3605, 7200);
-    assert_eq!(
-        stages(&cache),
-        [
-            (Stage::Retired, "second".into()),
-            (Stage::Login, "third".into())
-        ]
-    );
+    assert_eq!(stages(&cache), [(Stage::Retired, "second".into()), (Stage::Login, "third".into())]);
 }
 
 #[test]
 fn no_kind_of_token_is_served_for_another() {
     let folder = TempDir::new().unwrap();
     let cache = cache_in(folder.path());
-    for stage in [
-        Stage::Confined,
-        Stage::Unconfined,
-        Stage::Cluster("0".repeat(32)),
-    ] {
+    for stage in [Stage::Confined, Stage::Unconfined, Stage::Cluster("0".repeat(32))] {
         let key = key("").at(stage);
         fs::write(folder.path().join(format!("{key}.json")), ENTRY).unwrap();
         assert!(cache.find(&key, |_| true).unwrap().is_none(), "{key}");
@@ -277,20 +207,12 @@ fn a_save_sweeps_away_only_our_own_dead_files() {
     let folder = TempDir::new().unwrap();
     let (dead, alive) = (key("--os-username=dead"), key("--os-username=alive"));
     let stay = ["notes.json".to_owned(), format!("{alive}.json")];
-    let go = [
-        format!("{dead}.json"),
-        format!("{dead}.callers"),
-        format!("{}.lock", dead.account),
-    ];
+    let go = [format!("{dead}.json"), format!("{dead}.callers"), format!("{}.lock", dead.account)];
     for name in stay.iter().chain(&go) {
         let path = folder.path().join(name);
         fs::write(
             &path,
-            if *name == stay[1] {
-                ENTRY.to_owned()
-            } else {
-                ENTRY.replace("2030", "2020")
-            },
+            if *name == stay[1] { ENTRY.to_owned() } else { ENTRY.replace("2030", "2020") },
         )
         .unwrap();
         File::options()
@@ -311,9 +233,7 @@ fn files_are_private_and_no_link_or_shared_folder_is_used() {
     use std::os::unix::fs::{PermissionsExt, symlink};
     let base = TempDir::new().unwrap();
     let cache = cache_in(&base.path().join("new"));
-    let Place::File(path) = save(&cache) else {
-        panic!("not in a file")
-    };
+    let Place::File(path) = save(&cache) else { panic!("not in a file") };
     let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!((mode(&path), mode(cache.folder().unwrap())), (0o600, 0o700));
 

@@ -129,10 +129,7 @@ impl Cache {
 
     /// Notes that the parent process gets this token, and tells whether to check it first.
     pub fn note_caller(&self, key: &EntryKey, entry: &Entry, now: DateTime<Utc>) -> bool {
-        let Some(folder) = self
-            .record_folder()
-            .filter(|_| entry.place != Place::Nowhere)
-        else {
+        let Some(folder) = self.record_folder().filter(|_| entry.place != Place::Nowhere) else {
             return false;
         };
         let token = entry.token.expose_secret();
@@ -154,25 +151,15 @@ impl Cache {
         let Some(folder) = self.record_folder() else {
             return;
         };
-        let can_go = |Record {
-                          key, facts, file, ..
-                      }: &Record<Metadata>| {
+        let can_go = |Record { key, facts, file, .. }: &Record<Metadata>| {
             (key.stage == Stage::Retired && has_ended(facts))
                 || (!facts.life.is_alive(now) && folder.is_idle(file, MAX_IDLE, now))
         };
-        let records = self
-            .records()
-            .unwrap_or_default()
-            .into_iter()
-            .filter(can_go);
+        let records = self.records().unwrap_or_default().into_iter().filter(can_go);
         let (mut in_keyring, in_files): (Vec<_>, Vec<_>) =
             records.partition(|record| record.place == Place::Keyring);
         in_keyring.retain(|_| *place == Place::Keyring);
-        for record in in_keyring
-            .iter()
-            .take(MAX_SWEPT_KEYRING_ITEMS)
-            .chain(&in_files)
-        {
+        for record in in_keyring.iter().take(MAX_SWEPT_KEYRING_ITEMS).chain(&in_files) {
             let _ = self.remove(record);
         }
         self.sweep_notes(now);

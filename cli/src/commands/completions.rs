@@ -47,42 +47,21 @@ pub fn answer_kubectl(
         let config = ContextFlags::default().read(environment)?;
         let typed = args[last].to_string_lossy();
         let names = config.names(Section::Context).into_iter();
-        names
-            .filter(|name| name.starts_with(&*typed))
-            .map(output::printable)
-            .collect()
+        names.filter(|name| name.starts_with(&*typed)).map(output::printable).collect()
     } else {
         let candidates = engine::complete(&mut tree, args, last, None).unwrap_or_default();
         let line = |candidate: &engine::CompletionCandidate| {
-            let help = candidate
-                .get_help()
-                .map(ToString::to_string)
-                .unwrap_or_default();
+            let help = candidate.get_help().map(ToString::to_string).unwrap_or_default();
             format!(
                 "{}\t{}",
                 candidate.get_value().display(),
                 help.lines().next().unwrap_or_default()
             )
         };
-        candidates
-            .iter()
-            .filter(|it| !it.is_hide_set())
-            .map(line)
-            .collect()
+        candidates.iter().filter(|it| !it.is_hide_set()).map(line).collect()
     };
-    let end = if lines.is_empty() {
-        OFFER_FILES
-    } else {
-        OFFER_NO_FILES
-    };
-    output::print(
-        lines
-            .iter()
-            .map(String::as_str)
-            .chain([end, ""])
-            .collect::<Vec<_>>()
-            .join("\n"),
-    )
+    let end = if lines.is_empty() { OFFER_FILES } else { OFFER_NO_FILES };
+    output::print(lines.iter().map(String::as_str).chain([end, ""]).collect::<Vec<_>>().join("\n"))
 }
 
 #[derive(clap::Args)]

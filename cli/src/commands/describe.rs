@@ -33,9 +33,7 @@ pub enum Format {
 }
 
 pub fn expiry(metadata: &Metadata) -> String {
-    metadata
-        .expires_at
-        .to_rfc3339_opts(SecondsFormat::Secs, true)
+    metadata.expires_at.to_rfc3339_opts(SecondsFormat::Secs, true)
 }
 
 /// The kind of a token that a cluster gets: in one word, and with what it means.
@@ -44,14 +42,12 @@ pub fn kind(token: &Metadata) -> (&'static str, &'static str) {
         _ if token.cluster.is_some() => ("cluster", "a cluster token"),
         TokenKind::Confined => ("confined", "a confined token, for this project only"),
         TokenKind::Delegated => ("delegated", "the login token, which is delegated already"),
-        TokenKind::Federated => (
-            "federated",
-            "the federated login token, which opens all your projects until it ends",
-        ),
-        TokenKind::Login | TokenKind::Unconfined => (
-            "unconfined",
-            "the login token, unconfined, with which one can take over your account",
-        ),
+        TokenKind::Federated => {
+            ("federated", "the federated login token, which opens all your projects until it ends")
+        }
+        TokenKind::Login | TokenKind::Unconfined => {
+            ("unconfined", "the login token, unconfined, with which one can take over your account")
+        }
     }
 }
 
@@ -102,10 +98,7 @@ impl<'a> View<'a> {
             cache,
             cluster_gets: sent.map(|sent| kind(sent).0),
         };
-        Self {
-            details: Some(details),
-            ..Self::of(token)
-        }
+        Self { details: Some(details), ..Self::of(token) }
     }
 
     pub fn print(&self) -> Result<()> {

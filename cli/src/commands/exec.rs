@@ -44,11 +44,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
     let session = invocation.for_script(&args.context)?.session()?;
     let mut variables = if can_pass_token(&session.login) {
         let request = Request {
-            reuse: if args.verify {
-                Reuse::Recheck
-            } else {
-                Reuse::RecheckBriefly
-            },
+            reuse: if args.verify { Reuse::Recheck } else { Reuse::RecheckBriefly },
             min_life: args.min_ttl.unwrap_or_default(),
             wanted_life: args.min_ttl.unwrap_or(WANTED_LIFE),
             ..Request::default()
@@ -68,16 +64,10 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
         .args(words)
         .env_clear()
         .envs(session.environment.without_settings())
-        .envs(
-            variables
-                .iter()
-                .map(|(name, value)| (name, value.expose_secret())),
-        );
+        .envs(variables.iter().map(|(name, value)| (name, value.expose_secret())));
     // One stanza's trust in its cluster is not for every cluster that the tool calls.
     if let Some(name) = Flag::Unconfined.row().variable {
-        command
-            .env_remove(name)
-            .envs(invocation.environment.raw(name).map(|value| (name, value)));
+        command.env_remove(name).envs(invocation.environment.raw(name).map(|value| (name, value)));
     }
     let cause = hand_over(command);
     let is_missing = cause.kind() == io::ErrorKind::NotFound;
@@ -90,28 +80,17 @@ fn can_pass_token(login: &Login) -> bool {
     !login.auth_type.has_fixed_scope && !matches!(login.scope, Some(Scope::Trust(_)))
 }
 
-fn of_token(
-    login: &Login,
-    Entry {
-        token, metadata, ..
-    }: Entry,
-) -> Variables {
+fn of_token(login: &Login, Entry { token, metadata, .. }: Entry) -> Variables {
     let scope = match &metadata.scope {
         TokenScope::Project(project) => Some((Key::ProjectId, project.id.as_str())),
         TokenScope::Domain(domain) => Some((Key::DomainId, domain.id.as_str())),
         TokenScope::System => Some((Key::SystemScope, "all")),
         TokenScope::Unscoped => None,
     };
-    let settings = [
-        (Key::AuthType, auth_type::TOKEN),
-        (Key::Token, token.expose_secret()),
-    ];
+    let settings = [(Key::AuthType, auth_type::TOKEN), (Key::Token, token.expose_secret())];
     let mut variables = login.connection_variables();
     variables.extend(
-        settings
-            .into_iter()
-            .chain(scope)
-            .map(|(key, value)| (key.variable(), value.into())),
+        settings.into_iter().chain(scope).map(|(key, value)| (key.variable(), value.into())),
     );
     variables
 }
@@ -120,11 +99,7 @@ fn of_credential(session: &Session) -> Result<Variables> {
     ensure_not_reentered(session, &EntryKey::of(&session.login))?;
     let mut variables = session.login.variables();
     let secrets = Secrets::new(session).all()?;
-    variables.extend(
-        secrets
-            .into_iter()
-            .map(|secret| (secret.key.variable(), secret.value)),
-    );
+    variables.extend(secrets.into_iter().map(|secret| (secret.key.variable(), secret.value)));
     Ok(variables)
 }
 

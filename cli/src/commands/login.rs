@@ -36,19 +36,10 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
     if args.password_stdin {
         let key = lasting_secret(&session.login, "--password-stdin")?;
         let line = prompt::piped_line(&key.name(), session.login.login_timeout)?;
-        session
-            .login
-            .settings
-            .set(key, Value::new(&line, Origin::Stdin));
+        session.login.settings.set(key, Value::new(&line, Origin::Stdin));
         session.prompt = Prompt::beside_pipe();
     }
-    if args.remember
-        && session
-            .login
-            .needed_secrets
-            .iter()
-            .all(|key| !key.is_lasting())
-    {
+    if args.remember && session.login.needed_secrets.iter().all(|key| !key.is_lasting()) {
         // The login would not ask for it, and so would have nothing to remember.
         let key = lasting_secret(&session.login, "--remember")?;
         let secret = Secrets::without_keyring(&session).required(key)?;
@@ -56,13 +47,8 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
         session.login.settings.set(key, value);
     }
 
-    let request = Request {
-        remembers: args.remember,
-        ..Request::of_login()
-    };
-    let Entry {
-        metadata, place, ..
-    } = obtain(&session, request)?;
+    let request = Request { remembers: args.remember, ..Request::of_login() };
+    let Entry { metadata, place, .. } = obtain(&session, request)?;
     let kept = match place {
         Place::Nowhere => "is not cached".to_owned(),
         Place::File(_) => "is cached in a file".to_owned(),
@@ -80,11 +66,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
 /// A token in a flag makes another login, which kubectl would never look for.
 fn ensure_context_uses_token(context: &ContextFlags, invocation: &Invocation) -> Result<()> {
     let is_token = |key: Key| SUPPLIED_TOKENS.contains(&key.subject());
-    let given = invocation
-        .flags
-        .values
-        .iter()
-        .find(|(key, _)| is_token(*key));
+    let given = invocation.flags.values.iter().find(|(key, _)| is_token(*key));
     let (Some(name), Some((key, value))) = (&context.context, given) else {
         return Ok(());
     };
@@ -111,15 +93,11 @@ fn ensure_context_uses_token(context: &ContextFlags, invocation: &Invocation) ->
 fn ensure_can_remember(session: &Session) -> Result<()> {
     lasting_secret(&session.login, "--remember")?;
     if session.cache.folder().is_none() {
-        return Err(Error::usage(
-            "--remember needs the cache, and that is switched off",
-        ));
+        return Err(Error::usage("--remember needs the cache, and that is switched off"));
     }
     session.cache.check_keyring().map_err(|fault| {
-        Error::failed(format!(
-            "--remember needs a keyring, and none can be used: {fault}"
-        ))
-        .with_hint("a secret is never written to a file; set a password_command instead")
+        Error::failed(format!("--remember needs a keyring, and none can be used: {fault}"))
+            .with_hint("a secret is never written to a file; set a password_command instead")
     })
 }
 

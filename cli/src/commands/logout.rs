@@ -98,21 +98,13 @@ fn accounts_of_user(Session { login, cache, .. }: &Session) -> Result<BTreeSet<S
 
     let spelling = Spelling::of(login);
     let is_same_user = |url: &str, user: &QualifiedName| {
-        spelling
-            .as_ref()
-            .is_some_and(|spelling| spelling.names(url, user))
+        spelling.as_ref().is_some_and(|spelling| spelling.names(url, user))
             || (known.iter()).any(|(account, own_url, own_user)| {
                 *account == own && own_url == url && own_user.id == user.id
             })
     };
-    let others = known
-        .iter()
-        .filter(|(_, url, user)| is_same_user(url, user));
-    Ok(others
-        .map(|(account, ..)| account)
-        .chain([&own])
-        .cloned()
-        .collect())
+    let others = known.iter().filter(|(_, url, user)| is_same_user(url, user));
+    Ok(others.map(|(account, ..)| account).chain([&own]).cloned().collect())
 }
 
 struct Logout<'a> {
@@ -135,10 +127,7 @@ impl Logout<'_> {
         secrets.sort_by_key(|record| record.facts.grantor.is_none());
         tokens.sort_by_key(|record| record.facts.kind == TokenKind::Login);
 
-        let mut outcomes: Vec<_> = secrets
-            .iter()
-            .map(|it| self.end_secret(cache, it))
-            .collect();
+        let mut outcomes: Vec<_> = secrets.iter().map(|it| self.end_secret(cache, it)).collect();
         outcomes.extend(tokens.iter().map(|it| self.end_token(cache, it)));
         cache.remove_damaged::<KeptSecret>(account)?;
         cache.remove_damaged::<Metadata>(account)?;
@@ -156,9 +145,7 @@ impl Logout<'_> {
             Some(session)
                 if EntryKey::of_refresh_token(&session.login).is_of_same_login(&record.key) =>
             {
-                Ok(Secrets::new(session)
-                    .optional(Key::ClientSecret)?
-                    .map(|it| it.value))
+                Ok(Secrets::new(session).optional(Key::ClientSecret)?.map(|it| it.value))
             }
             _ => Ok(None),
         };
@@ -177,10 +164,7 @@ impl Logout<'_> {
         let is_revoked = is_revoked.map_err(|error| {
             Error::failed(format!("forgot {what}, but it is not revoked: {error}"))
         })?;
-        note(format_args!(
-            "{} {what}.",
-            if is_revoked { "Revoked" } else { "Forgot" }
-        ));
+        note(format_args!("{} {what}.", if is_revoked { "Revoked" } else { "Forgot" }));
         Ok(())
     }
 
@@ -193,9 +177,7 @@ impl Logout<'_> {
             Err(_) if seems_ended => return Ok(()),
             entry => entry.map_err(|error| error.with_hint(KEYRING_HINT))?,
         };
-        let revoked = entry
-            .filter(|_| facts.is_ours_to_revoke())
-            .map(|entry| self.revoke(&entry));
+        let revoked = entry.filter(|_| facts.is_ours_to_revoke()).map(|entry| self.revoke(&entry));
         cache.remove(record)?;
         let line = match revoked {
             Some(Err(error)) if !seems_ended => {
@@ -221,12 +203,7 @@ impl Logout<'_> {
     }
 
     /// Whether it was still alive.
-    fn revoke(
-        &mut self,
-        Entry {
-            token, metadata, ..
-        }: &Entry,
-    ) -> Result<bool> {
+    fn revoke(&mut self, Entry { token, metadata, .. }: &Entry) -> Result<bool> {
         if let Some(outage) = self.outages.get(&metadata.auth_url) {
             return Err(outage.clone());
         }
@@ -247,8 +224,7 @@ impl Logout<'_> {
         };
         outcome.inspect_err(|error| {
             if error.kind == Kind::Outage {
-                self.outages
-                    .insert(metadata.auth_url.clone(), error.clone());
+                self.outages.insert(metadata.auth_url.clone(), error.clone());
             }
         })
     }

@@ -115,15 +115,11 @@ fn run(args: Vec<OsString>, environment: Environment) -> Result<()> {
     if completions::is_called_by_kubectl(&args) {
         return completions::answer_kubectl(args, Cli::command(), &environment);
     }
-    let (program, rest) = args
-        .split_first()
-        .map_or((OsStr::new(""), &[][..]), |(first, rest)| (first, rest));
+    let (program, rest) =
+        args.split_first().map_or((OsStr::new(""), &[][..]), |(first, rest)| (first, rest));
     // kubectl's own call is the one to keep cheap, and it needs no tree of commands.
     let Cli { command, mut flags } = match parse::flags_alone(rest) {
-        Ok(flags) => Cli {
-            command: None,
-            flags,
-        },
+        Ok(flags) => Cli { command: None, flags },
         Err(_) => {
             Cli::try_parse_from(&args).unwrap_or_else(|error| without_secrets(error, &args).exit())
         }
@@ -131,12 +127,7 @@ fn run(args: Vec<OsString>, environment: Environment) -> Result<()> {
     let compat_program =
         compat::is_started_as(Path::new(program)).then(|| program.display().to_string());
     flags.is_compatible |= compat_program.is_some();
-    let invocation = Invocation {
-        flags,
-        environment,
-        compat_program,
-        ..Invocation::default()
-    };
+    let invocation = Invocation { flags, environment, compat_program, ..Invocation::default() };
     match command {
         None => token::run_for_kubectl(invocation),
         Some(Command::Token(args)) => token::run(&args, &invocation),
@@ -157,21 +148,14 @@ fn run(args: Vec<OsString>, environment: Environment) -> Result<()> {
 fn without_secrets(error: clap::Error, args: &[OsString]) -> clap::Error {
     let is_secret_flag = |arg: &OsString| {
         let arg = arg.to_string_lossy();
-        let long = arg
-            .strip_prefix("--")
-            .and_then(|flag| flag.split('=').next());
+        let long = arg.strip_prefix("--").and_then(|flag| flag.split('=').next());
         // The flags in `compat` are ours without the `os-`.
         let name = long.map(name_of);
-        (Key::ALL
-            .iter()
-            .filter(|key| key.is_secret())
-            .flat_map(|key| key.spellings()))
-        .any(|secret| name == Some(name_of(secret)))
+        (Key::ALL.iter().filter(|key| key.is_secret()).flat_map(|key| key.spellings()))
+            .any(|secret| name == Some(name_of(secret)))
     };
-    let is_stray = matches!(
-        error.kind(),
-        ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand
-    );
+    let is_stray =
+        matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
     if is_stray && parse::unknown_flag(&error).is_none() && args.iter().any(is_secret_flag) {
         let message = "a word belongs to no flag; put a secret that holds blanks in quotes\n";
         return clap::Error::raw(error.kind(), message);

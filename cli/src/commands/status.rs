@@ -12,23 +12,9 @@ use crate::error::Result;
 use crate::invocation::Invocation;
 use crate::terminal::output::{self, note, span};
 
-const TITLES: [&str; 7] = [
-    "USER",
-    "PROJECT",
-    "KEYSTONE",
-    "TIME LEFT",
-    "STORE",
-    "REMEMBERED",
-    "CLUSTER GETS",
-];
-const CLUSTER_TITLES: [&str; 6] = [
-    "USER",
-    "PROJECT",
-    "ISSUER",
-    "TIME LEFT",
-    "STORE",
-    "AUDIENCE",
-];
+const TITLES: [&str; 7] =
+    ["USER", "PROJECT", "KEYSTONE", "TIME LEFT", "STORE", "REMEMBERED", "CLUSTER GETS"];
+const CLUSTER_TITLES: [&str; 6] = ["USER", "PROJECT", "ISSUER", "TIME LEFT", "STORE", "AUDIENCE"];
 const NOTHING: &str = "-";
 
 pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
@@ -37,10 +23,8 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
     for cache in invocation.every_cache(&args.context)?.1 {
         stored.push((cache.records()?, cache.records()?));
     }
-    let mut views: Vec<_> = stored
-        .iter()
-        .flat_map(|(tokens, secrets)| views(tokens, secrets, now))
-        .collect();
+    let mut views: Vec<_> =
+        stored.iter().flat_map(|(tokens, secrets)| views(tokens, secrets, now)).collect();
     views.sort_by_cached_key(cells);
     if args.output == Format::Json {
         return output::print_json(&json!(views));
@@ -74,19 +58,13 @@ fn views<'a>(
         Some(own.map(|it| it.facts.kind.as_str()).collect())
     };
     let (mut views, mut accounts) = (Vec::new(), BTreeSet::new());
-    for Record {
-        key, facts, place, ..
-    } in tokens
-    {
+    for Record { key, facts, place, .. } in tokens {
         let is_sent = |it: &&Record<Metadata>| match key.stage {
             Stage::Login => it.key.is_of_same_login(key) && it.key.stage > Stage::Login,
             _ => it.key == *key,
         };
         if matches!(key.stage, Stage::Login | Stage::Cluster(_)) {
-            let sent = tokens
-                .iter()
-                .filter(is_sent)
-                .max_by_key(|it| it.facts.life.received_at);
+            let sent = tokens.iter().filter(is_sent).max_by_key(|it| it.facts.life.received_at);
             accounts.insert(&key.account);
             views.push(View {
                 seconds_left: Some(facts.life.left(now).as_secs()),
@@ -119,17 +97,11 @@ fn cells(view: &View) -> [String; 7] {
         TokenScope::Project(project) => project.to_string(),
         other => other.to_string(),
     });
-    let left = of_token
-        .and(view.seconds_left)
-        .map(|seconds| match seconds {
-            0 => "expired".to_owned(),
-            _ => span(Duration::from_secs(seconds)).to_string(),
-        });
-    let remembered = view
-        .remembered
-        .iter()
-        .flatten()
-        .map(|kind| kind.replace('_', " "));
+    let left = of_token.and(view.seconds_left).map(|seconds| match seconds {
+        0 => "expired".to_owned(),
+        _ => span(Duration::from_secs(seconds)).to_string(),
+    });
+    let remembered = view.remembered.iter().flatten().map(|kind| kind.replace('_', " "));
     [
         view.user.map(ToString::to_string),
         project,

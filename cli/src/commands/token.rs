@@ -47,11 +47,7 @@ enum Format {
 pub fn run_for_kubectl(mut invocation: Invocation) -> Result<()> {
     let request = ExecRequest::read(&invocation.environment)?;
     if invocation.compat_program.is_some() {
-        compat::ask_for_names(
-            &mut invocation.flags,
-            &invocation.environment,
-            request.prompt(),
-        )?;
+        compat::ask_for_names(&mut invocation.flags, &invocation.environment, request.prompt())?;
     }
     invocation.is_of_stanza = true;
     let mut session = invocation.session()?;
@@ -62,11 +58,7 @@ pub fn run_for_kubectl(mut invocation: Invocation) -> Result<()> {
 
 pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
     let request = Request {
-        reuse: if args.verify {
-            Reuse::Recheck
-        } else {
-            Reuse::AsIs
-        },
+        reuse: if args.verify { Reuse::Recheck } else { Reuse::AsIs },
         min_life: args.min_ttl.unwrap_or_default(),
         ..Request::default()
     };
@@ -83,10 +75,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
     match client {
         Some(client) => output::print(client.reply(&entry.token, entry.metadata.life.renew_at)),
         None if args.output == Format::Json => {
-            let view = View {
-                token: Some(token),
-                ..View::of(&entry.metadata)
-            };
+            let view = View { token: Some(token), ..View::of(&entry.metadata) };
             view.print()
         }
         None => output::print(format!("{token}\n")),
@@ -113,10 +102,8 @@ fn for_cluster(
         // The client's kubeconfig need not be the usual one, where that name may be another cluster's.
         let its_own = client.recipient();
         let is_same = its_own.server.is_some() && its_own.server == cluster.server;
-        if let Some(name) = context
-            .context
-            .as_ref()
-            .filter(|_| context.kubeconfig.is_none() && !is_same)
+        if let Some(name) =
+            context.context.as_ref().filter(|_| context.kubeconfig.is_none() && !is_same)
         {
             return Err(Error::usage(format!(
                 "nothing shows that the context {name:?} of the usual kubeconfig is for this client's cluster"
@@ -142,10 +129,7 @@ fn for_cluster(
     if let Some(client) = client {
         session.prompt = client.prompt();
         if request.reuse == Reuse::AsIs {
-            request = Request {
-                min_life: request.min_life,
-                ..Request::of_kubectl()
-            };
+            request = Request { min_life: request.min_life, ..Request::of_kubectl() };
         }
     }
     obtain_for_cluster(&session, &cluster, request)

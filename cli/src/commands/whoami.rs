@@ -12,18 +12,13 @@ use crate::terminal::output::{self, printable, span, warn};
 pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
     let invocation = invocation.on_context(&args.context)?;
     let session = invocation.session()?;
-    let Entry {
-        metadata, place, ..
-    } = obtain(&session, Request::default())?;
+    let Entry { metadata, place, .. } = obtain(&session, Request::default())?;
     let sent = obtain_for_cluster(
         &session,
         &invocation.context.recipient(&invocation.environment),
         Request::default(),
     );
-    let cluster_token = sent
-        .as_ref()
-        .ok()
-        .filter(|it| it.metadata.cluster.is_some());
+    let cluster_token = sent.as_ref().ok().filter(|it| it.metadata.cluster.is_some());
     if args.output == Format::Json {
         let view = View {
             cluster_token: cluster_token
@@ -47,22 +42,14 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
         && let Some(target) = metadata.cluster.clone()
     {
         let until = ending(metadata, session.now());
-        rows.extend([
-            ("Until", until),
-            ("Issuer", target.issuer),
-            ("Audience", target.audience),
-        ]);
+        rows.extend([("Until", until), ("Issuer", target.issuer), ("Audience", target.audience)]);
     }
     let line = |(label, value): (&str, String)| format!("{label:<11}{}\n", printable(&value));
     output::print(rows.into_iter().map(line).collect::<String>())
 }
 
 fn ending(token: &Metadata, now: DateTime<Utc>) -> String {
-    format!(
-        "{}, in {}",
-        describe::expiry(token),
-        span(token.life.left(now))
-    )
+    format!("{}, in {}", describe::expiry(token), span(token.life.left(now)))
 }
 
 fn rows(metadata: &Metadata, place: &Place, now: DateTime<Utc>) -> Vec<(&'static str, String)> {
@@ -73,18 +60,11 @@ fn rows(metadata: &Metadata, place: &Place, now: DateTime<Utc>) -> Vec<(&'static
     };
     vec![
         ("User", format!("{}, id {}", user.name, user.id)),
-        (
-            "Domain",
-            format!("{}, id {}", user.domain.name, user.domain.id),
-        ),
+        ("Domain", format!("{}, id {}", user.domain.name, user.domain.id)),
         ("Scope", scope),
         (
             "Roles",
-            if metadata.roles.is_empty() {
-                "none".to_owned()
-            } else {
-                metadata.roles.join(", ")
-            },
+            if metadata.roles.is_empty() { "none".to_owned() } else { metadata.roles.join(", ") },
         ),
         ("Expires", ending(metadata, now)),
         ("Keystone", metadata.auth_url.clone()),

@@ -29,21 +29,9 @@ const FLAGS: [(&str, &[Key], Option<&str>); 11] = [
     ("cert", &[Key::Cert], None),
     ("key", &[Key::KeyFile], None),
     ("cacert", &[Key::Cacert], None),
-    (
-        "application-credential-id",
-        &[CREDENTIAL.0],
-        Some(APPLICATION_CREDENTIAL),
-    ),
-    (
-        "application-credential-name",
-        &[CREDENTIAL.1],
-        Some(APPLICATION_CREDENTIAL),
-    ),
-    (
-        "application-credential-secret",
-        &[Key::ApplicationCredentialSecret],
-        None,
-    ),
+    ("application-credential-id", &[CREDENTIAL.0], Some(APPLICATION_CREDENTIAL)),
+    ("application-credential-name", &[CREDENTIAL.1], Some(APPLICATION_CREDENTIAL)),
+    ("application-credential-secret", &[Key::ApplicationCredentialSecret], None),
 ];
 
 pub fn is_started_as(program: &Path) -> bool {
@@ -53,9 +41,7 @@ pub fn is_started_as(program: &Path) -> bool {
 /// With its logging flags, which have no effect here.
 pub fn args() -> impl Iterator<Item = Arg> {
     let hidden = |long: &'static str| Arg::new(long).long(long).global(true).hide(true);
-    let logging = hidden("v")
-        .short('v')
-        .aliases(["vmodule", "log-flush-frequency"]);
+    let logging = hidden("v").short('v').aliases(["vmodule", "log-flush-frequency"]);
     let own = FLAGS.map(|(long, keys, _)| hidden(long).allow_hyphen_values(keys[0].is_secret()));
     own.into_iter().chain([logging])
 }
@@ -64,10 +50,7 @@ pub fn args() -> impl Iterator<Item = Arg> {
 /// whatever this program is called.
 pub fn read(matches: &ArgMatches, flags: &mut Flags) {
     for (long, keys, method) in FLAGS {
-        let Some(text) = matches
-            .get_one::<String>(long)
-            .filter(|text| !text.is_empty())
-        else {
+        let Some(text) = matches.get_one::<String>(long).filter(|text| !text.is_empty()) else {
             continue;
         };
         flags.is_compatible |= keys == [Key::AuthUrl];
@@ -144,14 +127,8 @@ fn whole_login(known: &Layer, variables: &Layer, has_cloud: bool) -> Option<&'st
     // There a password beats a credential, unless the login with it could only fail.
     let password_works =
         (known.has(Key::Password) || is_this_users) && known.text(USER_DOMAIN.1) != Some(NO_DOMAIN);
-    let has_secret = [known, variables]
-        .iter()
-        .any(|it| it.has(Key::ApplicationCredentialSecret));
-    let is_flag = |key| {
-        known
-            .get(key)
-            .is_some_and(|it| matches!(it.origin, Origin::Flag(_)))
-    };
+    let has_secret = [known, variables].iter().any(|it| it.has(Key::ApplicationCredentialSecret));
+    let is_flag = |key| known.get(key).is_some_and(|it| matches!(it.origin, Origin::Flag(_)));
     let names_other_way = has_cloud
         || variables.provides(Key::Token)
         || known.has_either(CREDENTIAL)
@@ -189,9 +166,7 @@ pub fn ensure_one_identity(flags: &Flags, login: &Login, environment: &Environme
 fn other_user(flags: &Layer, variables: &Layer, login: &Login) -> Option<String> {
     let user = flags.get(Key::Username).or(variables.get(Key::Username))?;
     let has_domain = flags.has(USER_DOMAIN.1) || variables.has(Key::DomainName);
-    let is_shells_user = variables
-        .text(Key::Username)
-        .is_none_or(|name| name == user.text());
+    let is_shells_user = variables.text(Key::Username).is_none_or(|name| name == user.text());
     let is_rival = |&(key, value): &(Key, &Value)| match (key, &value.origin) {
         (Key::ApplicationCredentialId, Origin::File(_)) => true,
         (Key::Token, Origin::Variable(_)) => has_domain || flags.has(Key::Username),
@@ -244,17 +219,14 @@ pub fn ask_for_names(flags: &mut Flags, environment: &Environment, prompt: Promp
     let names_other_way = flags.is_pinned()
         || environment.raw("OS_CLOUD").is_some()
         || known.has_either(CREDENTIAL)
-        || [Key::Token, Key::AuthType, Key::TrustId]
-            .into_iter()
-            .any(|key| known.has(key));
+        || [Key::Token, Key::AuthType, Key::TrustId].into_iter().any(|key| known.has(key));
     if names_other_way || prompt.obstacle().is_some() {
         return Ok(());
     }
     let limit = login_timeout(&known)?;
     let mut ask = |what, keys: &[Key]| -> Result<()> {
         let value = Value::new(&prompt.text(what, limit)?, Origin::Prompt);
-        keys.iter()
-            .for_each(|&key| flags.values.set(key, value.clone()));
+        keys.iter().for_each(|&key| flags.values.set(key, value.clone()));
         Ok(())
     };
     if !known.has(Key::AuthUrl) {

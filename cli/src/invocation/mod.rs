@@ -49,10 +49,7 @@ pub struct Invocation {
 impl Invocation {
     /// The context's stanza, where it is ours and no settings flag asks for another login.
     pub fn on_context(&self, context: &ContextFlags) -> Result<Self> {
-        let mut own = Self {
-            context: context.clone(),
-            ..self.clone()
-        };
+        let mut own = Self { context: context.clone(), ..self.clone() };
         // A secret is added only to a context that is named, lest it go to an unexpected cloud.
         let may_add = |key: Key| {
             matches!(key, Key::Timeout | Key::LoginTimeout)
@@ -61,32 +58,23 @@ impl Invocation {
         match (self.flags.name_login(may_add), &context.context) {
             (true, None) => return Ok(own),
             (true, Some(_)) => {
-                return Err(
-                    Error::usage("--context and a settings flag each name a login")
-                        .with_hint("give only one of them"),
-                );
+                return Err(Error::usage("--context and a settings flag each name a login")
+                    .with_hint("give only one of them"));
             }
             (false, _) => {}
         }
         let mut stanza = own.context.stanza(&self.environment)?;
         if let Some(first) = stanza.as_ref()
-            && let Some(args) = first
-                .plugin_args()
-                .filter(|args| args.iter().any(|it| it == "--for-cluster"))
-            && let Ok(Pointer {
-                context,
-                mut flags,
-                for_cluster: true,
-                ..
-            }) = Pointer::try_parse_from(args)
+            && let Some(args) =
+                first.plugin_args().filter(|args| args.iter().any(|it| it == "--for-cluster"))
+            && let Ok(Pointer { context, mut flags, for_cluster: true, .. }) =
+                Pointer::try_parse_from(args)
             && context.context.is_some()
         {
             flags.adjust(own.flags);
             (own.flags, own.environment) = (flags, own.environment.with(first.env.clone()));
-            (own.context.context, own.context.kubeconfig) = (
-                context.context,
-                context.kubeconfig.or(own.context.kubeconfig),
-            );
+            (own.context.context, own.context.kubeconfig) =
+                (context.context, context.kubeconfig.or(own.context.kubeconfig));
             stanza = own.context.stanza(&self.environment)?;
         }
         stanza.map_or(Ok(own.clone()), |stanza| own.on_stanza(stanza))
@@ -107,20 +95,12 @@ impl Invocation {
         let environment = self.environment.clone().with(stanza.env);
         let mut flags = compat::with_its_sources(flags, &environment)?;
         flags.adjust(self.flags.clone());
-        Ok(Self {
-            flags,
-            environment,
-            is_of_stanza: true,
-            ..self.clone()
-        })
+        Ok(Self { flags, environment, is_of_stanza: true, ..self.clone() })
     }
 
     pub fn login(&self) -> Result<Login> {
-        let search = if self.is_of_stanza {
-            Search::NotInWorkingFolder
-        } else {
-            Search::Everywhere
-        };
+        let search =
+            if self.is_of_stanza { Search::NotInWorkingFolder } else { Search::Everywhere };
         let flags = compat::with_its_sources(self.flags.clone(), &self.environment)?;
         let login = settings::resolve(&flags, &self.environment, search, &methods::auth_types())?;
         compat::ensure_one_identity(&flags, &login, &self.environment).map(|()| login)
@@ -132,28 +112,16 @@ impl Invocation {
             debug::enable();
         }
         let login = self.login()?;
-        debug::step(format_args!(
-            "settings: {} for {}",
-            login.method(),
-            login.who()
-        ));
+        debug::step(format_args!("settings: {} for {}", login.method(), login.who()));
         let program = self.compat_program.clone();
-        Ok(Session::new(
-            login,
-            flags,
-            self.environment.clone(),
-            program,
-        ))
+        Ok(Session::new(login, flags, self.environment.clone(), program))
     }
 
     /// A session that works whatever project the settings name.
     pub fn unscoped_session(&self) -> Result<Session> {
         let mut session = self.session()?;
         session.login.scope = None;
-        session
-            .login
-            .settings
-            .retain(|key| key.topic() != Topic::Scope);
+        session.login.settings.retain(|key| key.topic() != Topic::Scope);
         Ok(session)
     }
 
@@ -165,14 +133,8 @@ impl Invocation {
             invocation => invocation?,
         };
         let mut caches = Vec::new();
-        for Self {
-            flags, environment, ..
-        } in [&first, self]
-        {
-            caches.push(Cache::switched_on(
-                &flags.or_variables(environment)?,
-                environment,
-            ));
+        for Self { flags, environment, .. } in [&first, self] {
+            caches.push(Cache::switched_on(&flags.or_variables(environment)?, environment));
         }
         caches.dedup_by(|one, other| one.folder() == other.folder());
         Ok((first, caches))
@@ -182,32 +144,20 @@ impl Invocation {
 impl ContextFlags {
     pub fn read(&self, environment: &Environment) -> Result<Kubeconfig> {
         let (flag, list) = (self.kubeconfig.as_deref(), environment.raw("KUBECONFIG"));
-        Kubeconfig::read(&kubeconfig::locate(
-            flag,
-            list,
-            kubeconfig::home(environment).as_deref(),
-        ))
+        Kubeconfig::read(&kubeconfig::locate(flag, list, kubeconfig::home(environment).as_deref()))
     }
 
     /// The context's cluster.
     pub fn recipient(&self, environment: &Environment) -> Recipient {
-        let found = self
-            .read(environment)
-            .and_then(|config| config.recipient(self.context.as_deref()));
+        let found =
+            self.read(environment).and_then(|config| config.recipient(self.context.as_deref()));
         found.unwrap_or_else(Recipient::unknown)
     }
 
     /// The flags that name `context` in this kubeconfig, for a hint.
     pub fn args(&self, context: Option<&str>) -> Vec<String> {
-        let file = self
-            .kubeconfig
-            .iter()
-            .map(|path| format!("--kubeconfig={}", path.display()));
-        context
-            .map(|name| format!("--context={name}"))
-            .into_iter()
-            .chain(file)
-            .collect()
+        let file = self.kubeconfig.iter().map(|path| format!("--kubeconfig={}", path.display()));
+        context.map(|name| format!("--context={name}")).into_iter().chain(file).collect()
     }
 
     /// A shell line that runs kubectl with these words on `context`.
@@ -217,22 +167,13 @@ impl ContextFlags {
 
     fn stanza(&self, environment: &Environment) -> Result<Option<Stanza>> {
         if let Some(path) = self.kubeconfig.as_ref().filter(|path| !path.exists()) {
-            return Err(Error::usage(format!(
-                "there is no kubeconfig {}",
-                path.display()
-            )));
+            return Err(Error::usage(format!("there is no kubeconfig {}", path.display())));
         }
-        match (
-            self.read(environment)?
-                .our_stanza(self.context.as_deref())?,
-            &self.context,
-        ) {
+        match (self.read(environment)?.our_stanza(self.context.as_deref())?, &self.context) {
             (None, Some(name)) => {
                 let command = self.command_line("keystone kubeconfig", name);
-                Err(Error::usage(format!(
-                    "the context {name:?} does not log in with this plugin"
-                ))
-                .with_hint(format!("to make it do so, run: {command}")))
+                Err(Error::usage(format!("the context {name:?} does not log in with this plugin"))
+                    .with_hint(format!("to make it do so, run: {command}")))
             }
             (stanza, _) => Ok(stanza),
         }

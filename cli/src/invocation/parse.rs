@@ -19,9 +19,7 @@ pub fn flags_alone(args: &[impl AsRef<OsStr>]) -> Result<Flags, clap::Error> {
     if args.is_empty() {
         return Ok(Flags::default());
     }
-    let command = Command::new("kubectl-keystone")
-        .no_binary_name(true)
-        .disable_help_flag(true);
+    let command = Command::new("kubectl-keystone").no_binary_name(true).disable_help_flag(true);
     Flags::from_arg_matches(
         &Flags::augment_args(command.args_override_self(true)).try_get_matches_from(args)?,
     )
@@ -30,10 +28,8 @@ pub fn flags_alone(args: &[impl AsRef<OsStr>]) -> Result<Flags, clap::Error> {
 pub fn stanza_flags(args: &[String]) -> Result<Flags> {
     flags_alone(args).map_err(|error| {
         let flag = unknown_flag(&error).unwrap_or_else(|| "a word".into());
-        Error::usage(format!(
-            "cannot use {flag} among the args of the context's exec stanza"
-        ))
-        .with_hint("`kubectl keystone --help` lists the flags; give each as --flag=value")
+        Error::usage(format!("cannot use {flag} among the args of the context's exec stanza"))
+            .with_hint("`kubectl keystone --help` lists the flags; give each as --flag=value")
     })
 }
 
@@ -45,10 +41,8 @@ pub fn unknown_flag(error: &clap::Error) -> Option<String> {
 
 impl Args for Flags {
     fn augment_args(command: Command) -> Command {
-        let extra = (setting_arg(EXTRA)
-            .value_name("KEY=VALUE")
-            .action(ArgAction::Append))
-        .help("A setting of an auth type that the openstack command runs; may be repeated");
+        let extra = (setting_arg(EXTRA).value_name("KEY=VALUE").action(ArgAction::Append))
+            .help("A setting of an auth type that the openstack command runs; may be repeated");
         (command.args(Flag::ALL.iter().copied().map(arg_of_flag)))
             .args(Key::ALL.iter().copied().map(arg_of_key))
             .arg(extra)
@@ -66,18 +60,12 @@ impl FromArgMatches for Flags {
         let is_given =
             |flag: &&Flag| matches.value_source(flag.row().long) == Some(ValueSource::CommandLine);
         for &flag in Flag::ALL.iter().filter(is_given) {
-            let value = matches
-                .get_raw(flag.row().long)
-                .and_then(|mut it| it.next_back());
-            flags
-                .own
-                .extend(value.map(|value| (flag, OsString::from(value))));
+            let value = matches.get_raw(flag.row().long).and_then(|mut it| it.next_back());
+            flags.own.extend(value.map(|value| (flag, OsString::from(value))));
         }
         for &key in Key::ALL {
             if let Some(text) = matches.get_one::<String>(key.long()) {
-                flags
-                    .values
-                    .set(key, Value::new(text, Origin::Flag(key.long())));
+                flags.values.set(key, Value::new(text, Origin::Flag(key.long())));
             }
         }
         // Checked here, since clap would quote the value, which may be a secret.
@@ -88,9 +76,7 @@ impl FromArgMatches for Flags {
                     "--os-extra takes KEY=VALUE, for a key of clouds.yaml that has no flag\n";
                 clap::Error::raw(ErrorKind::ValueValidation, message)
             })?;
-            flags
-                .values
-                .offer(name, Value::new(text, Origin::Flag(EXTRA)));
+            flags.values.offer(name, Value::new(text, Origin::Flag(EXTRA)));
         }
         compat::read(matches, &mut flags);
         Ok(flags)
@@ -102,18 +88,11 @@ impl FromArgMatches for Flags {
 }
 
 fn setting_arg(long: &'static str) -> Arg {
-    Arg::new(long)
-        .long(long)
-        .global(true)
-        .help_heading("Settings")
-        .hide_short_help(true)
+    Arg::new(long).long(long).global(true).help_heading("Settings").hide_short_help(true)
 }
 
 fn optional_boolean(arg: Arg) -> Arg {
-    arg.value_name("BOOL")
-        .num_args(0..=1)
-        .require_equals(true)
-        .default_missing_value("true")
+    arg.value_name("BOOL").num_args(0..=1).require_equals(true).default_missing_value("true")
 }
 
 fn arg_of_flag(flag: Flag) -> Arg {
@@ -128,26 +107,24 @@ fn arg_of_flag(flag: Flag) -> Arg {
     };
     match row.takes {
         Takes::Nothing => arg.action(ArgAction::SetTrue),
-        Takes::Boolean => optional_boolean(arg)
-            .value_parser(["true", "false"])
-            .hide_possible_values(true),
+        Takes::Boolean => {
+            optional_boolean(arg).value_parser(["true", "false"]).hide_possible_values(true)
+        }
         Takes::Text(name) => arg.value_name(name),
         Takes::Path(name) => arg
             .value_name(name)
             .value_parser(PathBufValueParser::new())
             .value_hint(ValueHint::AnyPath),
-        Takes::OneOf(name, words) => arg
-            .value_name(name)
-            .value_parser(PossibleValuesParser::new(words)),
+        Takes::OneOf(name, words) => {
+            arg.value_name(name).value_parser(PossibleValuesParser::new(words))
+        }
     }
 }
 
 fn arg_of_key(key: Key) -> Arg {
-    let arg = (setting_arg(key.long())
-        .aliases(key.aliases())
-        .value_name(key.value_name()))
-    .help(key.help())
-    .allow_hyphen_values(key.is_secret());
+    let arg = (setting_arg(key.long()).aliases(key.aliases()).value_name(key.value_name()))
+        .help(key.help())
+        .allow_hyphen_values(key.is_secret());
     match key {
         Key::AuthUrl | Key::Username | Key::ProjectName | Key::Timeout => {
             arg.hide_short_help(false)

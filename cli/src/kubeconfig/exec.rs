@@ -32,10 +32,7 @@ impl ExecRequest {
     /// kubectl before 1.20 sends no request, and expects v1beta1.
     pub fn read(environment: &Environment) -> Result<Self> {
         let Some(text) = environment.text(VARIABLE)? else {
-            return Ok(Self {
-                api_version: V1BETA1.to_owned(),
-                spec: Spec::default(),
-            });
+            return Ok(Self { api_version: V1BETA1.to_owned(), spec: Spec::default() });
         };
         let request: Self = serde_json::from_str(text).map_err(|_| {
             Error::usage(format!("{VARIABLE} is not an ExecCredential in JSON"))
@@ -46,18 +43,14 @@ impl ExecRequest {
                 "the exec API {:?} is not supported",
                 request.api_version
             ))
-            .with_hint(format!(
-                "set `apiVersion: {V1}` in the kubeconfig's exec stanza"
-            )));
+            .with_hint(format!("set `apiVersion: {V1}` in the kubeconfig's exec stanza")));
         }
         Ok(request)
     }
 
     /// kubectl before 1.22 does not say, and passes its stdin on only if that is a terminal.
     pub fn prompt(&self) -> Prompt {
-        self.spec
-            .interactive
-            .map_or_else(Prompt::on_terminal, Prompt::new)
+        self.spec.interactive.map_or_else(Prompt::on_terminal, Prompt::new)
     }
 
     pub fn names_cluster(&self) -> bool {

@@ -58,8 +58,7 @@ impl<'a> Entry<'a> {
             "password",
             "auth-provider",
         ];
-        KEYS.into_iter()
-            .find(|key| self.get(key).is_some_and(|value| value.text() != Some("")))
+        KEYS.into_iter().find(|key| self.get(key).is_some_and(|value| value.text() != Some("")))
     }
 
     /// Whether a cluster has `insecure-skip-tls-verify`.
@@ -86,22 +85,14 @@ pub struct File {
 impl File {
     pub fn read(path: &Path) -> Result<Self> {
         let invalid = |reason| {
-            Error::usage(format!(
-                "{} is not a valid kubeconfig: {reason}",
-                path.display()
-            ))
+            Error::usage(format!("{} is not a valid kubeconfig: {reason}", path.display()))
         };
         let (document, exists) = match keystone_shared::text::read(path, MAX_BYTES) {
             Err(error) if error.is_not_found() => (Node::map([]).into(), false),
             Err(error) => return Err(Error::usage(error.to_string())),
             Ok(text) => (parse(&text).map_err(invalid)?, true),
         };
-        Ok(Self {
-            path: path.to_owned(),
-            digest: digest(&document),
-            document,
-            exists,
-        })
+        Ok(Self { path: path.to_owned(), digest: digest(&document), document, exists })
     }
 
     /// The text to write, if it can be read again.
@@ -119,10 +110,7 @@ impl File {
     }
 
     fn entries(&self, section: Section) -> &[Node] {
-        self.document
-            .root
-            .get(section.keys().0)
-            .map_or(&[], Node::items)
+        self.document.root.get(section.keys().0).map_or(&[], Node::items)
     }
 
     pub fn all(&self, section: Section) -> impl Iterator<Item = Entry<'_>> {
@@ -136,9 +124,7 @@ impl File {
     }
 
     pub fn position(&self, section: Section, name: &str) -> Option<usize> {
-        self.entries(section)
-            .iter()
-            .position(|entry| entry.field("name") == Some(name))
+        self.entries(section).iter().position(|entry| entry.field("name") == Some(name))
     }
 
     pub fn is_changed(&self) -> bool {
@@ -183,9 +169,7 @@ fn check_shape(root: &Node) -> Result<(), String> {
         let is_map = |node: &Node| node.as_map().is_some();
         let is_entry = |entry: &Node| is_map(entry) && entry.given(body).is_none_or(is_map);
         if list.as_list().is_none() || !list.items().iter().all(is_entry) {
-            return Err(format!(
-                "`{key}` is not a list of entries with `name` and `{body}`"
-            ));
+            return Err(format!("`{key}` is not a list of entries with `name` and `{body}`"));
         }
         let mut seen = BTreeSet::new();
         let mut names = list.items().iter().filter_map(|entry| entry.field("name"));

@@ -31,10 +31,7 @@ pub fn locate(flag: Option<&Path>, variable: Option<&OsStr>, home: Option<&Path>
         return vec![path.to_owned()];
     }
     let Some(list) = variable.filter(|list| !list.is_empty()) else {
-        return home
-            .map(|home| home.join(".kube").join("config"))
-            .into_iter()
-            .collect();
+        return home.map(|home| home.join(".kube").join("config")).into_iter().collect();
     };
     let mut paths = Vec::new();
     for path in std::env::split_paths(list) {
@@ -57,9 +54,7 @@ pub fn home(environment: &Environment) -> Option<PathBuf> {
 fn home_on_windows(environment: &Environment) -> Option<PathBuf> {
     let [home, profile] =
         ["HOME", "USERPROFILE"].map(|name| environment.raw(name).map(PathBuf::from));
-    let on_drive = environment
-        .raw("HOMEDRIVE")
-        .zip(environment.raw("HOMEPATH"));
+    let on_drive = environment.raw("HOMEDRIVE").zip(environment.raw("HOMEPATH"));
     let on_drive = on_drive.map(|(drive, path)| PathBuf::from([drive, path].join(OsStr::new(""))));
     let has_config = |folder: &&PathBuf| folder.join(".kube").join("config").exists();
     let unfitness = |folder: &&PathBuf| match folder.metadata() {
@@ -67,17 +62,9 @@ fn home_on_windows(environment: &Environment) -> Option<PathBuf> {
         Ok(_) => 1,
         Err(_) => 2,
     };
-    ([&home, &on_drive, &profile]
-        .into_iter()
-        .flatten()
-        .find(has_config))
-    .or_else(|| {
-        [&home, &profile, &on_drive]
-            .into_iter()
-            .flatten()
-            .min_by_key(unfitness)
-    })
-    .cloned()
+    ([&home, &on_drive, &profile].into_iter().flatten().find(has_config))
+        .or_else(|| [&home, &profile, &on_drive].into_iter().flatten().min_by_key(unfitness))
+        .cloned()
 }
 
 /// The merged view of a list of files. Those that do not exist count as empty.
@@ -87,18 +74,11 @@ pub struct Kubeconfig {
 
 impl Kubeconfig {
     pub fn read(paths: &[PathBuf]) -> Result<Self> {
-        Ok(Self {
-            files: paths
-                .iter()
-                .map(|path| File::read(path))
-                .collect::<Result<_, _>>()?,
-        })
+        Ok(Self { files: paths.iter().map(|path| File::read(path)).collect::<Result<_, _>>()? })
     }
 
     pub fn current_context(&self) -> Option<&str> {
-        self.files
-            .iter()
-            .find_map(|file| file.document.root.field("current-context"))
+        self.files.iter().find_map(|file| file.document.root.field("current-context"))
     }
 
     pub fn find(&self, section: Section, name: &str) -> Option<Entry<'_>> {
@@ -116,16 +96,12 @@ impl Kubeconfig {
 
     /// The context called `name`, which must exist, or else the current one, if there is one.
     pub fn context(&self, name: Option<&str>) -> Result<Option<Entry<'_>>> {
-        let found = name
-            .or(self.current_context())
-            .and_then(|n| self.find(Section::Context, n));
+        let found = name.or(self.current_context()).and_then(|n| self.find(Section::Context, n));
         match (name, found) {
             (Some(name), None) => {
                 let names = Vec::from_iter(self.names(Section::Context)).join(", ");
                 let known = if names.is_empty() { "none" } else { &names };
-                Err(Error::usage(format!(
-                    "the kubeconfig has no context {name:?}; it has {known}"
-                )))
+                Err(Error::usage(format!("the kubeconfig has no context {name:?}; it has {known}")))
             }
             _ => Ok(found),
         }
@@ -142,10 +118,7 @@ impl Kubeconfig {
     /// The context's server, if it is one for which kubectl runs a plugin.
     pub fn server_of(&self, context: Entry<'_>) -> Result<&str> {
         let (name, cluster) = (context.name, context.field("cluster").unwrap_or_default());
-        match self
-            .cluster_of(context)
-            .and_then(|cluster| cluster.field("server"))
-        {
+        match self.cluster_of(context).and_then(|cluster| cluster.field("server")) {
             Some(server) if server.starts_with("http://") => Err(Error::usage(format!(
                 "the context {name:?} has an http:// server, for which kubectl runs no plugin"
             ))),
@@ -158,9 +131,7 @@ impl Kubeconfig {
 
     /// The cluster of a [context](Self::context).
     pub fn recipient(&self, context: Option<&str>) -> Result<Recipient> {
-        let cluster = self
-            .context(context)?
-            .and_then(|context| self.cluster_of(context));
+        let cluster = self.context(context)?.and_then(|context| self.cluster_of(context));
         cluster.map(Recipient::of_entry).ok_or_else(|| {
             Error::usage("a cluster token needs a context with a cluster")
                 .with_hint("name one with --context")
@@ -169,19 +140,14 @@ impl Kubeconfig {
 
     /// The exec stanza of a [context](Self::context), where it runs this plugin.
     pub fn our_stanza(&self, context: Option<&str>) -> Result<Option<Stanza>> {
-        let stanza = self
-            .context(context)?
-            .and_then(|context| Stanza::of(self.user_of(context)?));
+        let stanza = self.context(context)?.and_then(|context| Stanza::of(self.user_of(context)?));
         Ok(stanza.filter(|stanza| stanza.plugin_args().is_some()))
     }
 
     /// The body of an entry, to change. A new one goes into the file that defines `context`.
     pub fn entry_mut(&mut self, section: Section, name: &str, context: &str) -> Result<&mut Node> {
-        let defining = |section, name| {
-            self.files
-                .iter()
-                .position(|f| f.position(section, name).is_some())
-        };
+        let defining =
+            |section, name| self.files.iter().position(|f| f.position(section, name).is_some());
         let file =
             self.file_mut(defining(section, name).or(defining(Section::Context, context)))?;
         let position = file.position(section, name);
@@ -203,11 +169,7 @@ impl Kubeconfig {
 
     /// The files that differ from what was read.
     pub fn changed_files(&self) -> Vec<PathBuf> {
-        self.files
-            .iter()
-            .filter(|file| file.is_changed())
-            .map(|file| file.path.clone())
-            .collect()
+        self.files.iter().filter(|file| file.is_changed()).map(|file| file.path.clone()).collect()
     }
 
     /// Without an index, the file in which kubectl would put a new entry.

@@ -19,10 +19,7 @@ pub struct Recipient {
 
 impl Recipient {
     pub fn unknown(why: Error) -> Self {
-        Self {
-            server: None,
-            audience: Err(why),
-        }
+        Self { server: None, audience: Err(why) }
     }
 
     pub fn of_entry(cluster: Entry<'_>) -> Self {
@@ -61,10 +58,7 @@ impl ClusterInfo {
     fn of(cluster: Entry<'_>) -> Result<Self> {
         let field = |key| cluster.field(key).map(str::to_owned);
         let mut data = field("certificate-authority-data");
-        if let Some(path) = cluster
-            .field("certificate-authority")
-            .filter(|_| data.is_none())
-        {
+        if let Some(path) = cluster.field("certificate-authority").filter(|_| data.is_none()) {
             let bundle = text::read(&cluster.resolve(path), cluster_token::MAX_BUNDLE_BYTES);
             data = Some(STANDARD.encode(bundle.map_err(|error| Error::usage(error.to_string()))?));
         }
@@ -80,16 +74,11 @@ impl ClusterInfo {
     fn audience(&self) -> Result<String> {
         const EMBED: &str = "put the cluster's CA into the kubeconfig: kubectl keystone kubeconfig --context=NAME --server=URL --certificate-authority=FILE";
         let refused = |why: &dyn std::fmt::Display| {
-            Error::usage(format!(
-                "no cluster token can be made for this cluster, since {why}"
-            ))
-            .with_hint(EMBED)
+            Error::usage(format!("no cluster token can be made for this cluster, since {why}"))
+                .with_hint(EMBED)
         };
         let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
-        if !matches!(
-            self.insecure_skip_tls_verify,
-            Value::Null | Value::Bool(false)
-        ) {
+        if !matches!(self.insecure_skip_tls_verify, Value::Null | Value::Bool(false)) {
             return Err(refused(
                 &"it has insecure-skip-tls-verify, and so any server could pass for it",
             ));
@@ -100,9 +89,7 @@ impl ClusterInfo {
             ));
         }
         let decode = |data: String| STANDARD.decode(data.replace(['\r', '\n'], ""));
-        let bundle = given(&self.certificate_authority_data)
-            .map(decode)
-            .transpose();
+        let bundle = given(&self.certificate_authority_data).map(decode).transpose();
         let bundle =
             bundle.map_err(|_| refused(&"its certificate-authority-data is not base64"))?;
         cluster_token::audience(

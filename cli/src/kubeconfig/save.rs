@@ -42,10 +42,7 @@ impl Kubeconfig {
                 stage(file).map_err(failed(&path))
             })
             .collect::<Result<_>>()?;
-        for Staged {
-            temporary, target, ..
-        } in &staged
-        {
+        for Staged { temporary, target, .. } in &staged {
             fs::rename(temporary, target).map_err(failed(target))?;
         }
         Ok(outcome)
@@ -75,9 +72,7 @@ impl Lock {
             let lock = PathBuf::from(lock);
             // The list may spell one file in two ways.
             if let Ok(real) = lock.canonicalize()
-                && held
-                    .iter()
-                    .any(|ours| ours.path.canonicalize().is_ok_and(|ours| ours == real))
+                && held.iter().any(|ours| ours.path.canonicalize().is_ok_and(|ours| ours == real))
             {
                 continue;
             }
@@ -91,10 +86,7 @@ impl Lock {
             let create = || fs::File::create_new(&lock).map(|_| ((), removal_of(&lock)));
             match Undo::after(create) {
                 Ok(((), _removal)) => {
-                    return Ok(Some(Self {
-                        path: lock,
-                        _removal,
-                    }));
+                    return Ok(Some(Self { path: lock, _removal }));
                 }
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => return Ok(None),
                 Err(_) if Instant::now() >= deadline => {
@@ -115,9 +107,7 @@ fn removal_of(path: &Path) -> impl FnOnce() + Send + use<> {
 }
 
 fn folder_of(path: &Path) -> &Path {
-    path.parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."))
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 fn create_folder_of(path: &Path) -> io::Result<()> {
@@ -168,11 +158,7 @@ fn stage(file: File) -> io::Result<Staged> {
     }
     new.write_all(text.as_bytes())?;
     new.sync_all()?;
-    Ok(Staged {
-        temporary,
-        target,
-        _removal,
-    })
+    Ok(Staged { temporary, target, _removal })
 }
 
 /// Under `sudo`, the file would otherwise become root's, and unreadable to its user.

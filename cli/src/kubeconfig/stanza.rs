@@ -36,18 +36,14 @@ impl Stanza {
                 .field("provideClusterInfo")
                 .is_some_and(|it| it.eq_ignore_ascii_case("true")),
             args: items("args").map(|arg| text(Some(arg))).collect(),
-            env: items("env")
-                .map(|v| (text(v.get("name")), text(v.get("value"))))
-                .collect(),
+            env: items("env").map(|v| (text(v.get("name")), text(v.get("value")))).collect(),
         })
     }
 
     /// The command without its folder or `.exe`, whichever system the kubeconfig was written on.
     pub fn program_name(&self) -> &str {
         let name = self.command.rsplit(['/', '\\']).next().unwrap_or_default();
-        name.strip_suffix(".exe")
-            .or(name.strip_suffix(".EXE"))
-            .unwrap_or(name)
+        name.strip_suffix(".exe").or(name.strip_suffix(".EXE")).unwrap_or(name)
     }
 
     pub fn program(&self) -> Program {

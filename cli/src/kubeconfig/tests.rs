@@ -28,9 +28,7 @@ fn files(folder: &TempDir, texts: &[&str]) -> Vec<PathBuf> {
 
 fn set_namespace(paths: &[PathBuf], context: &str) -> Result<()> {
     Kubeconfig::read(paths)?.edit(|config| {
-        config
-            .entry_mut(Section::Context, context, context)?
-            .set("namespace", "new");
+        config.entry_mut(Section::Context, context, context)?.set("namespace", "new");
         Ok(())
     })
 }
@@ -39,18 +37,9 @@ fn set_namespace(paths: &[PathBuf], context: &str) -> Result<()> {
 fn the_flag_beats_the_variable_which_beats_the_home_folder() {
     let list = std::env::join_paths(["a", "", "b", "a"]).unwrap();
     let home = Some(Path::new("home"));
-    assert_eq!(
-        locate(Some(Path::new("f")), Some(&list), home),
-        [Path::new("f")]
-    );
-    assert_eq!(
-        locate(None, Some(&list), home),
-        [Path::new("a"), Path::new("b")]
-    );
-    assert_eq!(
-        locate(None, Some("".as_ref()), home),
-        [Path::new("home/.kube/config")]
-    );
+    assert_eq!(locate(Some(Path::new("f")), Some(&list), home), [Path::new("f")]);
+    assert_eq!(locate(None, Some(&list), home), [Path::new("a"), Path::new("b")]);
+    assert_eq!(locate(None, Some("".as_ref()), home), [Path::new("home/.kube/config")]);
     assert!(locate(None, None, None).is_empty());
 }
 
@@ -80,10 +69,7 @@ fn on_windows_a_home_with_a_kubeconfig_beats_one_that_exists() {
 #[test]
 fn a_file_that_would_be_too_large_to_read_is_not_written() {
     let folder = TempDir::new().unwrap();
-    let text = format!(
-        "{WORK}padding: {}",
-        "x".repeat(file::MAX_BYTES - WORK.len() - 10)
-    );
+    let text = format!("{WORK}padding: {}", "x".repeat(file::MAX_BYTES - WORK.len() - 10));
     let paths = files(&folder, &[&text]);
     let error = set_namespace(&paths, "work").unwrap_err().to_string();
     assert!(error.contains("larger than 16 MiB"), "{error}");
@@ -97,11 +83,7 @@ fn the_first_file_that_defines_a_name_wins() {
     let mut paths = files(&folder, &["current-context: ''", WORK, hidden]);
     paths.insert(0, folder.path().join("absent"));
 
-    let stanza = Kubeconfig::read(&paths)
-        .unwrap()
-        .our_stanza(None)
-        .unwrap()
-        .unwrap();
+    let stanza = Kubeconfig::read(&paths).unwrap().our_stanza(None).unwrap().unwrap();
     assert_eq!(stanza.plugin_args().unwrap(), ["--os-project-name", "0123"]);
     assert_eq!(stanza.env, [("OS_CLOUD".to_owned(), "a".to_owned())]);
 }
@@ -112,10 +94,7 @@ fn another_programs_stanza_is_not_ours() {
     let config = Kubeconfig::read(&files(&folder, &[&WORK.replace("keystone", "oidc")])).unwrap();
     assert!(config.our_stanza(None).unwrap().is_none());
     let error = config.our_stanza(Some("play")).err().unwrap();
-    assert_eq!(
-        error.to_string(),
-        "the kubeconfig has no context \"play\"; it has work"
-    );
+    assert_eq!(error.to_string(), "the kubeconfig has no context \"play\"; it has work");
 }
 
 #[test]
@@ -126,14 +105,8 @@ fn rejects_files_that_an_edit_would_damage() {
         ("kind: Pod", "`kind` is not"),
         ("clouds: {a: {}}", "clouds.yaml"),
         ("users: {a: b}", "`users` is not a list"),
-        (
-            "contexts: [{name: a, context: b}]",
-            "`contexts` is not a list",
-        ),
-        (
-            "clusters: [{name: a}, {name: a}]",
-            "two entries named \"a\"",
-        ),
+        ("contexts: [{name: a, context: b}]", "`contexts` is not a list"),
+        ("clusters: [{name: a}, {name: a}]", "two entries named \"a\""),
     ] {
         let paths = files(&folder, &[text]);
         let error = set_namespace(&paths, "work").unwrap_err().to_string();
@@ -148,11 +121,7 @@ fn an_edit_touches_only_the_file_that_defines_the_entry() {
     let paths = files(&folder, &["{kind:   Config}", WORK]);
     set_namespace(&paths, "work").unwrap();
     assert_eq!(fs::read_to_string(&paths[0]).unwrap(), "{kind:   Config}");
-    assert!(
-        fs::read_to_string(&paths[1])
-            .unwrap()
-            .contains("user: u\n    namespace: new\n")
-    );
+    assert!(fs::read_to_string(&paths[1]).unwrap().contains("user: u\n    namespace: new\n"));
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
 }
 
@@ -182,12 +151,7 @@ fn keeps_links_and_modes_and_makes_new_files_private() {
     symlink("0", &link).unwrap();
 
     set_namespace(std::slice::from_ref(&link), "work").unwrap();
-    assert!(
-        link.is_symlink()
-            && fs::read_to_string(&real)
-                .unwrap()
-                .contains("namespace: new")
-    );
+    assert!(link.is_symlink() && fs::read_to_string(&real).unwrap().contains("namespace: new"));
     assert_eq!(mode(&real), 0o640);
 
     let new = folder.path().join("kube/config");
@@ -195,10 +159,5 @@ fn keeps_links_and_modes_and_makes_new_files_private() {
     assert_eq!((mode(new.parent().unwrap()), mode(&new)), (0o700, 0o600));
 
     fs::set_permissions(&real, fs::Permissions::from_mode(0o400)).unwrap();
-    assert!(
-        set_namespace(&[real], "other")
-            .unwrap_err()
-            .to_string()
-            .contains("read-only")
-    );
+    assert!(set_namespace(&[real], "other").unwrap_err().to_string().contains("read-only"));
 }

@@ -46,18 +46,12 @@ impl<'a> Attempt<'a> {
         let session = self.session;
         let is_remembered = secrets.iter().any(|it| self.secrets.is_remembered(it));
         // Nobody may be there to notice that it has gone stale.
-        let guard = if is_remembered {
-            Guard::Strict
-        } else {
-            self.guard
-        };
+        let guard = if is_remembered { Guard::Strict } else { self.guard };
         let refusals = Refusals::of(&session.cache, &session.login, secrets)?;
         let outcome = match refusals.held_back(guard, session.now()) {
             Some(error) => {
                 let login = session.command_line("login");
-                Err(error.with_hint(format!(
-                    "correct it; or, to send it again now, run: {login}"
-                )))
+                Err(error.with_hint(format!("correct it; or, to send it again now, run: {login}")))
             }
             None => {
                 let outcome = request();
@@ -71,9 +65,7 @@ impl<'a> Attempt<'a> {
                 outcome
             }
         };
-        let is_refused = outcome
-            .as_ref()
-            .is_err_and(|error| error.kind == Kind::Refused);
+        let is_refused = outcome.as_ref().is_err_and(|error| error.kind == Kind::Refused);
         self.is_remembered_secret_refused |= is_remembered && is_refused;
         outcome
     }

@@ -35,9 +35,7 @@ pub fn visit(
     let page = page(listener.port);
     keystone.ensure_reachable()?;
     ration_tabs(attempt)?;
-    session
-        .prompt
-        .tell(format_args!("Log in with your browser at {page}"));
+    session.prompt.tell(format_args!("Log in with your browser at {page}"));
     open(&page, &session.environment);
 
     let arrival = keystone.run_within(limit, listener.arrival()).flatten();
@@ -53,9 +51,8 @@ pub fn ensure_shown(attempt: &Attempt) -> Result<()> {
     match session.prompt.obstacle_to_showing() {
         Some(obstacle) if !attempt.is_explicit() => {
             let who = session.login.who();
-            Err(session.needs_person(format!(
-                "{who} logs in with a browser, and {obstacle} to say where"
-            )))
+            Err(session
+                .needs_person(format!("{who} logs in with a browser, and {obstacle} to say where")))
         }
         _ => Ok(()),
     }
@@ -75,10 +72,7 @@ fn ration_tabs(attempt: &Attempt) -> Result<()> {
     } else if session.prompt.obstacle_to_showing().is_some() {
         let rest = |tab: &Pause| tab.rest(TAB_PAUSE, session.now());
         let shortest = tabs.iter().filter_map(rest).min().unwrap_or_default();
-        let (who, shortest) = (
-            session.login.who(),
-            span(shortest.to_std().unwrap_or_default()),
-        );
+        let (who, shortest) = (session.login.who(), span(shortest.to_std().unwrap_or_default()));
         let error = session.needs_person(format!(
             "nobody finished the last browser logins of {who}, so no tab is opened for {shortest}"
         ));
@@ -101,10 +95,7 @@ pub fn unfinished(limit: Duration) -> Error {
 /// The crates for this may run a text browser on our stdout, which belongs to kubectl.
 fn open(url: &Url, environment: &Environment) {
     if let Some(mut command) = command(url.as_str(), environment) {
-        let quiet = command
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
+        let quiet = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         let _ = quiet.spawn();
     }
 }

@@ -35,10 +35,7 @@ impl Federation {
 
     /// Ends a login with the identity provider's token, or with the error of getting it.
     pub fn log_in(&self, session: &Session, bearer: Result<SecretString>) -> Result<Token> {
-        with_scope(
-            session,
-            bearer.and_then(|bearer| self.trade(session, &bearer)),
-        )
+        with_scope(session, bearer.and_then(|bearer| self.trade(session, &bearer)))
     }
 
     fn trade(&self, session: &Session, bearer: &SecretString) -> Result<Token> {
@@ -71,10 +68,7 @@ fn with_scope(session: &Session, unscoped: Result<Token>) -> Result<Token> {
         None => Ok(token),
     });
     scoped.map_err(|error| match error.kind {
-        Kind::Refused | Kind::Other => Error {
-            kind: Kind::Federation,
-            ..error
-        },
+        Kind::Refused | Kind::Other => Error { kind: Kind::Federation, ..error },
         _ => error,
     })
 }
@@ -83,28 +77,21 @@ fn with_scope(session: &Session, unscoped: Result<Token>) -> Result<Token> {
 pub fn access_token(attempt: &mut Attempt) -> Result<Token> {
     let federation = Federation::from_settings(&attempt.session.login)?;
     let secret = attempt.secrets.required(Key::AccessToken);
-    federation.log_in(
-        attempt.session,
-        secret.map(|it| it.value.expose_secret().trim().into()),
-    )
+    federation.log_in(attempt.session, secret.map(|it| it.value.expose_secret().trim().into()))
 }
 
 /// `v3websso`: the login page of the cloud's dashboard, which posts Keystone's token to us.
 pub fn websso(attempt: &mut Attempt) -> Result<Token> {
     let login = &attempt.session.login;
     let host = login.parsed(Key::RedirectHost, host_in_url)?;
-    let port = login.parsed(Key::RedirectPort, |text| {
-        text.parse().or(Err("it must be from 1 to 65535"))
-    })?;
+    let port = login
+        .parsed(Key::RedirectPort, |text| text.parse().or(Err("it must be from 1 to 65535")))?;
     let host = host.as_deref().unwrap_or(DEFAULT_HOST);
     let port = port.map_or(DEFAULT_PORT, NonZeroU16::get);
     // Spelled as keystoneauth does, since Keystone compares it letter by letter.
     let callback = format!("http://{host}:{port}/auth/websso/");
     let federation = Federation::from_settings(login)?;
-    with_scope(
-        attempt.session,
-        token_from_browser(attempt, &federation, &callback),
-    )
+    with_scope(attempt.session, token_from_browser(attempt, &federation, &callback))
 }
 
 fn token_from_browser(
@@ -118,9 +105,7 @@ fn token_from_browser(
         .map_err(|cause| Error::usage(format!("redirect_host is no host: {cause}")))?;
     let Federation { provider, protocol } = federation;
     let page = (session.login.endpoint).websso_url(provider, protocol, callback);
-    let expected = Expected::Token {
-        keystone: page.origin(),
-    };
+    let expected = Expected::Token { keystone: page.origin() };
     match browser::visit(attempt, |_| page, Route { url, expected }) {
         Ok(token) => {
             let token = keystone.validate(&token)?;
@@ -140,34 +125,17 @@ fn ensure_expected(attempt: &Attempt, federation: &Federation, token: &TokenInfo
     let Federation { provider, protocol } = federation;
     let refused = |why: String| {
         let (name, login) = (&token.user.name, session.command_line("login"));
-        Err(
-            Error::failed(format!("the browser brought a token of {name:?}, {why}")).with_hint(
-                format!("to log in afresh, or as another user, run: {login}"),
-            ),
-        )
+        Err(Error::failed(format!("the browser brought a token of {name:?}, {why}"))
+            .with_hint(format!("to log in afresh, or as another user, run: {login}")))
     };
-    let its_provider = token
-        .user
-        .federation
-        .as_ref()
-        .and_then(|it| it.identity_provider.as_ref());
-    if !token
-        .methods
-        .iter()
-        .any(|method| method == protocol || method == "mapped")
+    let its_provider = token.user.federation.as_ref().and_then(|it| it.identity_provider.as_ref());
+    if !token.methods.iter().any(|method| method == protocol || method == "mapped")
         || its_provider.is_some_and(|it| it.id != *provider)
     {
-        return refused(format!(
-            "which is not from a login at {provider} by {protocol}"
-        ));
+        return refused(format!("which is not from a login at {provider} by {protocol}"));
     }
-    let tokens = session
-        .cache
-        .tokens_of(&EntryKey::of(&session.login).account);
-    match tokens
-        .iter()
-        .max_by_key(|it| (it.key.stage != Stage::Retired, it.facts.expires_at))
-    {
+    let tokens = session.cache.tokens_of(&EntryKey::of(&session.login).account);
+    match tokens.iter().max_by_key(|it| (it.key.stage != Stage::Retired, it.facts.expires_at)) {
         Some(last) if last.facts.user.id != token.user.id && !attempt.is_explicit() => {
             refused(format!("and this login is that of {}", last.facts.user))
         }

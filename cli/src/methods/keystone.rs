@@ -51,9 +51,7 @@ pub fn listed_factors(settings: &Layer) -> Result<Vec<Key>> {
 
 fn factor_named(method: &str) -> Option<Key> {
     let factors = [(PASSWORD, Key::Password), (TOTP, Key::Passcode)];
-    factors
-        .into_iter()
-        .find_map(|(auth_type, key)| auth_type.answers_to(method).then_some(key))
+    factors.into_iter().find_map(|(auth_type, key)| auth_type.answers_to(method).then_some(key))
 }
 
 enum Reply {
@@ -78,10 +76,7 @@ fn send_factors(
                 user,
                 passcode: secret.value.expose_secret().replace(' ', "").into(),
             },
-            _ => Credential::Password {
-                user,
-                password: secret.value.clone(),
-            },
+            _ => Credential::Password { user, password: secret.value.clone() },
         });
         sent.push(secret);
     }
@@ -114,11 +109,7 @@ fn missing_factors(receipt: &Receipt) -> Option<Vec<Key>> {
 }
 
 fn unmet(receipt: &Receipt, who: &str) -> Error {
-    let rules: Vec<_> = receipt
-        .rules
-        .iter()
-        .map(|rule| rule.join(" and "))
-        .collect();
+    let rules: Vec<_> = receipt.rules.iter().map(|rule| rule.join(" and ")).collect();
     Error::failed(format!("Keystone wants {} of {who}", rules.join(", or "))).with_hint(
         "only password and totp can be combined here; a token from another client works as OS_TOKEN",
     )
@@ -129,10 +120,7 @@ pub fn application_credential(attempt: &mut Attempt) -> Result<Token> {
     let (session, login) = (attempt.session, &attempt.session.login);
     let named = match login.settings.has(Key::ApplicationCredentialId) {
         true => None,
-        false => Some((
-            login.required(Key::ApplicationCredentialName)?,
-            login.user()?,
-        )),
+        false => Some((login.required(Key::ApplicationCredentialName)?, login.user()?)),
     };
     let keystone = session.keystone()?;
     let sent = [attempt.secrets.required(Key::ApplicationCredentialSecret)?];
@@ -169,10 +157,7 @@ pub fn oauth2_client(attempt: &mut Attempt) -> Result<Token> {
 fn explain_refusal(session: &Session, sent: &[Secret], last_cause: &str, error: ApiError) -> Error {
     let who = session.login.who();
     if matches!(error, ApiError::PasswordExpired) {
-        return Error {
-            message: format!("the password of {who} has expired"),
-            ..error.into()
-        };
+        return Error { message: format!("the password of {who} has expired"), ..error.into() };
     }
     if !error.is_rejection() {
         return error.into();
@@ -224,10 +209,9 @@ pub fn has_scope(token: &TokenInfo, wanted: &Scope, is_same_name: fn(&str, &str)
             is_same_name(&project.name, name) && is(&project.domain, domain)
         }
         (Scope::Project(_), None) => false,
-        (Scope::Domain(wanted), _) => token
-            .domain
-            .as_ref()
-            .is_some_and(|domain| is(domain, wanted)),
+        (Scope::Domain(wanted), _) => {
+            token.domain.as_ref().is_some_and(|domain| is(domain, wanted))
+        }
         (Scope::System, _) => token.system.is_some(),
         (Scope::Trust(id), _) => token.trust.as_ref().is_some_and(|trust| trust.id == *id),
     }

@@ -39,14 +39,9 @@ const OIDC_KEYS: &[Key] = &[
 /// In a browser login, the name only keeps one person's accounts apart in the cache.
 const BROWSER_KEYS: &[Key] = &[Key::Username];
 
-const PASSWORD: AuthType = AuthType {
-    secrets: |_| Ok(vec![Key::Password]),
-    ..local_user(auth_type::PASSWORD)
-};
-const TOTP: AuthType = AuthType {
-    secrets: |_| Ok(vec![Key::Passcode]),
-    ..local_user("v3totp")
-};
+const PASSWORD: AuthType =
+    AuthType { secrets: |_| Ok(vec![Key::Password]), ..local_user(auth_type::PASSWORD) };
+const TOTP: AuthType = AuthType { secrets: |_| Ok(vec![Key::Passcode]), ..local_user("v3totp") };
 
 /// In the order in which errors list them.
 const TABLE: &[(AuthType, LogIn)] = &[
@@ -91,11 +86,7 @@ const TABLE: &[(AuthType, LogIn)] = &[
     ),
     (
         AuthType {
-            keys: &[&[
-                Key::Oauth2Endpoint,
-                Key::Oauth2ClientId,
-                Key::Oauth2ClientSecret,
-            ]],
+            keys: &[&[Key::Oauth2Endpoint, Key::Oauth2ClientId, Key::Oauth2ClientSecret]],
             required: |_| vec![Key::Oauth2ClientId],
             secrets: |_| Ok(vec![Key::Oauth2ClientSecret]),
             has_fixed_scope: true,
@@ -114,12 +105,7 @@ const TABLE: &[(AuthType, LogIn)] = &[
     ),
     (
         AuthType {
-            keys: &[
-                FEDERATION_KEYS,
-                OIDC_KEYS,
-                FACTOR_KEYS,
-                &[Key::Username, Key::IdpOtpKey],
-            ],
+            keys: &[FEDERATION_KEYS, OIDC_KEYS, FACTOR_KEYS, &[Key::Username, Key::IdpOtpKey]],
             required: |_| [&[Key::Username], FEDERATION_KEYS].concat(),
             secrets: |_| Ok(vec![Key::Password]),
             ..AuthType::named("v3oidcpassword")
@@ -161,23 +147,12 @@ const TABLE: &[(AuthType, LogIn)] = &[
     ),
     (
         AuthType {
-            keys: &[
-                FEDERATION_KEYS,
-                BROWSER_KEYS,
-                &[Key::RedirectHost, Key::RedirectPort],
-            ],
+            keys: &[FEDERATION_KEYS, BROWSER_KEYS, &[Key::RedirectHost, Key::RedirectPort]],
             ..in_browser("v3websso")
         },
         federation::websso,
     ),
-    (
-        AuthType {
-            keys: &[Key::ALL],
-            is_external: true,
-            ..AuthType::named("")
-        },
-        openstack::log_in,
-    ),
+    (AuthType { keys: &[Key::ALL], is_external: true, ..AuthType::named("") }, openstack::log_in),
 ];
 
 const fn local_user(name: &'static str) -> AuthType {

@@ -59,10 +59,7 @@ impl Oidc {
         grant: impl FnOnce(&mut Attempt, &Provider) -> Result<Fields>,
     ) -> Result<Token> {
         let session = attempt.session;
-        let field = session
-            .login
-            .text(Key::AccessTokenType)
-            .unwrap_or("access_token");
+        let field = session.login.text(Key::AccessTokenType).unwrap_or("access_token");
         let bearer = || {
             let keystone = session.keystone()?;
             let client_secret = match session.login.needed_secrets.contains(&Key::ClientSecret) {
@@ -112,14 +109,8 @@ fn refresh(attempt: &Attempt, provider: &Provider) -> Result<Option<Fields>> {
     };
 
     debug::step("using the refresh token");
-    let form = vec![
-        ("grant_type", REFRESH_TOKEN),
-        (REFRESH_TOKEN, token.expose_secret()),
-    ];
-    match provider
-        .keystone
-        .run(provider.post(&url, &form, "access_token"))
-    {
+    let form = vec![("grant_type", REFRESH_TOKEN), (REFRESH_TOKEN, token.expose_secret())];
+    match provider.keystone.run(provider.post(&url, &form, "access_token")) {
         Ok(tokens) => {
             if let Some(next) = tokens.text(REFRESH_TOKEN) {
                 keep_refresh_token(attempt.session, provider, next);
@@ -144,11 +135,7 @@ fn refresh(attempt: &Attempt, provider: &Provider) -> Result<Option<Fields>> {
 }
 
 fn keep_refresh_token(session: &Session, provider: &Provider, token: &str) {
-    let keep = |grantor| {
-        session
-            .cache
-            .keep_refresh_token(&session.login, grantor, &token.into())
-    };
+    let keep = |grantor| session.cache.keep_refresh_token(&session.login, grantor, &token.into());
     if let Err(error) = provider.grantor().and_then(keep) {
         warn(format_args!("the refresh token is not kept: {error}"));
     }
@@ -184,9 +171,7 @@ pub fn client_credentials(attempt: &mut Attempt) -> Result<Token> {
     let oidc = Oidc::from_settings(&attempt.session.login)?;
     let form = oidc.with_scope(vec![("grant_type", "client_credentials")]);
     oidc.log_in(attempt, |attempt, provider| {
-        attempt.send(&Vec::from_iter(&provider.client_secret), || {
-            provider.grant(&form, &[])
-        })
+        attempt.send(&Vec::from_iter(&provider.client_secret), || provider.grant(&form, &[]))
     })
 }
 
@@ -199,17 +184,11 @@ pub fn authorization_code(attempt: &mut Attempt) -> Result<Token> {
     let typed_uri = login.text(Key::RedirectUri);
     if login.settings.provides(Key::Code) {
         return oidc.log_in(attempt, |attempt, provider| {
-            redeem(
-                provider,
-                &attempt.secrets.required(Key::Code)?.value,
-                typed_uri,
-                None,
-            )
+            redeem(provider, &attempt.secrets.required(Key::Code)?.value, typed_uri, None)
         });
     }
-    let url = login.parsed(Key::RedirectUri, |text| {
-        Url::parse(text).or(Err("it must be a URL"))
-    })?;
+    let url =
+        login.parsed(Key::RedirectUri, |text| Url::parse(text).or(Err("it must be a URL")))?;
     let (mut url, mut uri) = url.zip(typed_uri.map(str::to_owned)).ok_or_else(|| {
         login.missing(Key::RedirectUri).with_hint(
             "give the client's redirect URI, such as http://localhost:8000, or else OS_CODE",
@@ -232,14 +211,10 @@ pub fn authorization_code(attempt: &mut Attempt) -> Result<Token> {
                 ("state", &state),
                 ("redirect_uri", &uri),
             ];
-            page.query_pairs_mut()
-                .extend_pairs(oidc.with_scope(query))
-                .extend_pairs(pkce.fields());
+            page.query_pairs_mut().extend_pairs(oidc.with_scope(query)).extend_pairs(pkce.fields());
             page
         };
-        let expected = Expected::Code {
-            state: state.clone(),
-        };
+        let expected = Expected::Code { state: state.clone() };
         let code = browser::visit(attempt, page, Route { url, expected })?;
         redeem(provider, &code, Some(&uri), Some(&pkce))
     })
@@ -259,10 +234,7 @@ fn redeem(
     redirect_uri: Option<&str>,
     pkce: Option<&Pkce>,
 ) -> Result<Fields> {
-    let mut form = vec![
-        ("grant_type", "authorization_code"),
-        ("code", code.expose_secret()),
-    ];
+    let mut form = vec![("grant_type", "authorization_code"), ("code", code.expose_secret())];
     form.extend(redirect_uri.map(|uri| ("redirect_uri", uri)));
     form.extend(pkce.map(Pkce::proof));
     provider.grant(&form, &[code])
@@ -283,9 +255,7 @@ pub fn device(attempt: &mut Attempt) -> Result<Token> {
             endpoint.map_or_else(|| provider.discovered("device_authorization_endpoint"), Ok)?;
         let mut form = oidc.with_scope(vec![id]);
         form.extend(pkce.iter().flat_map(Pkce::fields));
-        let device = provider
-            .keystone
-            .run(provider.post(&url, &form, "device_code"));
+        let device = provider.keystone.run(provider.post(&url, &form, "device_code"));
         let device = device.map_err(|failure| provider.explain(failure, &[]))?;
         let interval = device.seconds("interval").unwrap_or(POLL_STEP);
         if interval > MAX_POLL_INTERVAL {
@@ -312,23 +282,15 @@ pub fn device(attempt: &mut Attempt) -> Result<Token> {
                 };
                 sleep(interval).await;
             }
-            Err(provider::refused(
-                "expired_token",
-                Some("the device code has expired"),
-            ))
+            Err(provider::refused("expired_token", Some("the device code has expired")))
         };
-        provider
-            .keystone
-            .run_within(limit, polls)
-            .ok_or_else(|| browser::unfinished(limit))?
+        provider.keystone.run_within(limit, polls).ok_or_else(|| browser::unfinished(limit))?
     })
 }
 
 fn instruction(device: &Fields) -> Option<String> {
     let code = device.text("user_code")?;
-    let page = device
-        .text("verification_uri")
-        .or(device.text("verification_url"));
+    let page = device.text("verification_uri").or(device.text("verification_url"));
     let page = page.filter(|page| Url::parse(page).is_ok())?;
     Some(match device.text("verification_uri_complete") {
         Some(page) => format!("Confirm the code {code} with any browser at {page}"),
@@ -371,18 +333,11 @@ impl Pkce {
             "plain" => verifier.clone(),
             _ => URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier)),
         };
-        Ok(Self {
-            method,
-            challenge,
-            verifier,
-        })
+        Ok(Self { method, challenge, verifier })
     }
 
     fn fields(&self) -> [(&str, &str); 2] {
-        [
-            ("code_challenge", &self.challenge),
-            ("code_challenge_method", self.method),
-        ]
+        [("code_challenge", &self.challenge), ("code_challenge_method", self.method)]
     }
 
     fn proof(&self) -> (&str, &str) {
@@ -403,16 +358,9 @@ mod tests {
 
     #[test]
     fn a_poll_slows_down_when_told_or_unanswered_and_ends_at_a_refusal() {
-        let refused = |code: &str| Failure::Refused {
-            code: code.to_owned(),
-            description: None,
-        };
-        let status = |status| {
-            Failure::Unanswered(ApiError::Unavailable {
-                host: String::new(),
-                status,
-            })
-        };
+        let refused = |code: &str| Failure::Refused { code: code.to_owned(), description: None };
+        let status =
+            |status| Failure::Unanswered(ApiError::Unavailable { host: String::new(), status });
         for (seconds, failure, next) in [
             (2, refused("authorization_pending"), Some(2)),
             (2, refused("slow_down"), Some(7)),
@@ -430,15 +378,8 @@ mod tests {
 
     #[test]
     fn only_a_uri_without_a_port_gets_one() {
-        let places = [
-            "http://localhost",
-            "http://[::1]/a:b",
-            "http://localhost:80/",
-            "http://[::1]:1",
-        ];
-        assert_eq!(
-            places.map(place_of_missing_port),
-            [Some(16), Some(12), None, None]
-        );
+        let places =
+            ["http://localhost", "http://[::1]/a:b", "http://localhost:80/", "http://[::1]:1"];
+        assert_eq!(places.map(place_of_missing_port), [Some(16), Some(12), None, None]);
     }
 }

@@ -51,10 +51,7 @@ fn issue(attempt: &mut Attempt) -> Result<SecretString> {
     if secrets.is_empty() || method.contains("kerb") {
         return run();
     }
-    let as_refusal = |error| Error {
-        kind: Kind::Refused,
-        ..error
-    };
+    let as_refusal = |error| Error { kind: Kind::Refused, ..error };
     attempt.send(&Vec::from_iter(&secrets), || run().map_err(as_refusal))
 }
 
@@ -88,11 +85,7 @@ fn command(
         .current_dir(folder)
         .env_clear()
         .envs(session.environment.without_settings())
-        .envs(
-            variables
-                .iter()
-                .map(|(name, value)| (name, value.expose_secret())),
-        )
+        .envs(variables.iter().map(|(name, value)| (name, value.expose_secret())))
         .env("OS_CLIENT_CONFIG_FILE", &no_clouds)
         .env("OS_CLIENT_SECURE_FILE", &no_clouds);
     Ok(command)
@@ -100,16 +93,9 @@ fn command(
 
 fn check(session: &Session, id: &SecretString) -> Result<Token> {
     let login = &session.login;
-    let unfit = |problem| {
-        Error::new(
-            Kind::Command,
-            format!("the token from {PROGRAM} is {problem}"),
-        )
-    };
-    let token = match session
-        .keystone()?
-        .validate(&id.expose_secret().trim().into())
-    {
+    let unfit =
+        |problem| Error::new(Kind::Command, format!("the token from {PROGRAM} is {problem}"));
+    let token = match session.keystone()?.validate(&id.expose_secret().trim().into()) {
         Err(error) if error.is_rejection() => {
             return Err(unfit(format!("not one of {}", login.endpoint.host())));
         }

@@ -31,17 +31,8 @@ fn logged_in(token: &Metadata) -> String {
         TokenScope::Project(project) => ("Project", project.name.clone()),
         other => ("Scope", other.to_string()),
     };
-    let rows = [
-        ("User", token.user.name.clone()),
-        scope,
-        ("Keystone", token.auth_url.clone()),
-    ];
-    page(
-        true,
-        "You are logged in",
-        &rows,
-        "You can close this tab and go back to your terminal.",
-    )
+    let rows = [("User", token.user.name.clone()), scope, ("Keystone", token.auth_url.clone())];
+    page(true, "You are logged in", &rows, "You can close this tab and go back to your terminal.")
 }
 
 fn failed(error: &Error) -> String {
@@ -64,11 +55,7 @@ pub fn not_expected() -> String {
 }
 
 fn page(is_good: bool, title: &str, rows: &[(&str, String)], advice: &str) -> String {
-    let (class, mark) = if is_good {
-        ("good", "✓")
-    } else {
-        ("bad", "!")
-    };
+    let (class, mark) = if is_good { ("good", "✓") } else { ("bad", "!") };
     let row = |(label, text): &(&str, String)| {
         format!("<dt>{label}</dt><dd><bdi>{}</bdi></dd>", encode_text(text))
     };

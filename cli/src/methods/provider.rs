@@ -36,11 +36,7 @@ impl Fields {
 
     /// Some providers quote their numbers.
     pub fn seconds(&self, name: &str) -> Option<Duration> {
-        let number = self
-            .0
-            .get(name)?
-            .as_u64()
-            .or_else(|| self.text(name)?.parse().ok());
+        let number = self.0.get(name)?.as_u64().or_else(|| self.text(name)?.parse().ok());
         number.map(Duration::from_secs)
     }
 }
@@ -48,10 +44,7 @@ impl Fields {
 /// Why a post brought nothing. A refusal's words may repeat a secret: see [`Provider::explain`].
 pub enum Failure {
     Unanswered(ApiError),
-    Refused {
-        code: String,
-        description: Option<String>,
-    },
+    Refused { code: String, description: Option<String> },
     NotOauth,
 }
 
@@ -95,12 +88,7 @@ impl<'a> Provider<'a> {
         client: &'a Client,
         client_secret: Option<SecretString>,
     ) -> Self {
-        Self {
-            keystone,
-            client,
-            client_secret,
-            document: OnceCell::new(),
-        }
+        Self { keystone, client, client_secret, document: OnceCell::new() }
     }
 
     pub fn token_endpoint(&self) -> Result<Url> {
@@ -118,9 +106,8 @@ impl<'a> Provider<'a> {
         let transport = self.keystone.client.transport();
         let request = call(transport, transport.request(Method::GET, url.clone()));
         let reply = self.keystone.run(request).map_err(of_transport)?;
-        let document = serde_json::from_slice(&reply.body)
-            .ok()
-            .filter(|_| reply.status.is_success());
+        let document =
+            serde_json::from_slice(&reply.body).ok().filter(|_| reply.status.is_success());
         document.ok_or_else(|| {
             unexpected(format!("no discovery document (HTTP {})", reply.status)).with_hint(
                 "OS_DISCOVERY_ENDPOINT usually ends in /.well-known/openid-configuration",
@@ -132,13 +119,8 @@ impl<'a> Provider<'a> {
     /// that names this very token endpoint.
     pub fn grantor(&self) -> Result<Grantor> {
         let token_endpoint = self.token_endpoint()?;
-        let is_own = self
-            .discovered("token_endpoint")
-            .is_ok_and(|url| url == token_endpoint);
-        let revocation_endpoint = self
-            .discovered("revocation_endpoint")
-            .ok()
-            .filter(|_| is_own);
+        let is_own = self.discovered("token_endpoint").is_ok_and(|url| url == token_endpoint);
+        let revocation_endpoint = self.discovered("revocation_endpoint").ok().filter(|_| is_own);
         Ok(Grantor {
             client_id: self.client.id.clone(),
             token_endpoint: token_endpoint.into(),
@@ -156,16 +138,8 @@ impl<'a> Provider<'a> {
     /// The reply to a form, if it is good and has the field `wanted`.
     pub async fn post(&self, url: &Url, form: &Form<'_>, wanted: &str) -> Result<Fields, Failure> {
         let transport = self.keystone.client.transport();
-        let request = as_client(
-            transport,
-            url,
-            &self.client.id,
-            self.client_secret.as_ref(),
-            form,
-        );
-        let reply = call(transport, request)
-            .await
-            .map_err(Failure::Unanswered)?;
+        let request = as_client(transport, url, &self.client.id, self.client_secret.as_ref(), form);
+        let reply = call(transport, request).await.map_err(Failure::Unanswered)?;
         // The parser's message may quote a token.
         let fields: Fields = serde_json::from_slice(&reply.body).or(Err(Failure::NotOauth))?;
         match (reply.status, fields.text("error")) {
@@ -187,11 +161,7 @@ impl<'a> Provider<'a> {
         match failure {
             Failure::Unanswered(error) => of_transport(error),
             Failure::Refused { code, description } => {
-                let code = if is_harmless(&code) {
-                    &code
-                } else {
-                    "an error"
-                };
+                let code = if is_harmless(&code) { &code } else { "an error" };
                 refused(code, description.filter(is_harmless).as_deref())
             }
             Failure::NotOauth => unexpected("a reply that is not OAuth 2.0"),
@@ -223,10 +193,7 @@ async fn call(transport: &Transport, request: RequestBuilder) -> Result<Reply, A
     if !reply.status.is_server_error() && reply.status != StatusCode::TOO_MANY_REQUESTS {
         return Ok(reply);
     }
-    Err(ApiError::Unavailable {
-        host: reply.peer,
-        status: reply.status.as_u16(),
-    })
+    Err(ApiError::Unavailable { host: reply.peer, status: reply.status.as_u16() })
 }
 
 /// Secrets go there, so it may not be less secure than the `source` of the document.
@@ -244,12 +211,7 @@ pub fn revoke_refresh_token(
     timeout: Duration,
     environment: &Environment,
 ) -> Result<bool> {
-    let Some(Grantor {
-        client_id,
-        revocation_endpoint: Some(url),
-        ..
-    }) = &kept.grantor
-    else {
+    let Some(Grantor { client_id, revocation_endpoint: Some(url), .. }) = &kept.grantor else {
         return Ok(false);
     };
     let url = web_url(url).map_err(Error::failed)?;
@@ -257,19 +219,12 @@ pub fn revoke_refresh_token(
         .map_err(|problem| Error::failed(format!("its auth URL {problem}")))?;
     let keystone = Keystone::new(&endpoint, &kept.tls, timeout, environment)?;
     let transport = keystone.client.transport();
-    let form = vec![
-        ("token", token.expose_secret()),
-        ("token_type_hint", "refresh_token"),
-    ];
+    let form = vec![("token", token.expose_secret()), ("token_type_hint", "refresh_token")];
     let request = as_client(transport, &url, client_id, client_secret()?.as_ref(), &form);
-    let reply = keystone
-        .run(transport.send(request))
-        .map_err(of_transport)?;
+    let reply = keystone.run(transport.send(request)).map_err(of_transport)?;
     match reply.status {
         status if status.is_success() => Ok(true),
-        status => Err(Error::failed(format!(
-            "the identity provider answered HTTP {status}"
-        ))),
+        status => Err(Error::failed(format!("the identity provider answered HTTP {status}"))),
     }
 }
 
@@ -279,47 +234,30 @@ fn of_transport(error: ApiError) -> Error {
             error,
             ApiError::UnknownCa { .. } | ApiError::Timeout { .. } | ApiError::Unavailable { .. }
         );
-    let mut error = Error {
-        message: format!("identity provider: {error}"),
-        ..error.into()
-    };
+    let mut error = Error { message: format!("identity provider: {error}"), ..error.into() };
     if error.kind == Kind::Outage {
         error.kind = Kind::ProviderOutage;
     }
-    if is_about_address {
-        error.with_hint(CHECK_ENDPOINTS)
-    } else {
-        error
-    }
+    if is_about_address { error.with_hint(CHECK_ENDPOINTS) } else { error }
 }
 
 /// An OAuth 2.0 error. An unknown one counts as a refused secret, which may lock an account.
 pub fn refused(code: &str, description: Option<&str>) -> Error {
     let (kind, hint) = match code {
         "invalid_scope" => (Kind::Other, "check OS_OPENID_SCOPE"),
-        "unsupported_grant_type" | "unauthorized_client" => (
-            Kind::Other,
-            "check OS_AUTH_TYPE: this client may not use that method",
-        ),
+        "unsupported_grant_type" | "unauthorized_client" => {
+            (Kind::Other, "check OS_AUTH_TYPE: this client may not use that method")
+        }
         "server_error" | "temporarily_unavailable" => (Kind::ProviderOutage, "try again later"),
         "invalid_client" => (Kind::Refused, "check OS_CLIENT_ID and OS_CLIENT_SECRET"),
         "access_denied" | "expired_token" => {
             (Kind::Refused, "log in again, and approve it in time")
         }
-        _ => (
-            Kind::Refused,
-            "check the user, password or code for the identity provider",
-        ),
+        _ => (Kind::Refused, "check the user, password or code for the identity provider"),
     };
-    let said = description.map_or(code.to_owned(), |description| {
-        format!("{code} ({description})")
-    });
+    let said = description.map_or(code.to_owned(), |description| format!("{code} ({description})"));
     let said: String = said.chars().take(MAX_QUOTED_CHARS).collect();
-    Error::new(
-        kind,
-        format!("the identity provider refused the login: {said}"),
-    )
-    .with_hint(hint)
+    Error::new(kind, format!("the identity provider refused the login: {said}")).with_hint(hint)
 }
 
 pub fn unexpected(what: impl Display) -> Error {

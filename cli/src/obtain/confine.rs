@@ -27,23 +27,14 @@ enum Way {
 pub fn confine(flow: &Flow, login: &Entry, request: Request) -> Result<Entry> {
     let (session, facts) = (flow.session, &login.metadata);
     let (Some(grant), Some(project)) = (&facts.grant, facts.project()) else {
-        return Err(Error::failed(
-            "Keystone has not named the token's project and roles",
-        ));
+        return Err(Error::failed("Keystone has not named the token's project and roles"));
     };
     if grant.is_delegated {
         return Ok(as_it_is(login, TokenKind::Delegated));
     }
-    let search = Search {
-        session,
-        keystone: session.keystone()?,
-        login,
-        grant,
-        project: &project.id,
-    };
-    let subject = [&facts.auth_url, &facts.user.id, &project.id]
-        .into_iter()
-        .chain(&grant.role_ids);
+    let search =
+        Search { session, keystone: session.keystone()?, login, grant, project: &project.id };
+    let subject = [&facts.auth_url, &facts.user.id, &project.id].into_iter().chain(&grant.role_ids);
     let file = file_name(subject.map(String::as_str), "trust");
     let known = session.cache.note(&file);
     let (way, token) = flow.unless_down(&facts.auth_url, request, || {
@@ -108,9 +99,7 @@ impl Search<'_> {
                 break;
             }
             let (roles, end) = (&self.grant.role_ids, self.end_of_new_trust(turn));
-            match self
-                .keystone
-                .run(client.create_own_trust(token, user, self.project, roles, end))
+            match self.keystone.run(client.create_own_trust(token, user, self.project, roles, end))
             {
                 // A parallel login has just made it, or it was made and deleted.
                 Err(ApiError::Refused { status: 409, .. }) => {}
@@ -128,9 +117,7 @@ impl Search<'_> {
     }
 
     fn fits(&self, trust: &StoredTrust) -> bool {
-        let Metadata {
-            user, expires_at, ..
-        } = &self.login.metadata;
+        let Metadata { user, expires_at, .. } = &self.login.metadata;
         let outlives_login = |end: DateTime<Utc>| {
             end >= *expires_at && end.minute() * 60 + end.second() == self.mark()
         };
@@ -172,10 +159,7 @@ impl Search<'_> {
         let info = &token.info;
         let is_right = info.is_confined()
             && info.user.id == self.login.metadata.user.id
-            && info
-                .project
-                .as_ref()
-                .is_some_and(|it| it.id == self.project)
+            && info.project.as_ref().is_some_and(|it| it.id == self.project)
             && Grant::of(info).role_ids == self.grant.role_ids;
         let outcome = match is_right {
             true if info.user.federation.is_some() => self.empty_keystones_cache(&scope),
@@ -199,13 +183,8 @@ impl Search<'_> {
     /// Such a user can make nothing that lasts, in any project. One role that Keystone keeps, in
     /// whichever project, would be enough for an application credential.
     fn has_only_mapped_roles(&self) -> Result<bool, ApiError> {
-        let Entry {
-            token, metadata, ..
-        } = self.login;
-        let assigned = self
-            .keystone
-            .client
-            .assigned_projects(token, &metadata.user.id);
+        let Entry { token, metadata, .. } = self.login;
+        let assigned = self.keystone.client.assigned_projects(token, &metadata.user.id);
         match self.grant.is_federated.then(|| self.keystone.run(assigned)) {
             Some(Ok(projects)) => Ok(projects.is_empty()),
             Some(Err(error)) if error.is_outage() => Err(error),
@@ -215,23 +194,13 @@ impl Search<'_> {
 
     /// It ends with the login token, and is renewed with it.
     fn entry(&self, token: Token) -> Entry {
-        let metadata = Metadata {
-            kind: TokenKind::Confined,
-            supplied: false,
-            ..self.login.metadata.clone()
-        };
-        Entry {
-            token: token.id,
-            metadata,
-            place: Place::Nowhere,
-        }
+        let metadata =
+            Metadata { kind: TokenKind::Confined, supplied: false, ..self.login.metadata.clone() };
+        Entry { token: token.id, metadata, place: Place::Nowhere }
     }
 
     fn explain(&self, cause: ApiError) -> Error {
-        if !matches!(
-            cause,
-            ApiError::Refused { .. } | ApiError::NotKeystone { .. }
-        ) {
+        if !matches!(cause, ApiError::Refused { .. } | ApiError::NotKeystone { .. }) {
             return self.session.with_fitting_hint(cause.into());
         }
         let host = self.session.login.endpoint.host();

@@ -58,11 +58,7 @@ pub fn exchange(
         let reply = send(transport.request(Method::GET, issuer.discovery()))?;
         let discovery = serde_json::from_slice(&reply.body).ok();
         let discovery = discovery.filter(|_| reply.status.is_success());
-        ensure_serves(
-            issuer,
-            discovery.ok_or_else(|| refused(reply))?,
-            &session.login.endpoint,
-        )?;
+        ensure_serves(issuer, discovery.ok_or_else(|| refused(reply))?, &session.login.endpoint)?;
 
         let reply = send(transport.request(Method::POST, issuer.token()).form(&[
             ("grant_type", GRANT_TYPE),
@@ -83,11 +79,7 @@ pub fn exchange(
         cluster: Some(target.clone()),
         ..subject.metadata.clone()
     };
-    Ok(Entry {
-        token: granted.access_token,
-        metadata,
-        place: Place::Nowhere,
-    })
+    Ok(Entry { token: granted.access_token, metadata, place: Place::Nowhere })
 }
 
 /// Notes that the cluster takes cluster tokens, for good, and also where no token is cached.
@@ -151,10 +143,7 @@ fn ensure_serves(issuer: &IssuerUrl, discovery: Discovery, ours: &Endpoint) -> R
 /// A server that only echoes its request must not get the Keystone token passed on.
 fn is_for(token: &SecretString, audience: &str) -> bool {
     let token = token.expose_secret();
-    let claims = token
-        .split('.')
-        .nth(1)
-        .and_then(|part| URL_SAFE_NO_PAD.decode(part).ok());
+    let claims = token.split('.').nth(1).and_then(|part| URL_SAFE_NO_PAD.decode(part).ok());
     let claims: Value = serde_json::from_slice(&claims.unwrap_or_default()).unwrap_or_default();
     token.bytes().all(|byte| byte.is_ascii_graphic())
         && (claims["aud"] == audience || claims["aud"] == Value::from([audience]))
@@ -163,30 +152,16 @@ fn is_for(token: &SecretString, audience: &str) -> bool {
 fn of_transport(cause: ApiError) -> Error {
     let has_own_hint = cause.remedy().is_some()
         || matches!(cause, ApiError::UnknownCa { .. } | ApiError::Timeout { .. });
-    let error = Error {
-        message: format!("issuer: {cause}"),
-        ..cause.into()
-    };
-    if has_own_hint {
-        error
-    } else {
-        error.with_hint(CHECK_URL)
-    }
+    let error = Error { message: format!("issuer: {cause}"), ..cause.into() };
+    if has_own_hint { error } else { error.with_hint(CHECK_URL) }
 }
 
 fn refusal(reply: &Reply, issuer: &IssuerUrl, sent: &SecretString) -> Error {
-    let (status, body) = (
-        reply.status,
-        serde_json::from_slice::<Value>(&reply.body).unwrap_or_default(),
-    );
-    let said = body["error_description"]
-        .as_str()
-        .filter(|text| !text.contains(sent.expose_secret()));
-    let said: String = said
-        .unwrap_or("it gave no reason")
-        .chars()
-        .take(MAX_QUOTED_CHARS)
-        .collect();
+    let (status, body) =
+        (reply.status, serde_json::from_slice::<Value>(&reply.body).unwrap_or_default());
+    let said =
+        body["error_description"].as_str().filter(|text| !text.contains(sent.expose_secret()));
+    let said: String = said.unwrap_or("it gave no reason").chars().take(MAX_QUOTED_CHARS).collect();
     match body["error"].as_str() {
         _ if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
             Error::new(Kind::Outage, format!("the issuer {issuer} is failing (HTTP {status}): {said}"))

@@ -52,27 +52,16 @@ pub struct Request {
 
 impl Request {
     pub fn of_kubectl() -> Self {
-        Self {
-            reuse: Reuse::RecheckIfRepeated,
-            is_kubectls: true,
-            ..Self::default()
-        }
+        Self { reuse: Reuse::RecheckIfRepeated, is_kubectls: true, ..Self::default() }
     }
 
     /// For a new token, even with a secret that was just refused.
     pub fn of_login() -> Self {
-        Self {
-            reuse: Reuse::Never,
-            guard: Guard::Off,
-            ..Self::default()
-        }
+        Self { reuse: Reuse::Never, guard: Guard::Off, ..Self::default() }
     }
 
     pub fn rechecked(self) -> Self {
-        Self {
-            reuse: Reuse::Recheck,
-            ..self
-        }
+        Self { reuse: Reuse::Recheck, ..self }
     }
 
     /// A token that is dead may have gone with the one that it was made from.
@@ -124,11 +113,7 @@ pub struct Flow<'a> {
 
 impl<'a> Flow<'a> {
     pub fn new(session: &'a Session) -> Self {
-        Self {
-            session,
-            key: EntryKey::of(&session.login),
-            lock: OnceCell::new(),
-        }
+        Self { session, key: EntryKey::of(&session.login), lock: OnceCell::new() }
     }
 
     /// The cached token of this stage, or else one from `mint`, which is told what to ask of the
@@ -139,9 +124,7 @@ impl<'a> Flow<'a> {
         request: Request,
         mint: impl FnOnce(Request) -> Result<Entry>,
     ) -> Result<Entry> {
-        let (cache, key, now) = (&self.session.cache, &self.key.at(stage), || {
-            self.session.now()
-        });
+        let (cache, key, now) = (&self.session.cache, &self.key.at(stage), || self.session.now());
 
         // Find, and recheck. Most runs end here, with no lock and no network.
         let found = cache.find(key, |token| request.can_use(&token.life, now()));
@@ -149,11 +132,8 @@ impl<'a> Flow<'a> {
             Some(entry) => Some(self.appraise(key, entry, request)?),
             None => None,
         };
-        let of_worth = |wanted| {
-            old.clone()
-                .filter(|(worth, _)| *worth == wanted)
-                .map(|(_, entry)| entry)
-        };
+        let of_worth =
+            |wanted| old.clone().filter(|(worth, _)| *worth == wanted).map(|(_, entry)| entry);
         if let Some(entry) = of_worth(Worth::Fresh) {
             debug::step(format_args!("the token is cached in {}", entry.place));
             return Ok(entry);
@@ -164,9 +144,8 @@ impl<'a> Flow<'a> {
         debug::step("no fresh token is cached");
         ensure_not_reentered(self.session, key)?;
         if self.lock(Duration::ZERO).is_err()
-            && let Some(spare) = spare
-                .clone()
-                .filter(|it| request.has_wanted_life(&it.metadata.life, now()))
+            && let Some(spare) =
+                spare.clone().filter(|it| request.has_wanted_life(&it.metadata.life, now()))
         {
             debug::step("another process is logging in, and the old token still works");
             return Ok(serving_until(spare, now() + PAUSE_WITH_SPARE));
@@ -182,9 +161,7 @@ impl<'a> Flow<'a> {
                 if is_dead && is_locked {
                     let is_made_from_it =
                         |other: &EntryKey| key.stage == Stage::Login && other.is_of_same_login(key);
-                    cache.retire(&key.account, |other, _| {
-                        other == key || is_made_from_it(other)
-                    });
+                    cache.retire(&key.account, |other, _| other == key || is_made_from_it(other));
                 }
                 let minted = mint(request.for_earlier_stage(is_dead, spare.is_some()));
                 match (minted, spare.filter(|it| it.metadata.life.is_alive(now()))) {
@@ -210,12 +187,7 @@ impl<'a> Flow<'a> {
         request: Request,
         calls: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let Session {
-            login,
-            cache,
-            environment,
-            ..
-        } = self.session;
+        let Session { login, cache, environment, .. } = self.session;
         // A caller who waits longer, or goes another way, may have more luck.
         let patience = format!("{:?}", login.timeout);
         let proxies = (environment.variables())
@@ -244,9 +216,7 @@ impl<'a> Flow<'a> {
 
     fn lock(&self, patience: Duration) -> Result<()> {
         if self.lock.get().is_none() {
-            let _ = self
-                .lock
-                .set(self.session.cache.lock(&self.key.account, patience)?);
+            let _ = self.lock.set(self.session.cache.lock(&self.key.account, patience)?);
         }
         Ok(())
     }
@@ -257,9 +227,8 @@ impl<'a> Flow<'a> {
         if self.lock(MAX_BRIEF_WAIT).is_ok() {
             return Ok(true);
         }
-        let login_token = cache.find(&self.key, |token| {
-            request.can_use(&token.life, self.session.now())
-        });
+        let login_token =
+            cache.find(&self.key, |token| request.can_use(&token.life, self.session.now()));
         if *key != self.key && login_token.is_ok_and(|it| it.is_some()) {
             return Ok(false);
         }
@@ -314,11 +283,7 @@ impl<'a> Flow<'a> {
             Err(_) if !needs_answer => return Ok(true),
             keystone => keystone?,
         };
-        let limit = if needs_answer {
-            login.timeout
-        } else {
-            MAX_BRIEF_WAIT
-        };
+        let limit = if needs_answer { login.timeout } else { MAX_BRIEF_WAIT };
         match keystone.run_briefly(
             limit,
             login.endpoint.host(),
@@ -328,11 +293,8 @@ impl<'a> Flow<'a> {
                 let (now, before) = (self.session.now(), entry.metadata.clone());
                 update(&mut entry.metadata, &token, now);
                 // A login or logout may have come in between.
-                let is_still_cached = || {
-                    cache
-                        .find(key, |it| *it == before)
-                        .is_ok_and(|it| it.is_some())
-                };
+                let is_still_cached =
+                    || cache.find(key, |it| *it == before).is_ok_and(|it| it.is_some());
                 if entry.metadata != before
                     && self.lock(Duration::ZERO).is_ok()
                     && is_still_cached()
@@ -343,9 +305,7 @@ impl<'a> Flow<'a> {
             Err(error) if entry.metadata.is_ended_by(&error) => return Ok(false),
             Err(error) if needs_answer => return Err(error.into()),
             Err(error) if error.is_outage() => {
-                warn(format_args!(
-                    "Keystone is down, so a good token may be refused: {error}"
-                ));
+                warn(format_args!("Keystone is down, so a good token may be refused: {error}"));
             }
             Err(_) => {}
         }
@@ -367,9 +327,7 @@ fn update(metadata: &mut Metadata, token: &Token, now: DateTime<Utc>) {
 /// Says so, and has kubectl keep `spare` for as long as it lasts.
 fn not_renewed(spare: Entry, error: &Error, now: DateTime<Utc>) -> Entry {
     let left = span(spare.metadata.life.left(now));
-    warn(format_args!(
-        "the token ends in {left}, and was not renewed: {error}"
-    ));
+    warn(format_args!("the token ends in {left}, and was not renewed: {error}"));
     if let Some(hint) = &error.hint {
         note(format_args!("hint: {hint}"));
     }
@@ -387,8 +345,6 @@ fn ensure_life(left: Duration, min_life: Duration) -> Result<()> {
         return Ok(());
     }
     let (left, min_life) = (span(left), span(min_life));
-    Err(Error::failed(format!(
-        "even a new token lasts only {left}, less than {min_life}"
-    ))
-    .with_hint("the cloud sets a token's life: ask for less with --min-ttl"))
+    Err(Error::failed(format!("even a new token lasts only {left}, less than {min_life}"))
+        .with_hint("the cloud sets a token's life: ask for less with --min-ttl"))
 }

@@ -104,9 +104,7 @@ fn with_secrets(attempt: &mut Attempt, request: Request) -> Result<Entry> {
     let login = &session.login;
     if !login.endpoint.is_private() && !session.is_diagnosis {
         let host = login.endpoint.host();
-        warn(format_args!(
-            "the login at {host} travels in the clear; use an https:// auth URL"
-        ));
+        warn(format_args!("the login at {host} travels in the clear; use an https:// auth URL"));
     }
     // A command may want a touch or a passphrase, which nobody should give in vain.
     let will_run = |key: Key| key.risk() == Risk::Command && !login.settings.has(key.subject());
@@ -116,10 +114,7 @@ fn with_secrets(attempt: &mut Attempt, request: Request) -> Result<Entry> {
     if request.remembers {
         attempt.secrets = Secrets::without_keyring(session);
         let entry = by_method(attempt)?;
-        return attempt
-            .secrets
-            .remember(&entry.metadata.user, |_| true)
-            .map(|()| entry);
+        return attempt.secrets.remember(&entry.metadata.user, |_| true).map(|()| entry);
     }
 
     let refusal = match by_method(attempt) {
@@ -134,10 +129,7 @@ fn with_secrets(attempt: &mut Attempt, request: Request) -> Result<Entry> {
     attempt.secrets = Secrets::without_keyring(session);
     let entry = by_method(attempt)?;
     let was_remembered = |secret: &Secret| session.cache.remembered(login, secret.key).is_some();
-    (attempt
-        .secrets
-        .remember(&entry.metadata.user, was_remembered))
-    .unwrap_or_else(warn);
+    (attempt.secrets.remember(&entry.metadata.user, was_remembered)).unwrap_or_else(warn);
     Ok(entry)
 }
 
@@ -150,10 +142,7 @@ fn by_method(attempt: &mut Attempt) -> Result<Entry> {
         entry
     });
     if let Some(tab) = attempt.tab.take() {
-        tab.show(
-            session.keystone()?,
-            outcome.as_ref().map(|entry| &entry.metadata),
-        );
+        tab.show(session.keystone()?, outcome.as_ref().map(|entry| &entry.metadata));
     }
     outcome
 }
@@ -163,10 +152,7 @@ fn warn_of_overruled_names(login: &Login, Metadata { user, scope, .. }: &Metadat
     let mut actual = vec![(USER, &user.name), (USER_DOMAIN, &user.domain.name)];
     match scope {
         TokenScope::Project(project) => {
-            actual.extend([
-                (PROJECT, &project.name),
-                (PROJECT_DOMAIN, &project.domain.name),
-            ]);
+            actual.extend([(PROJECT, &project.name), (PROJECT_DOMAIN, &project.domain.name)]);
         }
         TokenScope::Domain(domain) => actual.push((DOMAIN, &domain.name)),
         TokenScope::System | TokenScope::Unscoped => {}
@@ -193,11 +179,7 @@ pub fn ensure_claimed_project(login: &Login, token: &Metadata) -> Result<()> {
         return Ok(());
     };
     for (key, claimed) in login.claimed_project.iter() {
-        let actual = if key == PROJECT.0 {
-            &project.id
-        } else {
-            &project.name
-        };
+        let actual = if key == PROJECT.0 { &project.id } else { &project.name };
         if claimed.text().to_lowercase() == actual.to_lowercase() {
             continue;
         }
@@ -214,9 +196,7 @@ pub fn ensure_claimed_project(login: &Login, token: &Metadata) -> Result<()> {
                 Error::usage(problem).with_hint("leave that flag out, or log in by another method")
             );
         }
-        warn(format_args!(
-            "{problem}; if it is left over, unset OS_AUTH_TYPE and its variables"
-        ));
+        warn(format_args!("{problem}; if it is left over, unset OS_AUTH_TYPE and its variables"));
         break;
     }
     Ok(())

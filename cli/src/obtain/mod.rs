@@ -48,10 +48,8 @@ pub fn obtain_for_cluster(
             confined_token(flow, request)?
         }
         Some(issuer) => {
-            let target = &ClusterTarget {
-                issuer: issuer.to_string(),
-                audience: cluster.audience.clone()?,
-            };
+            let target =
+                &ClusterTarget { issuer: issuer.to_string(), audience: cluster.audience.clone()? };
             let entry = flow.cached_or(target.stage(), request, |request| {
                 let exchange =
                     |subject: &Entry| exchange::exchange(flow, &issuer, target, subject, request);
@@ -65,9 +63,7 @@ pub fn obtain_for_cluster(
 }
 
 fn login_token(flow: &Flow, request: Request) -> Result<Entry> {
-    flow.cached_or(Stage::Login, request, |request| {
-        login::log_in(flow, request)
-    })
+    flow.cached_or(Stage::Login, request, |request| login::log_in(flow, request))
 }
 
 fn confined_token(flow: &Flow, request: Request) -> Result<Entry> {
@@ -77,10 +73,7 @@ fn confined_token(flow: &Flow, request: Request) -> Result<Entry> {
     };
     if flow.session.flags.is_on(Flag::Unconfined) {
         return flow.cached_or(Stage::Unconfined, request, |request| {
-            Ok(confine::as_it_is(
-                &with_project(request)?,
-                TokenKind::Unconfined,
-            ))
+            Ok(confine::as_it_is(&with_project(request)?, TokenKind::Unconfined))
         });
     }
     let with_grant = |request: Request| match with_project(request)? {
@@ -88,9 +81,7 @@ fn confined_token(flow: &Flow, request: Request) -> Result<Entry> {
         _ => with_project(request.rechecked()),
     };
     flow.cached_or(Stage::Confined, request, |request| {
-        made_from(with_grant, request, |login| {
-            confine::confine(flow, login, request)
-        })
+        made_from(with_grant, request, |login| confine::confine(flow, login, request))
     })
 }
 

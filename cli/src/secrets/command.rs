@@ -17,9 +17,7 @@ const WAITING: &str = "KUBECTL_KEYSTONE_WAITING";
 
 /// The secret that the command in the setting `key` prints.
 pub(super) fn of_setting(session: &Session, key: Key) -> Result<(SecretString, Origin)> {
-    let Session {
-        login, environment, ..
-    } = session;
+    let Session { login, environment, .. } = session;
     let words = login.parsed(key, command::split)?.unwrap_or_default();
     let (name, args) = words.split_first().ok_or_else(|| login.missing(key))?;
     let what = format!("the {} {name:?}", key.name());
@@ -36,21 +34,14 @@ pub(super) fn of_setting(session: &Session, key: Key) -> Result<(SecretString, O
             .with_hint("install it, or give its full path")
     })?;
     let mut command = Command::new(program);
-    command
-        .args(args.iter().map(expand))
-        .env_clear()
-        .envs(environment.variables());
+    command.args(args.iter().map(expand)).env_clear().envs(environment.variables());
     let secret = first_line(session, command, &what)?;
     Ok((secret, Origin::Command(name.clone())))
 }
 
 /// The first line of a command's output. Errors call the command `what`.
 pub fn first_line(session: &Session, mut command: Command, what: &str) -> Result<SecretString> {
-    let waiting = session
-        .environment
-        .raw(WAITING)
-        .unwrap_or_default()
-        .to_string_lossy();
+    let waiting = session.environment.raw(WAITING).unwrap_or_default().to_string_lossy();
     let account = EntryKey::of(&session.login).account;
     command.env(WAITING, format!("{account} {waiting}"));
     command.env_remove("KUBERNETES_EXEC_INFO");
@@ -60,9 +51,7 @@ pub fn first_line(session: &Session, mut command: Command, what: &str) -> Result
     } else {
         // gpg's agent would open the terminal that this names, on the command's behalf.
         command.env_remove("GPG_TTY");
-        Access::Detached {
-            stderr: Stdio::null(),
-        }
+        Access::Detached { stderr: Stdio::null() }
     };
 
     debug::step(format_args!("running {what}"));
@@ -80,10 +69,7 @@ pub fn first_line(session: &Session, mut command: Command, what: &str) -> Result
             _ => error,
         }
     })?;
-    let line = output
-        .split(|&byte| byte == b'\n')
-        .next()
-        .unwrap_or_default();
+    let line = output.split(|&byte| byte == b'\n').next().unwrap_or_default();
     match str::from_utf8(line.strip_suffix(b"\r").unwrap_or(line)) {
         Ok(line) if line.trim().is_empty() => Err(failed("printed nothing on its first line")),
         Ok(line) => Ok(line.into()),
@@ -93,17 +79,11 @@ pub fn first_line(session: &Session, mut command: Command, what: &str) -> Result
 
 /// A command that needs the very login that it serves would wait for itself.
 pub fn ensure_not_reentered(session: &Session, key: &EntryKey) -> Result<()> {
-    let waiting = session
-        .environment
-        .raw(WAITING)
-        .unwrap_or_default()
-        .to_string_lossy();
+    let waiting = session.environment.raw(WAITING).unwrap_or_default().to_string_lossy();
     if !waiting.split(' ').any(|account| account == key.account) {
         return Ok(());
     }
     let who = session.login.who();
-    Err(Error::usage(format!(
-        "the login of {who} runs a command that needs that same login"
-    ))
-    .with_hint("let the command get its secret in another way"))
+    Err(Error::usage(format!("the login of {who} runs a command that needs that same login"))
+        .with_hint("let the command get its secret in another way"))
 }

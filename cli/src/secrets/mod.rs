@@ -28,19 +28,12 @@ pub struct Secrets<'a> {
 
 impl<'a> Secrets<'a> {
     pub fn new(session: &'a Session) -> Self {
-        Self {
-            session,
-            uses_keyring: true,
-            fetched: Vec::new(),
-        }
+        Self { session, uses_keyring: true, fetched: Vec::new() }
     }
 
     /// For a login whose secrets are to replace the remembered ones.
     pub fn without_keyring(session: &'a Session) -> Self {
-        Self {
-            uses_keyring: false,
-            ..Self::new(session)
-        }
+        Self { uses_keyring: false, ..Self::new(session) }
     }
 
     /// A secret that the login can do without, so nobody is asked for it.
@@ -67,9 +60,7 @@ impl<'a> Secrets<'a> {
     /// Every secret of the login, for another program that is to log in.
     pub fn all(&mut self) -> Result<Vec<Secret>> {
         let login = &self.session.login;
-        let keys = Key::ALL
-            .iter()
-            .filter(|key| key.is_secret() && login.auth_type.uses(**key));
+        let keys = Key::ALL.iter().filter(|key| key.is_secret() && login.auth_type.uses(**key));
         let fetch = |&key| match login.needed_secrets.contains(&key) {
             true => Some(self.required(key)),
             false => self.optional(key).transpose(),
@@ -106,16 +97,9 @@ impl<'a> Secrets<'a> {
     /// Puts the lasting secrets that are `wanted` into the keyring. Call it once they are accepted.
     pub fn remember(&self, user: &QualifiedName, wanted: impl Fn(&Secret) -> bool) -> Result<()> {
         let Session { login, cache, .. } = self.session;
-        for secret in self
-            .fetched
-            .iter()
-            .filter(|it| it.key.is_lasting() && wanted(it))
-        {
+        for secret in self.fetched.iter().filter(|it| it.key.is_lasting() && wanted(it)) {
             cache.remember(login, secret.key, &secret.value, user)?;
-            note(format_args!(
-                "The {} is remembered in the keyring.",
-                secret.key.name()
-            ));
+            note(format_args!("The {} is remembered in the keyring.", secret.key.name()));
         }
         Ok(())
     }
@@ -136,16 +120,14 @@ fn ask(session: &Session, key: Key) -> Result<SecretString> {
     }
     session.keystone()?.ensure_reachable()?;
     why.inspect(|why| prompt.tell(why));
-    prompt
-        .secret(&what, login.login_timeout)
-        .map_err(|error| match error.kind {
-            Kind::Unanswered => {
-                let login = session.command_line("login");
-                error.with_hint(format!("to be asked again, run: {login}"))
-            }
-            Kind::NeedsPerson => session.needs_person(error.message),
-            _ => error,
-        })
+    prompt.secret(&what, login.login_timeout).map_err(|error| match error.kind {
+        Kind::Unanswered => {
+            let login = session.command_line("login");
+            error.with_hint(format!("to be asked again, run: {login}"))
+        }
+        Kind::NeedsPerson => session.needs_person(error.message),
+        _ => error,
+    })
 }
 
 /// Why a secret that the user did provide is not used.
@@ -154,8 +136,5 @@ fn why_unused(login: &Login, key: Key) -> Option<String> {
         return Some(withheld.to_string());
     }
     let ignored = login.ignored_secure_file()?;
-    Some(format!(
-        "{} does not apply to a clouds.yaml in the working folder",
-        ignored.display()
-    ))
+    Some(format!("{} does not apply to a clouds.yaml in the working folder", ignored.display()))
 }

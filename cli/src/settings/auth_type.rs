@@ -69,9 +69,7 @@ pub(super) fn requested(layers: &[&Layer]) -> Option<Value> {
         return Some(value.clone());
     }
     let knows_user = layers.iter().any(|layer| layer.has_either(USER));
-    let implied = layers
-        .iter()
-        .find_map(|layer| implied_by(layer, knows_user));
+    let implied = layers.iter().find_map(|layer| implied_by(layer, knows_user));
     implied.map(Value::by_default)
 }
 
@@ -90,9 +88,7 @@ fn implied_by(layer: &Layer, knows_user: bool) -> Option<&'static str> {
 
 /// The one of the `known` methods that has this name.
 pub(super) fn find(name: &Value, known: &[AuthType]) -> Result<AuthType> {
-    let found = known
-        .iter()
-        .find(|it| !it.is_external && it.answers_to(name.text()));
+    let found = known.iter().find(|it| !it.is_external && it.answers_to(name.text()));
     let found = found.or(known.iter().find(|method| method.is_external));
     (found.copied()).ok_or_else(|| name.invalid(Key::AuthType, "it is not supported"))
 }

@@ -58,10 +58,7 @@ pub fn load(
         clouds.location == Location::WorkingFolder && secure.path.parent() != clouds.path.parent()
     });
 
-    let files: Vec<&File> = [Some(&clouds), secure.as_ref()]
-        .into_iter()
-        .flatten()
-        .collect();
+    let files: Vec<&File> = [Some(&clouds), secure.as_ref()].into_iter().flatten().collect();
     let Some(name) = choose(name, &files)? else {
         return Ok(None);
     };
@@ -71,30 +68,21 @@ pub fn load(
     let (settings, chosen_region) = merge(&sections, region, &clouds, finder)?;
     let without_secure = match secure {
         Some(_) => {
-            let own = sections
-                .iter()
-                .filter(|(file, _)| std::ptr::eq(*file, &clouds));
+            let own = sections.iter().filter(|(file, _)| std::ptr::eq(*file, &clouds));
             merge(&own.copied().collect::<Vec<_>>(), region, &clouds, finder)?.0
         }
         None => settings.clone(),
     };
     let misplaced = |&section: &Section| -> Vec<_> {
-        commands_in_auth(section)
-            .map(|key| (key, section.0.path.clone()))
-            .collect()
+        commands_in_auth(section).map(|key| (key, section.0.path.clone())).collect()
     };
-    let has_cloud = |file: &File| {
-        file.root
-            .get("clouds")
-            .is_some_and(|all| all.get(name).is_some())
-    };
+    let has_cloud =
+        |file: &File| file.root.get("clouds").is_some_and(|all| all.get(name).is_some());
     Ok(Some(Cloud {
         name: name.to_owned(),
         file: clouds.path.clone(),
         location: clouds.location,
-        secure_file: secure
-            .as_ref()
-            .map(|file| (file.path.clone(), file.location)),
+        secure_file: secure.as_ref().map(|file| (file.path.clone(), file.location)),
         ignored_secure_file: ignored.filter(has_cloud).map(|file| file.path),
         misplaced_commands: sections.iter().flat_map(misplaced).collect(),
         region: chosen_region,
@@ -105,9 +93,7 @@ pub fn load(
 
 /// Whether the variables say which cloud to log in to.
 pub fn names_cloud(environment: &Environment) -> bool {
-    ["OS_CLOUD", "OS_AUTH_URL"]
-        .iter()
-        .any(|name| environment.raw(name).is_some())
+    ["OS_CLOUD", "OS_AUTH_URL"].iter().any(|name| environment.raw(name).is_some())
 }
 
 /// The cloud of clouds.yaml that `OS_CLOUD` names.
@@ -121,20 +107,13 @@ pub fn in_variables(environment: &Environment) -> Result<Option<&str>> {
 pub fn is_of_variables(name: &str, flags: &Flags, environment: &Environment) -> bool {
     let finder = || Finder::new(environment, Search::Everywhere);
     environment.raw("OS_AUTH_URL").is_some()
-        && name
-            == environment
-                .raw("OS_CLOUD_NAME")
-                .unwrap_or("envvars".as_ref())
+        && name == environment.raw("OS_CLOUD_NAME").unwrap_or("envvars".as_ref())
         && !may_exist(name, flags, &finder())
 }
 
 /// Whether clouds.yaml has a cloud of this name, or cannot be read to tell.
 pub fn may_exist(name: &str, flags: &Flags, finder: &Finder) -> bool {
-    let has_it = |file: File| {
-        file.root
-            .get("clouds")
-            .is_some_and(|all| all.get(name).is_some())
-    };
+    let has_it = |file: File| file.root.get("clouds").is_some_and(|all| all.get(name).is_some());
     find_clouds(flags, finder).map_or(true, |file| file.is_some_and(has_it))
 }
 
@@ -146,19 +125,14 @@ fn find_clouds(flags: &Flags, finder: &Finder) -> Result<Option<File>> {
 }
 
 fn no_file(name: &str, finder: &Finder) -> Error {
-    let folders: Vec<_> = finder
-        .folders
-        .iter()
-        .map(|f| f.display().to_string())
-        .collect();
-    Error::usage(format!(
-        "there is no clouds.yaml to look up the cloud {name:?} in"
-    ))
-    .with_hint(format!(
-        "put it in one of {}, or name it with --clouds-file; under kubectl, one in the working \
+    let folders: Vec<_> = finder.folders.iter().map(|f| f.display().to_string()).collect();
+    Error::usage(format!("there is no clouds.yaml to look up the cloud {name:?} in")).with_hint(
+        format!(
+            "put it in one of {}, or name it with --clouds-file; under kubectl, one in the working \
          folder is not read",
-        folders.join(", ")
-    ))
+            folders.join(", ")
+        ),
+    )
 }
 
 fn find_secure(clouds: &File, flags: &Flags, finder: &Finder) -> Result<Option<File>> {
@@ -183,16 +157,11 @@ fn choose<'a>(name: Option<&'a str>, files: &[&'a File]) -> Result<Option<&'a st
         Some(name) if known.contains(name) => return Ok(Some(name)),
         None if known.len() <= 1 => return Ok(known.first().copied()),
         Some(name) if known.is_empty() => {
-            return Err(
-                Error::usage(format!("{path} has no cloud {name:?}, nor any other"))
-                    .with_hint("each cloud's name goes, indented, under a line `clouds:`"),
-            );
+            return Err(Error::usage(format!("{path} has no cloud {name:?}, nor any other"))
+                .with_hint("each cloud's name goes, indented, under a line `clouds:`"));
         }
         Some(name) => format!("{path} has no cloud {name:?}; it has: {}", listed()),
-        None => format!(
-            "OS_CLOUD is not set, and {path} has several clouds: {}",
-            listed()
-        ),
+        None => format!("OS_CLOUD is not set, and {path} has several clouds: {}", listed()),
     };
     Err(Error::usage(message).with_hint("choose one with --os-cloud or OS_CLOUD"))
 }
@@ -206,18 +175,13 @@ fn merge(
 ) -> Result<(Layer, Option<Value>)> {
     let profile = last(sections, "profile").or_else(|| last(sections, "cloud"));
     let public = match profile {
-        Some(_) => beside(clouds, "clouds-public")?.map_or_else(
-            || finder.in_usual_folders("clouds-public"),
-            |file| Ok(Some(file)),
-        )?,
+        Some(_) => beside(clouds, "clouds-public")?
+            .map_or_else(|| finder.in_usual_folders("clouds-public"), |file| Ok(Some(file)))?,
         None => None,
     };
-    let base = public
-        .as_ref()
-        .zip(profile)
-        .and_then(|(public, (_, name))| {
-            Some((public, public.root.get("public-clouds")?.get(name.text()?)?))
-        });
+    let base = public.as_ref().zip(profile).and_then(|(public, (_, name))| {
+        Some((public, public.root.get("public-clouds")?.get(name.text()?)?))
+    });
     let sections: Vec<Section> = base.into_iter().chain(sections.iter().copied()).collect();
 
     let mut layer = Layer::default();
@@ -226,10 +190,8 @@ fn merge(
     }
     let region = apply_region(&mut layer, last(&sections, "regions"), region)?;
     if let Some((file, name)) = profile.filter(|_| !layer.has(Key::AuthUrl) && base.is_none()) {
-        let problem = format!(
-            "no clouds-public.yaml has the profile {:?}",
-            name.text().unwrap_or("")
-        );
+        let problem =
+            format!("no clouds-public.yaml has the profile {:?}", name.text().unwrap_or(""));
         return Err(file.invalid(name, problem).with_hint(
             "vendors' profiles are not built in: add the cloud's auth_url under `auth`",
         ));
@@ -255,9 +217,7 @@ fn apply_region(
     let mut region = wanted.or(layer.get(Key::RegionName)).cloned();
     let mut matters = false;
     if let Some((file, list)) = regions {
-        let items = list
-            .as_list()
-            .ok_or_else(|| file.invalid(list, "`regions` must be a list"))?;
+        let items = list.as_list().ok_or_else(|| file.invalid(list, "`regions` must be a list"))?;
         let first = items.first().and_then(name);
         region = region.or(first.map(|name| Value::new(name, Origin::File(file.path.clone()))));
         matters = items.iter().any(|item| item.get("values").is_some());
@@ -265,10 +225,8 @@ fn apply_region(
             let item = items.iter().find(|item| name(item) == Some(region.text()));
             let item = item.ok_or_else(|| {
                 let known = items.iter().filter_map(name).collect::<Vec<_>>().join(", ");
-                let problem = format!(
-                    "the cloud has no region {:?}; it has: {known}",
-                    region.text()
-                );
+                let problem =
+                    format!("the cloud has no region {:?}; it has: {known}", region.text());
                 region.invalid(Key::RegionName, problem)
             })?;
             if let Some(values) = item.get("values") {
@@ -276,14 +234,9 @@ fn apply_region(
             }
         }
     }
-    if let Some(url) = layer
-        .get(Key::AuthUrl)
-        .filter(|url| url.text().contains(PLACEHOLDER))
-    {
+    if let Some(url) = layer.get(Key::AuthUrl).filter(|url| url.text().contains(PLACEHOLDER)) {
         let missing = || url.invalid(Key::AuthUrl, "it needs a region_name (OS_REGION_NAME)");
-        let text = url
-            .text()
-            .replace(PLACEHOLDER, region.as_ref().ok_or_else(missing)?.text());
+        let text = url.text().replace(PLACEHOLDER, region.as_ref().ok_or_else(missing)?.text());
         layer.set(Key::AuthUrl, Value::new(&text, url.origin.clone()));
         matters = true;
     }

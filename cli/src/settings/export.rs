@@ -57,14 +57,11 @@ impl Login {
     /// issuer, which no change to a file may then take away.
     pub fn stanza_args(&self) -> Vec<String> {
         let mut args = self.args();
-        let region = self
-            .region
-            .as_ref()
-            .filter(|region| !matches!(region.origin, Origin::File(_)));
-        for (key, value) in [
-            (Key::RegionName, region),
-            (Key::IssuerUrl, self.settings.get(Key::IssuerUrl)),
-        ] {
+        let region =
+            self.region.as_ref().filter(|region| !matches!(region.origin, Origin::File(_)));
+        for (key, value) in
+            [(Key::RegionName, region), (Key::IssuerUrl, self.settings.get(Key::IssuerUrl))]
+        {
             let arg = value.map(|value| format!("--{}={}", key.long(), value.text()));
             args.extend(arg.filter(|arg| !args.contains(arg)));
         }
@@ -79,10 +76,7 @@ impl Login {
         }
         let mut args = self.args();
         if self.has_untrusted_program
-            || self
-                .withheld
-                .iter()
-                .any(|it| matches!(it.reason, Reason::UsualCloud(_)))
+            || self.withheld.iter().any(|it| matches!(it.reason, Reason::UsualCloud(_)))
             || self.ignored_secure_file().is_some()
             || self.issuer.is_err()
         {
@@ -91,17 +85,9 @@ impl Login {
                 !arg.starts_with("--clouds-file=") && !arg.starts_with("--secure-file=")
             });
         }
-        if let (
-            Some(Cloud {
-                file,
-                location: Location::Usual,
-                ..
-            }),
-            Some(folder),
-        ) = (&self.cloud, folder)
-            && candidates(folder, "clouds")
-                .iter()
-                .any(|other| other != file && other.exists())
+        if let (Some(Cloud { file, location: Location::Usual, .. }), Some(folder)) =
+            (&self.cloud, folder)
+            && candidates(folder, "clouds").iter().any(|other| other != file && other.exists())
         {
             args.push(path_arg("clouds-file", file));
         }
@@ -115,10 +101,7 @@ impl Login {
     /// An extra setting has no key.
     fn args_where(&self, wanted: impl Fn(Option<Key>, &Value) -> bool) -> Vec<String> {
         // A credential has its own project, and the flag goes on refusing any other.
-        let claimed = self
-            .claimed_project
-            .iter()
-            .filter(|(_, value)| value.is_own_flag());
+        let claimed = self.claimed_project.iter().filter(|(_, value)| value.is_own_flag());
         let known = (self.settings.iter().chain(claimed))
             .filter(|&(key, value)| {
                 !key.is_secret() && key != Key::AuthType && wanted(Some(key), value)
@@ -146,14 +129,8 @@ impl Login {
             [Key::Cacert, Key::Cert, Key::KeyFile].map(|key| (key.variable(), self.text(key)));
         let others = [
             (Key::AuthUrl.variable(), Some(self.endpoint.as_str())),
-            (
-                Key::Insecure.variable(),
-                self.tls.insecure.then_some("true"),
-            ),
-            (
-                Key::RegionName.variable(),
-                self.region.as_ref().map(|region| region.text()),
-            ),
+            (Key::Insecure.variable(), self.tls.insecure.then_some("true")),
+            (Key::RegionName.variable(), self.region.as_ref().map(|region| region.text())),
             (Key::IssuerUrl.variable(), self.text(Key::IssuerUrl)),
             (variable_of("interface"), self.settings.interface.as_deref()),
             (variable_of("identity_api_version"), Some("3")),

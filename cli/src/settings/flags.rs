@@ -90,10 +90,7 @@ impl Flags {
     }
 
     pub fn text(&self, flag: Flag) -> Option<&str> {
-        self.own
-            .get(&flag)?
-            .to_str()
-            .filter(|text| !text.is_empty())
+        self.own.get(&flag)?.to_str().filter(|text| !text.is_empty())
     }
 
     pub fn path(&self, flag: Flag) -> Option<&Path> {
@@ -127,9 +124,7 @@ impl Flags {
     pub fn or_variables(&self, environment: &Environment) -> Result<Self> {
         let mut flags = self.clone();
         for &flag in Flag::ALL.iter().filter(|&&flag| !self.has(flag)) {
-            let Row {
-                takes, variable, ..
-            } = flag.row();
+            let Row { takes, variable, .. } = flag.row();
             let Some((name, raw)) = variable.and_then(|name| Some((name, environment.raw(name)?)))
             else {
                 continue;
@@ -153,9 +148,7 @@ impl Flags {
     /// The arguments that make the same choices again, in any folder.
     pub fn choice_args(&self, environment: &Environment) -> Vec<String> {
         let arg = |(&flag, value): (&Flag, &OsString)| {
-            let Row {
-                long, role, takes, ..
-            } = flag.row();
+            let Row { long, role, takes, .. } = flag.row();
             let with = |value: &OsStr| Some(format!("--{long}={}", value.display()));
             match takes {
                 _ if role != Role::Choice => None,

@@ -131,22 +131,11 @@ pub const PROJECT_DOMAIN: Pair = (Key::ProjectDomainId, Key::ProjectDomainName);
 pub const DOMAIN: Pair = (Key::DomainId, Key::DomainName);
 pub const DEFAULT_DOMAIN: Pair = (Key::DefaultDomainId, Key::DefaultDomainName);
 pub const CREDENTIAL: Pair = (Key::ApplicationCredentialId, Key::ApplicationCredentialName);
-pub const PAIRS: [Pair; 7] = [
-    USER,
-    USER_DOMAIN,
-    PROJECT,
-    PROJECT_DOMAIN,
-    DOMAIN,
-    DEFAULT_DOMAIN,
-    CREDENTIAL,
-];
+pub const PAIRS: [Pair; 7] =
+    [USER, USER_DOMAIN, PROJECT, PROJECT_DOMAIN, DOMAIN, DEFAULT_DOMAIN, CREDENTIAL];
 
 /// Each of these names a token's scope, which excludes the others.
-pub const SCOPES: [&[Key]; 3] = [
-    &[PROJECT.0, PROJECT.1],
-    &[Key::SystemScope],
-    &[Key::TrustId],
-];
+pub const SCOPES: [&[Key]; 3] = [&[PROJECT.0, PROJECT.1], &[Key::SystemScope], &[Key::TrustId]];
 
 /// The tokens that say who logs in, with no user's name beside them.
 pub const SUPPLIED_TOKENS: [Key; 2] = [Key::Token, Key::AccessToken];
@@ -159,10 +148,7 @@ const COMMANDS: [(Key, Key); 8] = [
     (Key::Password, Key::PasswordCommand),
     (Key::Passcode, Key::PasscodeCommand),
     (Key::Token, Key::TokenCommand),
-    (
-        Key::ApplicationCredentialSecret,
-        Key::ApplicationCredentialSecretCommand,
-    ),
+    (Key::ApplicationCredentialSecret, Key::ApplicationCredentialSecretCommand),
     (Key::ClientSecret, Key::ClientSecretCommand),
     (Key::AccessToken, Key::AccessTokenCommand),
     (Key::Code, Key::CodeCommand),

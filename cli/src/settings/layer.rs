@@ -58,10 +58,7 @@ pub struct Value {
 
 impl Value {
     pub fn new(text: &str, origin: Origin) -> Self {
-        Self {
-            text: text.into(),
-            origin,
-        }
+        Self { text: text.into(), origin }
     }
 
     pub fn by_default(text: &str) -> Self {
@@ -107,9 +104,7 @@ pub struct Layer {
 impl FromIterator<(Key, Value)> for Layer {
     fn from_iter<T: IntoIterator<Item = (Key, Value)>>(values: T) -> Self {
         let mut layer = Self::default();
-        values
-            .into_iter()
-            .for_each(|(key, value)| layer.set(key, value));
+        values.into_iter().for_each(|(key, value)| layer.set(key, value));
         layer
     }
 }
@@ -122,9 +117,7 @@ impl Layer {
             .collect();
         let value = |name: &str| {
             // An openrc that was saved with CRLF leaves a carriage return in every value.
-            let text = environment
-                .text(name)?
-                .map(|text| text.trim_end_matches('\r'));
+            let text = environment.text(name)?.map(|text| text.trim_end_matches('\r'));
             Ok(text.map(|text| Value::new(text, Origin::Variable(name.to_owned()))))
         };
         let mut layer = Self::collect(|long| {
@@ -148,17 +141,12 @@ impl Layer {
                 merged.fill_pair(pair, layer, pair);
             }
             let is_paired = |key| PAIRS.iter().any(|&(id, name)| key == id || key == name);
-            for (key, value) in layer
-                .iter()
-                .filter(|&(key, _)| !key.is_bound() && !is_paired(key))
+            for (key, value) in layer.iter().filter(|&(key, _)| !key.is_bound() && !is_paired(key))
             {
                 merged.fill(key, value.clone());
             }
             for (name, value) in layer.extras_where(false) {
-                merged
-                    .extras
-                    .entry(name.clone())
-                    .or_insert_with(|| value.clone());
+                merged.extras.entry(name.clone()).or_insert_with(|| value.clone());
             }
             merged.interface = merged.interface.or_else(|| layer.interface.clone());
         }
@@ -188,10 +176,7 @@ impl Layer {
         if let Some(verify) = find("verify")? {
             match verify.boolean() {
                 Some(verifies) => {
-                    layer.fill(
-                        Key::Insecure,
-                        Value::new(&(!verifies).to_string(), verify.origin),
-                    );
+                    layer.fill(Key::Insecure, Value::new(&(!verifies).to_string(), verify.origin));
                 }
                 None => layer.fill(Key::Cacert, verify),
             }
@@ -218,9 +203,7 @@ impl Layer {
 
     /// Every setting by its key in clouds.yaml, and whether it is a secret.
     pub fn named(&self) -> impl Iterator<Item = (String, &Value, bool)> {
-        let known = self
-            .iter()
-            .map(|(key, value)| (key.name(), value, key.is_secret()));
+        let known = self.iter().map(|(key, value)| (key.name(), value, key.is_secret()));
         known.chain(
             (self.extras.iter())
                 .map(|(name, value)| (name.clone(), value, is_secret_extra(name, value))),
@@ -261,8 +244,7 @@ impl Layer {
     pub fn fill_pair(&mut self, pair: Pair, source: &Self, from: Pair) {
         if !self.has_either(pair) {
             for (key, from) in [(pair.0, from.0), (pair.1, from.1)] {
-                self.values
-                    .extend(source.get(from).map(|value| (key, value.clone())));
+                self.values.extend(source.get(from).map(|value| (key, value.clone())));
             }
         }
     }
@@ -340,16 +322,8 @@ pub fn is_destination_extra(name: &str) -> bool {
 
 /// The user may never have seen a variable, so one whose name says nothing counts as a secret.
 fn is_secret_extra(name: &str, value: &Value) -> bool {
-    const SECRET_PARTS: [&str; 8] = [
-        "assertion",
-        "cookie",
-        "credential",
-        "jwt",
-        "key",
-        "pwd",
-        "secret",
-        "token",
-    ];
+    const SECRET_PARTS: [&str; 8] =
+        ["assertion", "cookie", "credential", "jwt", "key", "pwd", "secret", "token"];
     const PLAIN_ENDINGS: [&str; 12] = [
         "auth", "domain", "host", "id", "method", "mode", "name", "port", "region", "scope",
         "timeout", "type",

@@ -61,9 +61,7 @@ impl Login {
     }
 
     pub fn required(&self, key: Key) -> Result<String> {
-        self.text(key)
-            .map(str::to_owned)
-            .ok_or_else(|| self.missing(key))
+        self.text(key).map(str::to_owned).ok_or_else(|| self.missing(key))
     }
 
     /// A setting in another form. The error of `parse` says what is wrong with it.
@@ -92,9 +90,7 @@ impl Login {
 
     /// The `auth_type`.
     pub fn method(&self) -> &str {
-        let external = self
-            .text(Key::AuthType)
-            .filter(|_| self.auth_type.is_external);
+        let external = self.text(Key::AuthType).filter(|_| self.auth_type.is_external);
         external.unwrap_or(self.auth_type.name)
     }
 
@@ -129,19 +125,15 @@ pub(super) fn missing(key: Key, cloud: Option<&Cloud>, pinned: bool) -> Error {
     let (variable, name, flag) = (key.variable(), key.name(), key.long());
     let ignores_variable = pinned && !key.is_secret();
     match cloud {
-        Some(Cloud {
-            name: cloud, file, ..
-        }) => {
+        Some(Cloud { name: cloud, file, .. }) => {
             let file = file.display();
-            Error::usage(format!(
-                "the cloud {cloud:?} in {file} has no {name} ({variable})"
-            ))
-            .with_hint(format!("add `{name}` under its `auth`"))
+            Error::usage(format!("the cloud {cloud:?} in {file} has no {name} ({variable})"))
+                .with_hint(format!("add `{name}` under its `auth`"))
         }
-        None if ignores_variable => Error::usage(format!(
-            "--{flag} is not given, and --pinned ignores {variable}"
-        ))
-        .with_hint(format!("add --{flag}")),
+        None if ignores_variable => {
+            Error::usage(format!("--{flag} is not given, and --pinned ignores {variable}"))
+                .with_hint(format!("add --{flag}"))
+        }
         None => Error::usage(format!("{variable} is not set")).with_hint(
             "source your cloud's openrc file, or name a cloud of clouds.yaml with OS_CLOUD",
         ),
@@ -150,19 +142,13 @@ pub(super) fn missing(key: Key, cloud: Option<&Cloud>, pinned: bool) -> Error {
 
 fn domain(settings: &Layer, (id, name): Pair) -> Option<DomainRef> {
     let text = |key| settings.text(key).map(str::to_owned);
-    text(id)
-        .map(DomainRef::Id)
-        .or_else(|| text(name).map(DomainRef::Name))
+    text(id).map(DomainRef::Id).or_else(|| text(name).map(DomainRef::Name))
 }
 
 fn reference(settings: &Layer, (id, name): Pair, its_domain: Pair) -> Option<Ref> {
     let text = |key| settings.text(key).map(str::to_owned);
-    (text(id).map(Ref::Id)).or_else(|| {
-        Some(Ref::Name {
-            name: text(name)?,
-            domain: domain(settings, its_domain)?,
-        })
-    })
+    (text(id).map(Ref::Id))
+        .or_else(|| Some(Ref::Name { name: text(name)?, domain: domain(settings, its_domain)? }))
 }
 
 pub(super) fn scope(settings: &Layer) -> Result<Option<Scope>> {
@@ -172,15 +158,9 @@ pub(super) fn scope(settings: &Layer) -> Result<Option<Scope>> {
             _ => Err(system.invalid(Key::SystemScope, "its only value is `all`")),
         };
     }
-    Ok(
-        (reference(settings, PROJECT, PROJECT_DOMAIN).map(Scope::Project))
-            .or_else(|| {
-                settings
-                    .text(Key::TrustId)
-                    .map(|id| Scope::Trust(id.to_owned()))
-            })
-            .or_else(|| domain(settings, DOMAIN).map(Scope::Domain)),
-    )
+    Ok((reference(settings, PROJECT, PROJECT_DOMAIN).map(Scope::Project))
+        .or_else(|| settings.text(Key::TrustId).map(|id| Scope::Trust(id.to_owned())))
+        .or_else(|| domain(settings, DOMAIN).map(Scope::Domain)))
 }
 
 /// Also makes the paths in `settings` absolute, so that they hold in any folder.
@@ -188,25 +168,15 @@ pub(super) fn tls(settings: &mut Layer, environment: &Environment) -> Result<Tls
     let mut path = |key| -> Option<PathBuf> {
         let value = settings.get(key)?;
         let path = environment.absolute(Path::new(value.text()));
-        settings.set(
-            key,
-            Value::new(&path.to_string_lossy(), value.origin.clone()),
-        );
+        settings.set(key, Value::new(&path.to_string_lossy(), value.origin.clone()));
         Some(path)
     };
     let (ca_file, client_cert, client_key) =
         (path(Key::Cacert), path(Key::Cert), path(Key::KeyFile));
     let insecure = settings.get(Key::Insecure).map_or(Ok(false), |value| {
-        value
-            .boolean()
-            .ok_or_else(|| value.invalid(Key::Insecure, "it must be true or false"))
+        value.boolean().ok_or_else(|| value.invalid(Key::Insecure, "it must be true or false"))
     })?;
-    Ok(TlsOptions {
-        ca_file,
-        client_cert,
-        client_key,
-        insecure,
-    })
+    Ok(TlsOptions { ca_file, client_cert, client_key, insecure })
 }
 
 impl Login {
@@ -281,10 +251,7 @@ fn time_limit(key: Key, value: Option<&Value>, default: Duration) -> Result<Dura
 
 /// Seconds, as OpenStack's tools take them, or a duration with units.
 pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text
-        .parse()
-        .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     (seconds.or_else(|| humantime::parse_duration(text).ok()))
         .ok_or("it must be a number of seconds, or a duration such as 90s or 10m")
 }

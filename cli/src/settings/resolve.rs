@@ -28,9 +28,7 @@ pub fn resolve(
     // A stanza's cloud is never the shell's, whatever the shell calls its own.
     let mut flags = flags.clone();
     if search == Search::Everywhere
-        && flags
-            .text(Flag::Cloud)
-            .is_some_and(|it| cloud::is_of_variables(it, &flags, environment))
+        && flags.text(Flag::Cloud).is_some_and(|it| cloud::is_of_variables(it, &flags, environment))
     {
         flags.own.remove(&Flag::Cloud);
     }
@@ -38,11 +36,7 @@ pub fn resolve(
 
     // The layers, highest first.
     let variables = Layer::of_variables(environment)?;
-    let mut ambient = if pinned {
-        Layer::default()
-    } else {
-        variables.clone()
-    };
+    let mut ambient = if pinned { Layer::default() } else { variables.clone() };
     let cloud = find_cloud(&flags, &ambient, environment, search)?;
     let none = Layer::default();
     let file = cloud.as_ref().map_or(&none, |cloud| &cloud.settings);
@@ -51,9 +45,7 @@ pub fn resolve(
         // the auth type's older name is only for the variables' own cloud.
         ambient.remove(Key::Insecure);
         if file.has(Key::AuthType)
-            && ambient
-                .get(Key::AuthType)
-                .is_some_and(|it| !it.origin.is_variable(Key::AuthType))
+            && ambient.get(Key::AuthType).is_some_and(|it| !it.origin.is_variable(Key::AuthType))
         {
             ambient.remove(Key::AuthType);
         }
@@ -61,11 +53,8 @@ pub fn resolve(
     let layers = [&flags.values, &ambient, file];
 
     // The method. A pinned context that names no credential can still be given a token.
-    let last_resort = if variables.provides(Key::Token) {
-        auth_type::TOKEN
-    } else {
-        auth_type::PASSWORD
-    };
+    let last_resort =
+        if variables.provides(Key::Token) { auth_type::TOKEN } else { auth_type::PASSWORD };
     let requested = auth_type::requested(&layers).unwrap_or_else(|| Value::by_default(last_resort));
     let auth_type = auth_type::find(&requested, methods)?;
 
@@ -90,9 +79,8 @@ pub fn resolve(
     let withheld = sources.admit_secrets(auth_type, &mut settings);
     let issuer = sources.admit_issuer(&mut settings);
     let has_untrusted_program = sources.has_untrusted_program(auth_type, &settings);
-    let is_by_command = SUPPLIED_TOKENS
-        .iter()
-        .any(|&key| !settings.has(key) && settings.provides(key));
+    let is_by_command =
+        SUPPLIED_TOKENS.iter().any(|&key| !settings.has(key) && settings.provides(key));
 
     // The checks.
     let missing = |key| {
@@ -101,9 +89,7 @@ pub fn resolve(
             .map_or(error.message, ToString::to_string);
         error
     };
-    let url = settings
-        .get(Key::AuthUrl)
-        .ok_or_else(|| missing(Key::AuthUrl))?;
+    let url = settings.get(Key::AuthUrl).ok_or_else(|| missing(Key::AuthUrl))?;
     let endpoint = url.text().parse().map_err(|problem| {
         url.invalid(Key::AuthUrl, format!("it {problem}"))
             .with_hint("it looks like https://HOST:5000/v3, and is in your openrc or clouds.yaml")
@@ -158,17 +144,10 @@ fn find_cloud(
             return Ok(None);
         }
         let rival = given(Key::AuthUrl).map_or("--pinned".to_owned(), |url| url.origin.to_string());
-        return Err(
-            Error::usage(format!("--clouds-file and {rival} each name a login"))
-                .with_hint("to use the file, add --os-cloud with the name of its cloud"),
-        );
+        return Err(Error::usage(format!("--clouds-file and {rival} each name a login"))
+            .with_hint("to use the file, add --os-cloud with the name of its cloud"));
     }
-    cloud::load(
-        name,
-        given(Key::RegionName),
-        flags,
-        &Finder::new(environment, search),
-    )
+    cloud::load(name, given(Key::RegionName), flags, &Finder::new(environment, search))
 }
 
 /// Keeps the one scope of the highest layer that names any. A domain is the scope only alone.
@@ -223,11 +202,7 @@ fn assign_domains(merged: &mut Layer, auth_type: AuthType) {
             merged.fill_pair(domain, &given, DEFAULT_DOMAIN);
         }
     }
-    merged.retain(|key| {
-        !remove
-            .iter()
-            .any(|&(id, name): &Pair| key == id || key == name)
-    });
+    merged.retain(|key| !remove.iter().any(|&(id, name): &Pair| key == id || key == name));
 }
 
 fn drop_leftovers(settings: &mut Layer, auth_type: AuthType, file: &Layer) {
@@ -243,9 +218,7 @@ fn drop_leftovers(settings: &mut Layer, auth_type: AuthType, file: &Layer) {
 /// The variables that name a cloud or a user, each as `NAME=VALUE`. The auth URL is in every key.
 fn variables_of_user(variables: &Layer, environment: &Environment) -> Result<Vec<String>> {
     let names_user = |key: Key| key.topic() == Topic::Identity && key != Key::AuthUrl;
-    let known = variables
-        .iter()
-        .filter(|(key, _)| names_user(*key) || key.pair() == DOMAIN);
+    let known = variables.iter().filter(|(key, _)| names_user(*key) || key.pair() == DOMAIN);
     let cloud = cloud::in_variables(environment)?.map(|name| format!("OS_CLOUD={name}"));
     let known = known.map(|(key, value)| format!("{}={}", key.variable(), value.text()));
     Ok(known.chain(cloud).collect())
@@ -258,10 +231,9 @@ fn ensure_no_password_in_url(settings: &Layer) -> Result<()> {
     };
     let mut shown = settings.named().filter(|(_, _, is_secret)| !is_secret);
     match shown.find(|(_, value, _)| has_password(value.text())) {
-        Some((name, value, _)) => Err(Error::usage(format!(
-            "{name} from {}: it must not hold a password",
-            value.origin
-        ))),
+        Some((name, value, _)) => {
+            Err(Error::usage(format!("{name} from {}: it must not hold a password", value.origin)))
+        }
         None => Ok(()),
     }
 }

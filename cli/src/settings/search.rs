@@ -35,11 +35,7 @@ pub struct File {
 
 impl File {
     pub fn invalid(&self, node: &Node, problem: impl std::fmt::Display) -> Error {
-        Error::usage(format!(
-            "{}:{}: {problem}",
-            self.path.display(),
-            node.line()
-        ))
+        Error::usage(format!("{}:{}: {problem}", self.path.display(), node.line()))
     }
 }
 
@@ -54,11 +50,7 @@ impl<'a> Finder<'a> {
         let folders = usual_folders(environment);
         let working_folder =
             (environment.working_folder.as_deref()).filter(|_| search == Search::Everywhere);
-        Self {
-            environment,
-            working_folder,
-            folders,
-        }
+        Self { environment, working_folder, folders }
     }
 
     /// The file that a flag names must exist. That of a variable need not, as with `openstack`.
@@ -77,11 +69,7 @@ impl<'a> Finder<'a> {
     pub fn anywhere(&self, stem: &str) -> Result<Option<File>> {
         if let Some(folder) = self.working_folder {
             let is_usual = self.folders.iter().any(|usual| usual == folder);
-            let location = if is_usual {
-                Location::Usual
-            } else {
-                Location::WorkingFolder
-            };
+            let location = if is_usual { Location::Usual } else { Location::WorkingFolder };
             if let Some(file) = in_folder(folder, stem, location)? {
                 return Ok(Some(file));
             }
@@ -96,9 +84,7 @@ impl<'a> Finder<'a> {
 }
 
 pub fn beside(file: &File, stem: &str) -> Result<Option<File>> {
-    file.path
-        .parent()
-        .map_or(Ok(None), |folder| in_folder(folder, stem, Location::Usual))
+    file.path.parent().map_or(Ok(None), |folder| in_folder(folder, stem, Location::Usual))
 }
 
 pub fn candidates(folder: &Path, stem: &str) -> [PathBuf; 3] {
@@ -120,19 +106,10 @@ fn in_folder(folder: &Path, stem: &str, location: Location) -> Result<Option<Fil
 fn parse(path: PathBuf, location: Location, text: Result<String, ReadError>) -> Result<File> {
     let text = text.map_err(|error| Error::usage(error.to_string()))?;
     let root = yaml::parse(&text).map_err(|error| {
-        Error::usage(format!(
-            "{}:{}: {}",
-            path.display(),
-            error.line,
-            error.problem
-        ))
-        .with_hint("indent with spaces, and put a value with special characters in quotes")
+        Error::usage(format!("{}:{}: {}", path.display(), error.line, error.problem))
+            .with_hint("indent with spaces, and put a value with special characters in quotes")
     })?;
-    Ok(File {
-        path,
-        location,
-        root,
-    })
+    Ok(File { path, location, root })
 }
 
 fn usual_folders(environment: &Environment) -> Vec<PathBuf> {
@@ -149,10 +126,8 @@ fn usual_folders(environment: &Environment) -> Vec<PathBuf> {
         (xdg, Some("/etc/xdg/openstack".into()))
     };
     let etc = cfg!(unix).then(|| "/etc/openstack".into());
-    let mut folders: Vec<_> = [user, in_home(".config/openstack"), site, etc]
-        .into_iter()
-        .flatten()
-        .collect();
+    let mut folders: Vec<_> =
+        [user, in_home(".config/openstack"), site, etc].into_iter().flatten().collect();
     folders.dedup();
     folders
 }

@@ -57,14 +57,9 @@ pub fn layer_of((file, cloud): Section) -> Result<Layer> {
     }
     // kubectl runs in any folder, so a relative path means the file beside this one.
     for key in [Key::Cacert, Key::Cert, Key::KeyFile] {
-        let path = layer
-            .text(key)
-            .map(|text| file.path.with_file_name("").join(text));
+        let path = layer.text(key).map(|text| file.path.with_file_name("").join(text));
         if let Some(path) = path.filter(|path| path.exists()) {
-            layer.set(
-                key,
-                Value::new(&path.to_string_lossy(), Origin::File(file.path.clone())),
-            );
+            layer.set(key, Value::new(&path.to_string_lossy(), Origin::File(file.path.clone())));
         }
     }
     Ok(layer)
@@ -77,8 +72,5 @@ pub fn commands() -> impl Iterator<Item = Key> {
 /// The commands under `auth`, where the `openstack` command fails on them.
 pub fn commands_in_auth((_, cloud): Section) -> impl Iterator<Item = Key> {
     let auth = cloud.get("auth").and_then(Node::as_map).unwrap_or_default();
-    commands().filter(|key| {
-        auth.iter()
-            .any(|(name, _)| is_name_of(key.long(), name.name()))
-    })
+    commands().filter(|key| auth.iter().any(|(name, _)| is_name_of(key.long(), name.name())))
 }

@@ -55,16 +55,8 @@ pub enum Reason {
 
 impl fmt::Display for Withheld {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            key,
-            origin,
-            reason,
-        } = self;
-        write!(
-            f,
-            "the {} from {origin} is not used, since {reason}",
-            key.name()
-        )
+        let Self { key, origin, reason } = self;
+        write!(f, "the {} from {origin} is not used, since {reason}", key.name())
     }
 }
 
@@ -152,9 +144,7 @@ impl<'a> Sources<'a> {
         source: &Layer,
         settings: &Layer,
     ) -> Option<Reason> {
-        let is_local = self
-            .cloud
-            .is_some_and(|cloud| cloud.is_from_working_folder(&value.origin));
+        let is_local = self.cloud.is_some_and(|cloud| cloud.is_from_working_folder(&value.origin));
         match (risk, &value.origin) {
             (Risk::Command | Risk::Destination, _) if is_local => Some(Reason::WorkingFolder),
             (Risk::Secret | Risk::Command, Origin::File(_)) => elsewhere(source, settings),
@@ -187,11 +177,7 @@ impl<'a> Sources<'a> {
             sources.swap(1, 2);
         }
         let mut refused = Vec::new();
-        for (source, value) in sources
-            .into_iter()
-            .flatten()
-            .filter_map(|it| Some((it, get(it)?)))
-        {
+        for (source, value) in sources.into_iter().flatten().filter_map(|it| Some((it, get(it)?))) {
             match self.objection(risk, value, source, settings) {
                 None => return (Some(value.clone()), refused),
                 Some(reason) => refused.push((value.origin.clone(), reason)),
@@ -203,10 +189,7 @@ impl<'a> Sources<'a> {
     /// Adds the secrets and commands that belong to `settings`, and lists those that do not.
     pub fn admit_secrets(&self, auth_type: AuthType, settings: &mut Layer) -> Vec<Withheld> {
         let mut withheld = Vec::new();
-        for &key in Key::ALL
-            .iter()
-            .filter(|key| key.is_bound() && auth_type.uses(**key))
-        {
+        for &key in Key::ALL.iter().filter(|key| key.is_bound() && auth_type.uses(**key)) {
             let (value, refused) = self.first(key.risk(), settings, |layer| layer.get(key));
             withheld.extend(refused.into_iter().map(|(origin, reason)| Withheld {
                 key,
@@ -218,14 +201,11 @@ impl<'a> Sources<'a> {
         let layers = [&self.flags.values, &self.variables]
             .into_iter()
             .chain(self.cloud.map(|it| &it.settings));
-        for (name, _) in layers
-            .filter(|_| auth_type.is_external)
-            .flat_map(|layer| layer.extras_where(true))
+        for (name, _) in
+            layers.filter(|_| auth_type.is_external).flat_map(|layer| layer.extras_where(true))
         {
             let (value, _) = self.first(Risk::Secret, settings, |layer| layer.extras.get(name));
-            settings
-                .extras
-                .extend(value.map(|value| (name.clone(), value)));
+            settings.extras.extend(value.map(|value| (name.clone(), value)));
         }
 
         // A token says who logs in, so one in the shell must not replace a pinned user or command.
@@ -247,10 +227,7 @@ impl<'a> Sources<'a> {
     pub fn has_untrusted_program(&self, auth_type: AuthType, settings: &Layer) -> bool {
         self.cloud.is_some_and(|cloud| {
             let runs_openstack = auth_type.is_external && !settings.provides(Key::Token);
-            let commands = cloud
-                .settings
-                .iter()
-                .filter(|(key, _)| key.risk() == Risk::Command);
+            let commands = cloud.settings.iter().filter(|(key, _)| key.risk() == Risk::Command);
             (commands.map(|(_, value)| value))
                 .chain(settings.get(Key::AuthType).filter(|_| runs_openstack))
                 .any(|value| cloud.is_from_working_folder(&value.origin))
@@ -274,21 +251,15 @@ impl<'a> Sources<'a> {
         let (chosen, refused) =
             self.first(KEY.risk(), settings, |layer| layer.get(KEY).filter(is_own));
         let invalid = |origin, problem| Value::new("", origin).invalid(KEY, problem);
-        match (
-            refused
-                .into_iter()
-                .find(|(origin, _)| matches!(origin, Origin::File(_))),
-            chosen,
-        ) {
+        match (refused.into_iter().find(|(origin, _)| matches!(origin, Origin::File(_))), chosen) {
             (Some((origin, Reason::WorkingFolder)), _) => {
                 let problem = "a file that was only found in the working folder may not say where your token goes";
                 Err(invalid(origin, problem).with_hint(TRUST_IT))
             }
-            (Some((origin, _)), _) => Err(invalid(
-                origin,
-                "it goes with another auth URL than this login has",
-            )
-            .with_hint(NAME_IT)),
+            (Some((origin, _)), _) => {
+                Err(invalid(origin, "it goes with another auth URL than this login has")
+                    .with_hint(NAME_IT))
+            }
             // It may be left over from another cloud's openrc, or it may be this cloud's.
             (_, Some(value)) if self.flags.is_pinned() && value.origin.is_variable(KEY) => {
                 Err(value
@@ -296,10 +267,7 @@ impl<'a> Sources<'a> {
                     .with_hint(NAME_IT))
             }
             (_, Some(value)) => {
-                let url = value
-                    .text()
-                    .parse()
-                    .map_err(|problem| value.invalid(KEY, problem))?;
+                let url = value.text().parse().map_err(|problem| value.invalid(KEY, problem))?;
                 settings.set(KEY, value);
                 Ok(Some(url))
             }
@@ -312,20 +280,10 @@ impl<'a> Sources<'a> {
         let groups = [&[Key::Cacert][..], &[Key::Cert, Key::KeyFile]].into_iter();
         let unset = groups.filter(|group| !group.iter().any(|&key| settings.has(key)));
         let exported = |&key: &Key| {
-            let value = self
-                .variables
-                .get(key)
-                .filter(|value| value.origin.is_variable(key))?;
+            let value = self.variables.get(key).filter(|value| value.origin.is_variable(key))?;
             let path = environment.absolute(Path::new(value.text()));
-            (self
-                .objection(key.risk(), value, &self.variables, settings)
-                .is_none())
-            .then(|| {
-                (
-                    key,
-                    Value::new(&path.to_string_lossy(), value.origin.clone()),
-                )
-            })
+            (self.objection(key.risk(), value, &self.variables, settings).is_none())
+                .then(|| (key, Value::new(&path.to_string_lossy(), value.origin.clone())))
         };
         unset.flatten().filter_map(exported).collect()
     }
@@ -334,10 +292,7 @@ impl<'a> Sources<'a> {
 fn on_top_of(cloud: Layer, variables: Layer) -> Layer {
     let by_variable =
         |value: &Value| Value::new(value.text(), Origin::Variable("OS_CLOUD".to_owned()));
-    let mut theirs: Layer = cloud
-        .iter()
-        .map(|(key, value)| (key, by_variable(value)))
-        .collect();
+    let mut theirs: Layer = cloud.iter().map(|(key, value)| (key, by_variable(value))).collect();
     theirs.extras = cloud.extras;
     let mut merged = Layer::merged(&[&variables, &theirs]);
     merged.overlay(variables);
@@ -354,10 +309,7 @@ fn between(theirs: &Named, ours: &Named) -> Reason {
         let text = if is_safe { value.text() } else { "…" };
         format!("{name} {text:?} from {}", value.origin)
     };
-    Reason::Conflict {
-        theirs: describe(theirs),
-        ours: describe(ours),
-    }
+    Reason::Conflict { theirs: describe(theirs), ours: describe(ours) }
 }
 
 /// Every URL in `layer` to which a secret may be sent.
@@ -368,10 +320,7 @@ pub fn destinations(layer: &Layer) -> impl Iterator<Item = Named<'_>> {
     let known = (layer.iter())
         .filter(move |(key, _)| gets_secrets(*key))
         .map(|(key, url)| (key.name(), url));
-    let extras = layer
-        .extras
-        .iter()
-        .filter(|(name, _)| is_destination_extra(name));
+    let extras = layer.extras.iter().filter(|(name, _)| is_destination_extra(name));
     known.chain(extras.map(|(name, url)| (name.clone(), url)))
 }
 
@@ -411,9 +360,7 @@ fn other_owner(source: &Layer, settings: &Layer) -> Option<Reason> {
     }
     OWNERS.into_iter().find_map(|(id, name)| {
         let first = |layer: &Layer| {
-            [id, name]
-                .into_iter()
-                .find_map(|key| Some((key, layer.get(key)?.clone())))
+            [id, name].into_iter().find_map(|key| Some((key, layer.get(key)?.clone())))
         };
         let (theirs, ours) = (first(&source)?, first(settings)?);
         let equal = |key| Some(source.text(key)? == settings.text(key)?);

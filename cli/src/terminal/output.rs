@@ -70,10 +70,7 @@ pub fn printable(text: &str) -> String {
 
 /// A command line that a shell splits back into these words.
 pub fn shell_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let quoted: Vec<_> = words
-        .into_iter()
-        .map(|word| quote(word.as_ref()).into_owned())
-        .collect();
+    let quoted: Vec<_> = words.into_iter().map(|word| quote(word.as_ref()).into_owned()).collect();
     quoted.join(" ")
 }
 
@@ -99,27 +96,10 @@ mod tests {
 
     #[test]
     fn a_shell_splits_a_line_back_into_its_words() {
-        let words = [
-            "plain",
-            "",
-            "two words",
-            "it's",
-            "$(id) `id` *",
-            "--name=a;b",
-            "~",
-        ];
+        let words = ["plain", "", "two words", "it's", "$(id) `id` *", "--name=a;b", "~"];
         let script = format!("printf '%s\\n' {}", shell_line(words));
-        let output = std::process::Command::new("sh")
-            .args(["-c", &script])
-            .output()
-            .unwrap();
-        assert_eq!(
-            String::from_utf8(output.stdout)
-                .unwrap()
-                .lines()
-                .collect::<Vec<_>>(),
-            words
-        );
+        let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
+        assert_eq!(String::from_utf8(output.stdout).unwrap().lines().collect::<Vec<_>>(), words);
     }
 
     #[test]

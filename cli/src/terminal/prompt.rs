@@ -102,19 +102,15 @@ fn show(text: &str) {
 /// The first line of a stdin that is no terminal. Errors call it the `what`.
 pub fn piped_line(what: &str, limit: Duration) -> Result<String> {
     if io::stdin().is_terminal() {
-        return Err(
-            Error::usage(format!("stdin is a terminal, which would show the {what}"))
-                .with_hint("pipe it in, or leave out --password-stdin to be asked"),
-        );
+        return Err(Error::usage(format!("stdin is a terminal, which would show the {what}"))
+            .with_hint("pipe it in, or leave out --password-stdin to be asked"));
     }
     match read_line(limit) {
-        Ok(line) if line.is_empty() => Err(Error::usage(format!(
-            "stdin has no {what} on its first line"
-        ))),
+        Ok(line) if line.is_empty() => {
+            Err(Error::usage(format!("stdin has no {what} on its first line")))
+        }
         Ok(line) => Ok(line),
-        Err(cause) => Err(Error::usage(format!(
-            "cannot read the {what} from stdin: {cause}"
-        ))),
+        Err(cause) => Err(Error::usage(format!("cannot read the {what} from stdin: {cause}"))),
     }
 }
 
@@ -124,9 +120,7 @@ fn read_line(limit: Duration) -> io::Result<String> {
         let mut stdin = io::stdin().lock().take(MAX_ANSWER_BYTES);
         stdin.read_line(&mut line)?;
         if stdin.limit() == 0 && !line.ends_with('\n') {
-            return Err(io::Error::other(format!(
-                "it is over {MAX_ANSWER_BYTES} bytes"
-            )));
+            return Err(io::Error::other(format!("it is over {MAX_ANSWER_BYTES} bytes")));
         }
         Ok(line.trim_end_matches(['\r', '\n']).to_owned())
     })?

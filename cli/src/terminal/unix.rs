@@ -57,9 +57,7 @@ pub fn read_hidden(show: impl FnOnce(), max_bytes: u64, limit: Duration) -> io::
     let modes = keep_modes()?;
     tcsetattr(&terminal, OptionalActions::Now, &hidden)?;
     show();
-    let editor = rpassword::ConfigBuilder::new()
-        .input_reader(keys)
-        .output_discard();
+    let editor = rpassword::ConfigBuilder::new().input_reader(keys).output_discard();
     let answer = rpassword::read_password_with_config(editor.build());
     drop(modes);
     let _ = (&terminal).write_all(b"\n");

@@ -45,9 +45,7 @@ pub fn audience(
         None => "system".to_owned(),
     };
     let audience = format!("k8s:{name}:{port}{path}:{hash}");
-    is_audience(&audience)
-        .then_some(audience)
-        .ok_or(AudienceError::TooLong)
+    is_audience(&audience).then_some(audience).ok_or(AudienceError::TooLong)
 }
 
 /// Whether an issuer signs for it.
@@ -57,10 +55,7 @@ pub fn is_audience(text: &str) -> bool {
 }
 
 fn parts(server: &str) -> Option<(String, u16, String)> {
-    let uri: Uri = server
-        .parse()
-        .ok()
-        .filter(|_| !server.contains(['?', '#', '@']))?;
+    let uri: Uri = server.parse().ok().filter(|_| !server.contains(['?', '#', '@']))?;
     let host = uri.host().filter(|_| uri.scheme_str() == Some("https"))?;
     let port = match uri.authority()?.as_str().strip_prefix(host)? {
         "" => 443,
@@ -73,24 +68,18 @@ fn parts(server: &str) -> Option<(String, u16, String)> {
     let path = uri.path().trim_end_matches('/');
     let is_plain = |segment: &str| {
         !matches!(segment, "" | "." | "..")
-            && segment
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-._~:".contains(c))
+            && segment.chars().all(|c| c.is_ascii_alphanumeric() || "-._~:".contains(c))
     };
     let is_usable = path.split('/').skip(1).all(is_plain);
     is_usable.then_some((host_name(host)?, port, path.to_owned()))
 }
 
 fn host_name(text: &str) -> Option<String> {
-    let bare = text
-        .strip_prefix('[')
-        .and_then(|rest| rest.strip_suffix(']'));
+    let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
     if let Ok(address) = bare.unwrap_or(text).parse::<Ipv6Addr>() {
         return Some(format!("[{address}]"));
     }
-    let is_plain = text
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
     (is_plain && !text.is_empty()).then(|| text.to_ascii_lowercase())
 }
 
@@ -102,10 +91,8 @@ fn hash(bundle: &[u8]) -> Option<String> {
         let der = STANDARD.decode(body.split_ascii_whitespace().collect::<String>());
         Some(Sha256::digest(der.ok().filter(|der| !der.is_empty())?))
     };
-    let mut digests: Vec<_> = text
-        .match_indices("-----BEGIN")
-        .map(digest)
-        .collect::<Option<_>>()?;
+    let mut digests: Vec<_> =
+        text.match_indices("-----BEGIN").map(digest).collect::<Option<_>>()?;
     digests.sort();
     (!digests.is_empty()).then(|| hex::encode(Sha256::digest(digests.concat())))
 }
@@ -128,27 +115,15 @@ mod tests {
     fn the_form_is_pinned() {
         for (server, name, expected) in [
             ("https://API.example", None, "k8s:api.example:443:system"),
-            (
-                "https://a:6443/k8s/clusters/c-1/",
-                None,
-                "k8s:a:6443/k8s/clusters/c-1:system",
-            ),
-            (
-                "https://10.0.0.1:6443",
-                Some("Kubernetes"),
-                "k8s:kubernetes:6443:system",
-            ),
+            ("https://a:6443/k8s/clusters/c-1/", None, "k8s:a:6443/k8s/clusters/c-1:system"),
+            ("https://10.0.0.1:6443", Some("Kubernetes"), "k8s:kubernetes:6443:system"),
             ("https://[0::1]:6443", None, "k8s:[::1]:6443:system"),
         ] {
             assert_eq!(audience(server, name, None).unwrap(), expected);
         }
-        let hash = hex::encode(Sha256::digest(
-            [Sha256::digest(b"b"), Sha256::digest(b"a")].concat(),
-        ));
-        assert_eq!(
-            of_bundle(&(block(b"a") + &block(b"b"))).unwrap(),
-            format!("k8s:a:443:{hash}")
-        );
+        let hash =
+            hex::encode(Sha256::digest([Sha256::digest(b"b"), Sha256::digest(b"a")].concat()));
+        assert_eq!(of_bundle(&(block(b"a") + &block(b"b"))).unwrap(), format!("k8s:a:443:{hash}"));
     }
 
     #[test]
@@ -167,16 +142,9 @@ mod tests {
             "https://a:99999",
             "https://",
         ] {
-            assert_eq!(
-                audience(server, None, None),
-                Err(AudienceError::Server),
-                "{server}"
-            );
+            assert_eq!(audience(server, None, None), Err(AudienceError::Server), "{server}");
         }
-        assert_eq!(
-            audience("https://a", Some("good:6443/x"), None),
-            Err(AudienceError::Name)
-        );
+        assert_eq!(audience("https://a", Some("good:6443/x"), None), Err(AudienceError::Name));
         let good = block(b"good");
         for more in [
             block(b"evil").replace("CERTIFICATE", "TRUSTED CERTIFICATE"),
@@ -184,16 +152,8 @@ mod tests {
             block(b"evil").replacen('\n', "\nHeader: 1\n\n", 1),
             block(b"evil").replace(END, ""),
         ] {
-            assert_eq!(
-                of_bundle(&format!("{good}{more}")),
-                Err(AudienceError::Bundle),
-                "{more}"
-            );
-            assert_eq!(
-                of_bundle(&format!("{more}{good}")),
-                Err(AudienceError::Bundle),
-                "{more}"
-            );
+            assert_eq!(of_bundle(&format!("{good}{more}")), Err(AudienceError::Bundle), "{more}");
+            assert_eq!(of_bundle(&format!("{more}{good}")), Err(AudienceError::Bundle), "{more}");
         }
         assert_eq!(of_bundle("no block"), Err(AudienceError::Bundle));
     }

@@ -41,11 +41,7 @@ impl FromStr for IssuerUrl {
         if url.authority().contains('@') || url.query().is_some() || url.fragment().is_some() {
             return Err(IssuerUrlError::NotPlain);
         }
-        if !url
-            .path()
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-._~/".contains(c))
-        {
+        if !url.path().chars().all(|c| c.is_ascii_alphanumeric() || "-._~/".contains(c)) {
             return Err(IssuerUrlError::Path);
         }
         Ok(Self(url))
@@ -91,14 +87,9 @@ mod tests {
         let url: IssuerUrl = "HTTPS://Issuer.test:443/k8s//".parse().unwrap();
         assert_eq!(url.as_str(), "https://issuer.test/k8s");
         assert_eq!(url.token().as_str(), "https://issuer.test/k8s/token");
-        for text in [
-            "http://a",
-            "a",
-            "https://u:p@a",
-            "https://a?b",
-            "https://a/{b}",
-            "https://a/*b",
-        ] {
+        for text in
+            ["http://a", "a", "https://u:p@a", "https://a?b", "https://a/{b}", "https://a/*b"]
+        {
             assert!(text.parse::<IssuerUrl>().is_err(), "{text}");
         }
     }

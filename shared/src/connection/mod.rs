@@ -63,18 +63,12 @@ pub struct Reply {
 
 impl Reply {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers
-            .get(name)?
-            .to_str()
-            .ok()
-            .filter(|value| !value.is_empty())
+        self.headers.get(name)?.to_str().ok().filter(|value| !value.is_empty())
     }
 
     /// The server's clock.
     pub fn date(&self) -> Option<DateTime<Utc>> {
-        DateTime::parse_from_rfc2822(self.header(DATE.as_str())?)
-            .ok()
-            .map(|date| date.to_utc())
+        DateTime::parse_from_rfc2822(self.header(DATE.as_str())?).ok().map(|date| date.to_utc())
     }
 }
 
@@ -103,12 +97,7 @@ impl Transport {
             .user_agent(&options.user_agent)
             .build()
             .map_err(|error| Error::Setup(format!("cannot set up HTTP: {}", root_cause(&error))))?;
-        Ok(Self {
-            http,
-            proxies,
-            timeout: options.timeout.min(MAX_TIMEOUT),
-            observer: None,
-        })
+        Ok(Self { http, proxies, timeout: options.timeout.min(MAX_TIMEOUT), observer: None })
     }
 
     pub fn with_observer(mut self, observer: Observer) -> Self {
@@ -134,11 +123,8 @@ impl Transport {
         let Some(observer) = self.observer else {
             return self.exchange(request).await;
         };
-        let (method, url, start) = (
-            request.method().clone(),
-            request.url().clone(),
-            Instant::now(),
-        );
+        let (method, url, start) =
+            (request.method().clone(), request.url().clone(), Instant::now());
         let outcome = self.exchange(request).await;
         let ending = outcome.as_ref().map(|reply| reply.status);
         observer(&method, &url, ending, start.elapsed());
@@ -162,20 +148,11 @@ impl Transport {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(failed)? {
             if body.len() + chunk.len() > MAX_REPLY_BYTES {
-                return Err(Error::TooLarge {
-                    host: peer,
-                    limit: MAX_REPLY_BYTES,
-                });
+                return Err(Error::TooLarge { host: peer, limit: MAX_REPLY_BYTES });
             }
             body.extend_from_slice(&chunk);
         }
-        Ok(Reply {
-            url,
-            peer,
-            status,
-            headers: std::mem::take(response.headers_mut()),
-            body,
-        })
+        Ok(Reply { url, peer, status, headers: std::mem::take(response.headers_mut()), body })
     }
 }
 
@@ -213,10 +190,7 @@ fn classify(error: &reqwest::Error, url: &Url, proxy: Option<&Proxy>, after: Dur
 fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn StdError + 'static)> {
     std::iter::successors(Some(error as &(dyn StdError + 'static)), |&error| {
         // `io::Error::source` skips the error that it wraps.
-        match error
-            .downcast_ref::<io::Error>()
-            .and_then(io::Error::get_ref)
-        {
+        match error.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
             Some(inner) => Some(inner as &(dyn StdError + 'static)),
             None => error.source(),
         }
@@ -225,10 +199,7 @@ fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn StdError + 'stat
 
 /// The innermost error. The outermost would add only the URL.
 fn root_cause(error: &reqwest::Error) -> String {
-    causes(error)
-        .last()
-        .map(ToString::to_string)
-        .unwrap_or_default()
+    causes(error).last().map(ToString::to_string).unwrap_or_default()
 }
 
 /// The variables that bear on a connection. The transport reads none of the process's own.
@@ -250,10 +221,7 @@ impl Variables {
     pub fn includes(name: &str) -> bool {
         name.to_ascii_uppercase().ends_with("_PROXY")
             || name.starts_with("SSL_CERT_")
-            || matches!(
-                name,
-                "REQUESTS_CA_BUNDLE" | "CURL_CA_BUNDLE" | "REQUEST_METHOD"
-            )
+            || matches!(name, "REQUESTS_CA_BUNDLE" | "CURL_CA_BUNDLE" | "REQUEST_METHOD")
     }
 
     fn get(&self, name: &str) -> Option<&OsStr> {
@@ -262,11 +230,9 @@ impl Variables {
 
     /// The name and text of the variable in upper case, or else in lower case.
     fn in_either_case(&self, name: &str) -> Option<(String, String)> {
-        [name.to_owned(), name.to_ascii_lowercase()]
-            .into_iter()
-            .find_map(|name| {
-                let text = self.get(&name)?.to_string_lossy().trim().to_owned();
-                (!text.is_empty()).then_some((name, text))
-            })
+        [name.to_owned(), name.to_ascii_lowercase()].into_iter().find_map(|name| {
+            let text = self.get(&name)?.to_string_lossy().trim().to_owned();
+            (!text.is_empty()).then_some((name, text))
+        })
     }
 }

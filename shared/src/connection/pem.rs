@@ -38,14 +38,8 @@ pub fn salvage(path: &Path) -> Vec<CertificateDer<'static>> {
     let Ok(entries) = fs::read_dir(path) else {
         return of_file(path);
     };
-    let paths = entries
-        .flatten()
-        .take(MAX_FILES_IN_FOLDER)
-        .map(|entry| entry.path());
-    paths
-        .filter(|path| path.is_file())
-        .flat_map(|path| of_file(&path))
-        .collect()
+    let paths = entries.flatten().take(MAX_FILES_IN_FOLDER).map(|entry| entry.path());
+    paths.filter(|path| path.is_file()).flat_map(|path| of_file(&path)).collect()
 }
 
 /// The certificates in a PEM file: at least one.
@@ -78,12 +72,8 @@ pub fn read_private_key(path: &Path) -> Result<PrivateKeyDer<'static>, Error> {
 fn read_pem(path: &Path) -> Result<String, Error> {
     let text =
         text::read_lossy(path, MAX_PEM_BYTES).map_err(|error| Error::Setup(error.to_string()))?;
-    text::decode(text.as_bytes()).map_err(|cause| {
-        unusable(
-            path,
-            &format!("it is not PEM text: {}", cause.problem(path)),
-        )
-    })
+    text::decode(text.as_bytes())
+        .map_err(|cause| unusable(path, &format!("it is not PEM text: {}", cause.problem(path))))
 }
 
 pub fn unusable(path: &Path, why: &str) -> Error {
@@ -105,11 +95,6 @@ mod tests {
 
         fs::write(&file, [GOOD, DAMAGED, GOOD, &GOOD[..32]].concat()).unwrap();
         assert_eq!(salvage(file.path()).len(), 2);
-        assert!(
-            read_bundle(file.path())
-                .unwrap_err()
-                .to_string()
-                .contains("damaged")
-        );
+        assert!(read_bundle(file.path()).unwrap_err().to_string().contains("damaged"));
     }
 }

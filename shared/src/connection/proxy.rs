@@ -46,9 +46,7 @@ impl Proxies {
             _ => &self.http,
         };
         let proxy = proxy.as_ref().filter(|_| !exempts(&self.exempt, url));
-        proxy
-            .map(|proxy| proxy.as_ref().map_err(Clone::clone))
-            .transpose()
+        proxy.map(|proxy| proxy.as_ref().map_err(Clone::clone)).transpose()
     }
 }
 
@@ -61,10 +59,7 @@ impl Proxy {
                 && url.has_host()
                 && url.as_str().parse::<http::Uri>().is_ok()
         };
-        match Url::parse(&format!("{scheme}{text}"))
-            .ok()
-            .filter(is_usable)
-        {
+        match Url::parse(&format!("{scheme}{text}")).ok().filter(is_usable) {
             Some(url) => Ok(Self { url, variable }),
             None => Err(Error::Setup(format!(
                 "{variable} is not the URL of a proxy, such as http://HOST:3128 or socks5://HOST:1080"
@@ -111,10 +106,7 @@ fn covers(entry: &str, url: &Url) -> bool {
     if port.is_some_and(|port| port.parse().ok() != url.port_or_known_default()) {
         return false;
     }
-    match (
-        host.trim_matches(['[', ']']).parse::<IpAddr>(),
-        url.domain(),
-    ) {
+    match (host.trim_matches(['[', ']']).parse::<IpAddr>(), url.domain()) {
         (Ok(listed), _) => Some(listed.to_canonical()) == address,
         (Err(_), Some(name)) => covers_name(host, name),
         (Err(_), None) => false,
@@ -157,41 +149,17 @@ mod tests {
     #[test]
     fn the_variables_rank_as_in_kubectl() {
         for (variables, url, expected) in [
-            (
-                "https_proxy=a:1 HTTPS_PROXY=b:2",
-                "https://k",
-                "http://b:2 from HTTPS_PROXY",
-            ),
-            (
-                "https_proxy=a:1 HTTPS_PROXY=",
-                "https://k",
-                "http://a:1 from https_proxy",
-            ),
+            ("https_proxy=a:1 HTTPS_PROXY=b:2", "https://k", "http://b:2 from HTTPS_PROXY"),
+            ("https_proxy=a:1 HTTPS_PROXY=", "https://k", "http://a:1 from https_proxy"),
             ("HTTP_PROXY=a:1", "https://k", "direct"),
             ("HTTPS_PROXY=a:1", "http://k", "direct"),
             ("HTTP_PROXY=a:1 REQUEST_METHOD=GET", "http://k", "direct"),
-            (
-                "all_proxy=socks5://a HTTP_PROXY=b",
-                "https://k",
-                "socks5://a from all_proxy",
-            ),
+            ("all_proxy=socks5://a HTTP_PROXY=b", "https://k", "socks5://a from all_proxy"),
             ("ALL_PROXY=socks://a:1/", "https://k", "direct"),
-            (
-                "HTTPS_PROXY=a:1 NO_PROXY=other",
-                "https://localhost",
-                "http://a:1",
-            ),
+            ("HTTPS_PROXY=a:1 NO_PROXY=other", "https://localhost", "http://a:1"),
             ("HTTPS_PROXY=ftp://a no_proxy=k", "https://k", "direct"),
-            (
-                "HTTPS_PROXY=ftp://me:secret@a",
-                "https://k",
-                "HTTPS_PROXY is not the URL",
-            ),
-            (
-                "HTTPS_PROXY=me:secret@a:1",
-                "https://k",
-                "the proxy http://a:1 from",
-            ),
+            ("HTTPS_PROXY=ftp://me:secret@a", "https://k", "HTTPS_PROXY is not the URL"),
+            ("HTTPS_PROXY=me:secret@a:1", "https://k", "the proxy http://a:1 from"),
         ] {
             let chosen = chosen(variables, url);
             assert!(
@@ -223,11 +191,7 @@ mod tests {
             ("cloud.test", "https://127.0.0.1", false),
             (",.,:443", "https://cloud.test", false),
         ] {
-            assert_eq!(
-                exempts(list, &url.parse().unwrap()),
-                expected,
-                "{list} {url}"
-            );
+            assert_eq!(exempts(list, &url.parse().unwrap()), expected, "{list} {url}");
         }
     }
 

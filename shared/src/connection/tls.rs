@@ -33,10 +33,7 @@ pub(super) fn client_config(
         Some(path) => Some(Trust::only(path)?),
         None => Some(Trust::system(variables)),
     };
-    let verifier = Verifier {
-        trust,
-        provider: provider.clone(),
-    };
+    let verifier = Verifier { trust, provider: provider.clone() };
     let builder = ClientConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()
         .map_err(|error| Error::Setup(format!("cannot set up TLS: {error}")))?
@@ -57,22 +54,14 @@ pub(super) fn client_config(
 
 fn client_pair(cert: &Path, key: &Path, provider: &CryptoProvider) -> Result<CertifiedKey, Error> {
     let chain = read_certificates(cert)?;
-    let signer = (provider
-        .key_provider
-        .load_private_key(read_private_key(key)?))
-    .map_err(|_| {
-        unusable(
-            key,
-            "the key must be RSA of at least 2048 bits, ECDSA or Ed25519",
-        )
-    })?;
+    let signer =
+        (provider.key_provider.load_private_key(read_private_key(key)?)).map_err(|_| {
+            unusable(key, "the key must be RSA of at least 2048 bits, ECDSA or Ed25519")
+        })?;
     // rustls's own comparison cannot read X.509 version 1, which `openssl x509 -req` long wrote.
     let certified = webpki::anchor_from_trusted_cert(&chain[0])
         .map_err(|_| unusable(cert, "it holds no valid certificate"))?;
-    if signer
-        .public_key()
-        .is_some_and(|own| own != webpki::spki_for_anchor(&certified))
-    {
+    if signer.public_key().is_some_and(|own| own != webpki::spki_for_anchor(&certified)) {
         return Err(unusable(cert, "it does not go with the key"));
     }
     Ok(CertifiedKey::new(chain, signer))
@@ -95,9 +84,5 @@ pub(super) fn explain(error: &rustls::Error, host: String) -> Error {
         InvalidMessage(_) => ("the server does not speak TLS on this port".into(), None),
         _ => (error.to_string(), Some(HANDSHAKE)),
     };
-    Error::Tls {
-        host,
-        cause,
-        remedy,
-    }
+    Error::Tls { host, cause, remedy }
 }

@@ -119,9 +119,7 @@ impl ServerCertVerifier for Verifier {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.provider
-            .signature_verification_algorithms
-            .supported_schemes()
+        self.provider.signature_verification_algorithms.supported_schemes()
     }
 }
 
@@ -148,44 +146,27 @@ impl Trust {
         if anchors.store.is_empty() {
             return Err(unusable(path, "it holds no valid certificate"));
         }
-        Ok(Self {
-            includes_system: false,
-            places: Vec::new(),
-            anchors: anchors.into(),
-        })
+        Ok(Self { includes_system: false, places: Vec::new(), anchors: anchors.into() })
     }
 
     /// All that Python's `requests` or Go would trust.
     pub fn system(variables: &Variables) -> Self {
-        let of_python = variables
-            .get("REQUESTS_CA_BUNDLE")
-            .or(variables.get("CURL_CA_BUNDLE"));
-        let (file, folders) = (
-            variables.get("SSL_CERT_FILE"),
-            variables.get("SSL_CERT_DIR"),
-        );
-        let mut places: Vec<_> = [of_python, file]
-            .into_iter()
-            .flatten()
-            .map(PathBuf::from)
-            .collect();
+        let of_python = variables.get("REQUESTS_CA_BUNDLE").or(variables.get("CURL_CA_BUNDLE"));
+        let (file, folders) = (variables.get("SSL_CERT_FILE"), variables.get("SSL_CERT_DIR"));
+        let mut places: Vec<_> =
+            [of_python, file].into_iter().flatten().map(PathBuf::from).collect();
         places.extend(folders.into_iter().flat_map(env::split_paths));
         // Each of these two replaces one half of the system's store.
         #[cfg(not(any(target_os = "macos", windows)))]
         if file.is_none() || folders.is_none() {
             places.extend(openssl_probe::candidate_cert_dirs().map(Path::to_owned));
         }
-        Self {
-            includes_system: true,
-            places,
-            anchors: OnceLock::new(),
-        }
+        Self { includes_system: true, places, anchors: OnceLock::new() }
     }
 
     fn anchors(&self) -> &Anchors {
         let read = |place: &PathBuf| salvage(place);
-        self.anchors
-            .get_or_init(|| Anchors::new(self.places.iter().flat_map(read).collect()))
+        self.anchors.get_or_init(|| Anchors::new(self.places.iter().flat_map(read).collect()))
     }
 }
 
@@ -196,9 +177,6 @@ impl Anchors {
         certificates.dedup();
         let mut store = RootCertStore::empty();
         store.add_parsable_certificates(certificates.iter().cloned());
-        Self {
-            store,
-            certificates,
-        }
+        Self { store, certificates }
     }
 }

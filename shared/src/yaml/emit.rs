@@ -76,25 +76,14 @@ fn block(out: &mut Formatter<'_>, node: &Node, indent: usize, after_dash: bool) 
         } else {
             out.write_char(':')?;
             end_line(out, value)?;
-            block(
-                out,
-                value,
-                if value.as_list().is_some() {
-                    indent
-                } else {
-                    indent + 2
-                },
-                false,
-            )?;
+            block(out, value, if value.as_list().is_some() { indent } else { indent + 2 }, false)?;
         }
     }
     Ok(())
 }
 
 fn comments(out: &mut Formatter<'_>, lines: &[String], indent: usize) -> fmt::Result {
-    lines
-        .iter()
-        .try_for_each(|line| writeln!(out, "{:indent$}#{line}", ""))
+    lines.iter().try_for_each(|line| writeln!(out, "{:indent$}#{line}", ""))
 }
 
 fn scalar(out: &mut Formatter<'_>, text: &str, style: Style) -> fmt::Result {
@@ -112,9 +101,7 @@ fn scalar(out: &mut Formatter<'_>, text: &str, style: Style) -> fmt::Result {
 fn needs_no_quotes(text: &str) -> bool {
     let body = text.strip_prefix("--").unwrap_or(text);
     body.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
-        && body
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_./:=+@".contains(c))
+        && body.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:=+@".contains(c))
         && !text.ends_with(':')
         && !is_ambiguous(text)
 }
@@ -144,11 +131,7 @@ fn json(out: &mut Formatter<'_>, node: &Node, indent: usize) -> fmt::Result {
         Value::Scalar(text) if node.style == Style::Bare => return out.write_str(text),
         Value::Scalar(text) => return quoted(out, text),
         Value::List(items) => ('[', ']', items.iter().map(|item| (None, item)).collect()),
-        Value::Map(entries) => (
-            '{',
-            '}',
-            entries.iter().map(|(k, v)| (Some(k), v)).collect(),
-        ),
+        Value::Map(entries) => ('{', '}', entries.iter().map(|(k, v)| (Some(k), v)).collect()),
     };
     out.write_char(open)?;
     for (index, (key, child)) in children.iter().enumerate() {

@@ -90,9 +90,8 @@ impl Hash for Line {
 
 /// Whether a reader of any YAML version might take `text`, unquoted, for more than a string.
 fn is_ambiguous(text: &str) -> bool {
-    const WORDS: [&str; 13] = [
-        "", "~", "null", "y", "n", "yes", "no", "on", "off", "true", "false", "<<", "=",
-    ];
+    const WORDS: [&str; 13] =
+        ["", "~", "null", "y", "n", "yes", "no", "on", "off", "true", "false", "<<", "="];
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
         || unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.' || c == '_')
@@ -100,11 +99,7 @@ fn is_ambiguous(text: &str) -> bool {
 
 impl Key {
     fn new(name: &str) -> Self {
-        Self {
-            name: name.into(),
-            style: Style::Text,
-            line: Line::default(),
-        }
+        Self { name: name.into(), style: Style::Text, line: Line::default() }
     }
 
     pub fn name(&self) -> &str {
@@ -125,10 +120,7 @@ impl Node {
 
     /// An error at this node's line.
     pub fn error(&self, problem: impl Into<String>) -> Error {
-        Error {
-            line: self.line(),
-            problem: problem.into(),
-        }
+        Error { line: self.line(), problem: problem.into() }
     }
 
     /// Whether it is nothing, `~` or `null`, unquoted.
@@ -198,12 +190,7 @@ impl Node {
 /// Building and changing.
 impl Node {
     fn new(value: Value, style: Style) -> Self {
-        Self {
-            value,
-            style,
-            line: Line(1),
-            comments: None,
-        }
+        Self { value, style, line: Line(1), comments: None }
     }
 
     fn bare(text: &str) -> Self {
@@ -215,9 +202,7 @@ impl Node {
     }
 
     pub fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Node)>) -> Self {
-        let entries = entries
-            .into_iter()
-            .map(|(key, value)| (Key::new(key), value));
+        let entries = entries.into_iter().map(|(key, value)| (Key::new(key), value));
         Self::new(Value::Map(entries.collect()), Style::Text)
     }
 
@@ -227,17 +212,12 @@ impl Node {
             Value::Map(entries) => entries.into_vec(),
             _ => Vec::new(),
         };
-        let index = entries
-            .iter()
-            .rposition(|(it, _)| it.name() == key)
-            .unwrap_or_else(|| {
-                entries.push((Key::new(key), Self::bare("null")));
-                entries.len() - 1
-            });
+        let index = entries.iter().rposition(|(it, _)| it.name() == key).unwrap_or_else(|| {
+            entries.push((Key::new(key), Self::bare("null")));
+            entries.len() - 1
+        });
         (self.value, self.style) = (Value::Map(entries.into()), Style::Text);
-        let Value::Map(entries) = &mut self.value else {
-            unreachable!("it was just made a map")
-        };
+        let Value::Map(entries) = &mut self.value else { unreachable!("it was just made a map") };
         &mut entries[index].1
     }
 
@@ -259,9 +239,7 @@ impl Node {
         if self.as_list().is_none() {
             (self.value, self.style) = (Value::List(Vec::new()), Style::Text);
         }
-        let Value::List(items) = &mut self.value else {
-            unreachable!("it was just made a list")
-        };
+        let Value::List(items) = &mut self.value else { unreachable!("it was just made a list") };
         items
     }
 }
@@ -287,10 +265,6 @@ impl From<bool> for Node {
 
 impl From<Node> for Document {
     fn from(root: Node) -> Self {
-        Self {
-            root,
-            footer: Vec::new(),
-            json: false,
-        }
+        Self { root, footer: Vec::new(), json: false }
     }
 }

@@ -30,19 +30,11 @@ impl Document {
     /// ignored.
     pub fn parse(text: &str) -> Result<Self, Error> {
         // A line break in YAML 1.1, though not to this parser.
-        let yaml = text
-            .contains('\u{85}')
-            .then(|| text.replace('\u{85}', "\n"));
-        let builder = Builder {
-            is_kubectl: true,
-            ..Builder::default()
-        };
+        let yaml = text.contains('\u{85}').then(|| text.replace('\u{85}', "\n"));
+        let builder = Builder { is_kubectl: true, ..Builder::default() };
         let built = builder.read(yaml.as_deref().unwrap_or(text))?;
         Ok(Self {
-            root: built
-                .root
-                .filter(|root| !root.is_null())
-                .unwrap_or_else(|| Node::map([])),
+            root: built.root.filter(|root| !root.is_null()).unwrap_or_else(|| Node::map([])),
             footer: built.comments,
             json: text.trim_start().starts_with('{')
                 && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok(),
@@ -79,25 +71,13 @@ impl Builder {
     }
 
     fn step(&mut self, event: Event<'_>, line: usize) -> Result<(), Error> {
-        let fault = |problem: &str| Error {
-            line,
-            problem: problem.to_owned(),
-        };
-        let here = |node| Node {
-            line: Line(line as u32),
-            ..node
-        };
+        let fault = |problem: &str| Error { line, problem: problem.to_owned() };
+        let here = |node| Node { line: Line(line as u32), ..node };
         match event {
-            Event::Comment {
-                value, placement, ..
-            } if self.is_kubectl => self.comment(value.into_owned(), placement),
-            Event::Scalar {
-                value,
-                style,
-                anchor_id,
-                tag,
-                ..
-            } => {
+            Event::Comment { value, placement, .. } if self.is_kubectl => {
+                self.comment(value.into_owned(), placement)
+            }
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let node = here(self.scalar(&value, style, tag.as_deref()).map_err(fault)?);
                 self.remember(anchor_id, &node, line)?;
                 self.add_leaf(node)?;
@@ -142,19 +122,15 @@ impl Builder {
         match (&*name, index) {
             // yq writes this tag.
             ("merge", _) if text == "<<" => Ok(Node::bare(text)),
-            (_, Some(index)) if self.is_kubectl => Ok(Node {
-                style: Style::Tagged(index as u8),
-                ..text.into()
-            }),
+            (_, Some(index)) if self.is_kubectl => {
+                Ok(Node { style: Style::Tagged(index as u8), ..text.into() })
+            }
             _ if self.is_kubectl => Ok(text.into()),
             ("null", _) => Ok(Node::bare("null")),
             ("binary", _) => {
                 let bytes = STANDARD.decode(text.replace(char::is_whitespace, "")).ok();
                 let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
-                Ok(text
-                    .ok_or("a `!!binary` value must be text in base64")?
-                    .as_str()
-                    .into())
+                Ok(text.ok_or("a `!!binary` value must be text in base64")?.as_str().into())
             }
             ("str" | "!", _) | (_, Some(_)) => Ok(text.into()),
             _ => Err(UNKNOWN_TAG),
@@ -185,21 +161,12 @@ impl Builder {
         if self.open.last().is_some_and(Open::is_list) {
             node.put_above(take(&mut self.comments));
         }
-        self.open.push(Open {
-            node,
-            anchor,
-            children: Vec::new(),
-        });
+        self.open.push(Open { node, anchor, children: Vec::new() });
         Ok(())
     }
 
     fn end(&mut self, line: usize) -> Result<(), Error> {
-        let Some(Open {
-            mut node,
-            anchor,
-            mut children,
-        }) = self.open.pop()
-        else {
+        let Some(Open { mut node, anchor, mut children }) = self.open.pop() else {
             return Ok(());
         };
         node.value = if node.as_list().is_some() {
@@ -225,14 +192,7 @@ impl Builder {
             match key.value {
                 Value::Scalar(name) if may_be_key => {
                     value.put_above(key.comments.map(|it| it.above).unwrap_or_default());
-                    entries.push((
-                        Key {
-                            name,
-                            style: key.style,
-                            line: key.line,
-                        },
-                        value,
-                    ));
+                    entries.push((Key { name, style: key.style, line: key.line }, value));
                 }
                 _ => {
                     return Err(key.error("a key must be text; quote a value that starts with `{`"));
@@ -256,10 +216,7 @@ impl Builder {
     fn charge(&mut self, node: &Node, line: usize) -> Result<(), Error> {
         self.copied_bytes += node.weight();
         let problem = if self.copied_bytes > MAX_COPIED_BYTES {
-            format!(
-                "aliases expand to more than the limit of {} MiB",
-                MAX_COPIED_BYTES >> 20
-            )
+            format!("aliases expand to more than the limit of {} MiB", MAX_COPIED_BYTES >> 20)
         } else if self.open.len() + node.depth() > MAX_DEPTH {
             too_deep()
         } else {
@@ -370,19 +327,13 @@ impl Node {
     }
 
     fn depth(&self) -> usize {
-        self.children()
-            .map(|child| child.depth() + 1)
-            .max()
-            .unwrap_or(0)
+        self.children().map(|child| child.depth() + 1).max().unwrap_or(0)
     }
 
     /// Puts comments on top of those that are above it.
     fn put_above(&mut self, lines: Vec<String>) {
         if !lines.is_empty() {
-            self.comments
-                .get_or_insert_default()
-                .above
-                .splice(..0, lines);
+            self.comments.get_or_insert_default().above.splice(..0, lines);
         }
     }
 
@@ -396,9 +347,7 @@ impl Node {
         match &mut self.value {
             Value::Scalar(_) => {}
             Value::List(items) => items.iter_mut().for_each(Node::drop_comments),
-            Value::Map(entries) => entries
-                .iter_mut()
-                .for_each(|(_, value)| value.drop_comments()),
+            Value::Map(entries) => entries.iter_mut().for_each(|(_, value)| value.drop_comments()),
         }
     }
 }
@@ -411,9 +360,7 @@ fn own_name(tag: &Tag) -> String {
     if tag.to_string() == "!" {
         return "!".to_owned();
     }
-    tag.suffix_in_namespace("tag:yaml.org,2002:")
-        .unwrap_or_default()
-        .into_owned()
+    tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or_default().into_owned()
 }
 
 fn too_deep() -> String {
@@ -429,8 +376,5 @@ fn syntax_error(error: ScanError) -> Error {
         ErrorKind::RecursionLimitExceeded => too_deep(),
         _ => format!("invalid YAML: {}", error.info()),
     };
-    Error {
-        line: error.marker().line(),
-        problem,
-    }
+    Error { line: error.marker().line(), problem }
 }

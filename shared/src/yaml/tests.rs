@@ -31,13 +31,7 @@ fn scalars_stay_as_typed() {
 
         let text = format!("é: &a {typed}\nb: &b {{{typed}: [*a]}}\nc: {{<<: *b}}");
         let root = parse(&text).unwrap();
-        let list = root
-            .get("c")
-            .unwrap()
-            .get(typed)
-            .unwrap()
-            .as_list()
-            .unwrap();
+        let list = root.get("c").unwrap().get(typed).unwrap().as_list().unwrap();
         assert_eq!(list[0].text(), Some(typed));
     }
 }
@@ -45,12 +39,7 @@ fn scalars_stay_as_typed() {
 #[test]
 fn only_a_bare_null_is_null() {
     let root = parse("a:\nb: ~\nc: null\nd: 'null'\ne: ''\nf: !!str null").unwrap();
-    let nulls: Vec<_> = root
-        .as_map()
-        .unwrap()
-        .iter()
-        .map(|(_, node)| node.is_null())
-        .collect();
+    let nulls: Vec<_> = root.as_map().unwrap().iter().map(|(_, node)| node.is_null()).collect();
     assert_eq!(nulls, [true, true, true, false, false, false]);
     assert!(parse("").unwrap().is_null());
     assert!(parse("# nothing\n---\n").unwrap().is_null());
@@ -73,11 +62,7 @@ fn the_last_of_a_repeated_key_wins() {
     let root = parse("a: &a {x: 1, x: 2}\nb: {<<: *a}").unwrap();
     assert_eq!(root.get("b").unwrap().get("x").unwrap().text(), Some("2"));
     let root = parse("{10: b, 010: a}").unwrap();
-    assert_eq!(
-        root.get("10").unwrap().text(),
-        Some("b"),
-        "these keys differ"
-    );
+    assert_eq!(root.get("10").unwrap().text(), Some("b"), "these keys differ");
 }
 
 #[test]
@@ -99,10 +84,7 @@ fn errors_give_the_line_and_never_the_text() {
         "{{hunter2}}",
     ] {
         let error = problem(&format!("user: alice\npassword: {value}"));
-        assert!(
-            error.starts_with("line 2: ") && !error.contains("unter2"),
-            "{error}"
-        );
+        assert!(error.starts_with("line 2: ") && !error.contains("unter2"), "{error}");
         assert!(!error.contains('@'), "{error}");
     }
     assert!(!format!("{:?}", parse("password: hunter2")).contains("hunter2"));
@@ -190,14 +172,9 @@ fn rejects_what_it_could_not_write_back() {
 
 #[test]
 fn names_the_line_but_not_its_text() {
-    for broken in [
-        "\"hunter2",
-        "*hunter2",
-        "hunter2: x",
-        "\"\\hunter2\"",
-        "!h!unter2 x",
-        "@hunter2",
-    ] {
+    for broken in
+        ["\"hunter2", "*hunter2", "hunter2: x", "\"\\hunter2\"", "!h!unter2 x", "@hunter2"]
+    {
         let message = refusal(&format!("a: 1\ntoken: {broken}"));
         assert!(
             message.starts_with("line 2: ")
@@ -232,10 +209,7 @@ fn node_of(json: &serde_json::Value) -> Node {
 #[test]
 fn python_knows_only_yamls_own_tags() {
     let root = parse("a: !!binary aGk=\nb: !!int '01'\nc: !!null x\nd: !!map {}").unwrap();
-    assert_eq!(
-        ["a", "b", "c"].map(|key| root.field(key)),
-        [Some("hi"), Some("01"), None]
-    );
+    assert_eq!(["a", "b", "c"].map(|key| root.field(key)), [Some("hi"), Some("01"), None]);
     assert_eq!(parse("a: ! b").unwrap().field("a"), Some("b"));
     assert_eq!(parse("!!merge <<: {a: b}").unwrap().field("a"), Some("b"));
     assert_eq!(rewritten("!!merge <<: {a: b}"), "a: b\n");
@@ -249,16 +223,7 @@ fn python_knows_only_yamls_own_tags() {
 fn a_merge_keeps_its_comments_and_repeats_no_key() {
     let text = "a: &a {x: 1}\nb:\n  # Above.\n  <<: *a # Beside.\n  x: 2\n";
     assert!(rewritten(text).ends_with("b:\n  # Above.\n  # Beside.\n  x: 2\n"));
-    assert_eq!(
-        parse(text)
-            .unwrap()
-            .get("b")
-            .unwrap()
-            .as_map()
-            .unwrap()
-            .len(),
-        1
-    );
+    assert_eq!(parse(text).unwrap().get("b").unwrap().as_map().unwrap().len(), 1);
 }
 
 #[test]

@@ -10,16 +10,7 @@ use super::{client, log_in, wait};
 fn accepts_each_form_of_auth_url() {
     let keystone = Keystone::shared();
     let account = keystone.admin().account("url");
-    for path in [
-        "",
-        "/",
-        "/v3",
-        "/v3/",
-        "/v2.0",
-        "/identity",
-        "/identity/v3",
-        "/identity/v2.0/",
-    ] {
+    for path in ["", "/", "/v3", "/v3/", "/v2.0", "/identity", "/identity/v3", "/identity/v2.0/"] {
         let token = log_in(&format!("{}{path}", keystone.origin()), &account, None).unwrap();
         assert_eq!(token.info.user.id, account.user.id);
     }
@@ -33,30 +24,18 @@ fn logs_in_to_each_scope_with_one_request() {
     for target in ["/domains/default", "/system"] {
         admin.call(
             "PUT",
-            &format!(
-                "{target}/users/{}/roles/{}",
-                account.user.id,
-                admin.role("reader").id
-            ),
+            &format!("{target}/users/{}/roles/{}", account.user.id, admin.role("reader").id),
             Value::Null,
         );
     }
     let trust = admin.trust(&trustor, &account, false);
     let info = |scope| log_in(&tap.url, &account, Some(&scope)).unwrap().info;
 
-    let by_name = Ref::Name {
-        name: account.project.name.clone(),
-        domain: DomainRef::Name("Default".into()),
-    };
+    let by_name =
+        Ref::Name { name: account.project.name.clone(), domain: DomainRef::Name("Default".into()) };
+    assert_eq!(info(Scope::Project(by_name)).project.unwrap().id, account.project.id);
     assert_eq!(
-        info(Scope::Project(by_name)).project.unwrap().id,
-        account.project.id
-    );
-    assert_eq!(
-        info(Scope::Domain(DomainRef::Id("default".into())))
-            .domain
-            .unwrap()
-            .name,
+        info(Scope::Domain(DomainRef::Id("default".into()))).domain.unwrap().name,
         "Default"
     );
     assert!(info(Scope::System).system.is_some());
@@ -74,17 +53,12 @@ fn accepts_an_application_credential_by_id_by_name_and_by_oauth2() {
     let account = keystone.admin().account("owner");
     let made = keystone.admin().application_credential(&account, json!({}));
     let secret = SecretString::from(made.secret);
-    let user = Ref::Name {
-        name: account.user.name.clone(),
-        domain: DomainRef::Id("default".into()),
-    };
+    let user =
+        Ref::Name { name: account.user.name.clone(), domain: DomainRef::Id("default".into()) };
     let login =
         |credential| wait(client(&keystone.url()).login(&[credential], Some(&Scope::System), None));
     for token in [
-        login(Credential::ApplicationCredentialId {
-            id: made.id.clone(),
-            secret: secret.clone(),
-        }),
+        login(Credential::ApplicationCredentialId { id: made.id.clone(), secret: secret.clone() }),
         login(Credential::ApplicationCredentialName {
             name: made.name,
             user,
@@ -111,12 +85,7 @@ fn reports_access_rules() {
     let token = admin.application_credential_token(
         &admin.application_credential(&admin.account("ruled"), rules),
     );
-    assert!(
-        wait(client(&keystone.url()).validate(&token.into()))
-            .unwrap()
-            .info
-            .has_access_rules()
-    );
+    assert!(wait(client(&keystone.url()).validate(&token.into())).unwrap().info.has_access_rules());
 }
 
 #[test]
@@ -129,39 +98,22 @@ fn a_token_is_rescoped_validated_listed_and_revoked() {
 
     let unscoped = log_in(&url, &account, None).unwrap();
     let scope = Scope::Project(Ref::Id(account.project.id.clone()));
-    let token = wait(client(&url).login(&[Credential::Token(unscoped.id)], Some(&scope), None))
-        .unwrap()
-        .id;
+    let token =
+        wait(client(&url).login(&[Credential::Token(unscoped.id)], Some(&scope), None)).unwrap().id;
     let validated = wait(client(&url).validate(&token)).unwrap();
     assert_eq!(validated.info.expires_at, unscoped.info.expires_at);
     // The local clock is decades off, and Keystone's counts.
     assert!(validated.life(DateTime::UNIX_EPOCH) <= TimeDelta::hours(1));
-    assert!(
-        validated
-            .info
-            .roles
-            .iter()
-            .any(|role| role.name == "member")
-    );
+    assert!(validated.info.roles.iter().any(|role| role.name == "member"));
     assert_eq!(
-        wait(client(&url).groups(&token, &account.user.id))
-            .unwrap()
-            .groups[0]
-            .name,
+        wait(client(&url).groups(&token, &account.user.id)).unwrap().groups[0].name,
         group.name
     );
-    assert_eq!(
-        wait(client(&url).projects(&token)).unwrap()[0].name,
-        account.project.name
-    );
+    assert_eq!(wait(client(&url).projects(&token)).unwrap()[0].name, account.project.name);
 
     wait(client(&url).revoke(&token)).unwrap();
     assert!(admin.inspect(token.expose_secret()).is_none());
-    assert!(
-        wait(client(&url).validate(&token))
-            .unwrap_err()
-            .is_rejection()
-    );
+    assert!(wait(client(&url).validate(&token)).unwrap_err().is_rejection());
 }
 
 #[test]
@@ -189,14 +141,6 @@ fn tells_a_wrong_password_from_a_wrong_path() {
     assert!(matches!(error, Error::NotKeystone { .. }), "{error}");
     account.password = "not-it".to_owned();
     let error = log_in(&keystone.url(), &account, None).unwrap_err();
-    assert!(
-        matches!(error, Error::Refused { status: 401, .. }),
-        "{error}"
-    );
-    assert!(
-        wait(client(&keystone.url()).version())
-            .unwrap()
-            .id
-            .starts_with("v3.")
-    );
+    assert!(matches!(error, Error::Refused { status: 401, .. }), "{error}");
+    assert!(wait(client(&keystone.url()).version()).unwrap().id.starts_with("v3."));
 }

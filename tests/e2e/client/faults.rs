@@ -24,12 +24,7 @@ fn follows_no_redirect() {
     let elsewhere = Fake::start(|_| Answer::text(200, ""));
     let error =
         validation_answered(Answer::text(307, "").with_header("Location", &elsewhere.url()));
-    assert!(
-        error
-            .to_string()
-            .contains(&format!("redirects to {}", elsewhere.url())),
-        "{error}"
-    );
+    assert!(error.to_string().contains(&format!("redirects to {}", elsewhere.url())), "{error}");
     assert_eq!(elsewhere.connections(), 0);
 }
 
@@ -39,22 +34,13 @@ fn names_each_fault() {
         validation_at(&format!("http://127.0.0.1:{}", free_port())),
         Error::Unreachable { .. }
     ));
-    assert!(matches!(
-        validation_answered(Answer::half()),
-        Error::Broken { .. }
-    ));
+    assert!(matches!(validation_answered(Answer::half()), Error::Broken { .. }));
     assert!(matches!(
         validation_answered(Answer::text(503, "busy")),
         Error::Unavailable { status: 503, .. }
     ));
-    assert!(matches!(
-        validation_answered(Answer::text(200, "<html>")),
-        Error::NotKeystone { .. }
-    ));
-    assert!(matches!(
-        validation_answered(Answer::text(404, "<html>")),
-        Error::NotKeystone { .. }
-    ));
+    assert!(matches!(validation_answered(Answer::text(200, "<html>")), Error::NotKeystone { .. }));
+    assert!(matches!(validation_answered(Answer::text(404, "<html>")), Error::NotKeystone { .. }));
     let huge = Answer::text(200, vec![b' '; MAX_REPLY_BYTES + 1]);
     assert!(matches!(validation_answered(huge), Error::TooLarge { .. }));
 }
@@ -62,12 +48,8 @@ fn names_each_fault() {
 #[test]
 fn gives_up_on_silence() {
     let silent = Fake::start(|_| Answer::Silence);
-    let client = client_with(
-        &silent.url(),
-        TlsOptions::default(),
-        Duration::from_millis(200),
-    )
-    .unwrap();
+    let client =
+        client_with(&silent.url(), TlsOptions::default(), Duration::from_millis(200)).unwrap();
     assert!(matches!(wait(client.version()), Err(Error::Timeout { .. })));
 }
 
@@ -80,10 +62,7 @@ fn balancer(port: u16) -> (u16, impl Fn()) {
     let seen = Arc::clone(&deaths);
     thread::spawn(move || -> io::Result<()> {
         loop {
-            let (front, back) = (
-                listener.accept()?.0,
-                TcpStream::connect(("127.0.0.1", port))?,
-            );
+            let (front, back) = (listener.accept()?.0, TcpStream::connect(("127.0.0.1", port))?);
             for (mut from, mut to) in [(front.try_clone()?, back.try_clone()?), (back, front)] {
                 let (deaths, at_start) = (Arc::clone(&seen), seen.load(Ordering::SeqCst));
                 thread::spawn(move || -> io::Result<()> {
@@ -106,10 +85,8 @@ fn leaves_a_connection_that_has_gone_silent() {
     // The only server of the stack that offers HTTP/2, as the proxies before many Keystones do.
     let server = Webhook::start(&Fake::start(|_| Answer::Silence).url(), &["--allow-all"]);
     let (port, kill_backend) = balancer(server.port);
-    let tls = TlsOptions {
-        ca_file: Some(Authority::shared().file().into()),
-        ..TlsOptions::default()
-    };
+    let tls =
+        TlsOptions { ca_file: Some(Authority::shared().file().into()), ..TlsOptions::default() };
     let url = format!("https://127.0.0.1:{port}");
     let client = client_with(&url, tls, Duration::from_secs(2)).unwrap();
     // Pooled connections live as long as their runtime.
@@ -126,17 +103,11 @@ fn leaves_a_connection_that_has_gone_silent() {
 #[test]
 fn a_cloud_with_only_v2_does_not_answer_like_keystone() {
     let old = Fake::start(|request| match request.target.as_str() {
-        "/" => Answer::json(
-            300,
-            &json!({ "versions": { "values": [{ "id": "v2.0" }] } }),
-        ),
+        "/" => Answer::json(300, &json!({ "versions": { "values": [{ "id": "v2.0" }] } })),
         _ => Answer::keystone_error(404, "The resource could not be found."),
     });
     let client = client(&format!("{}/v2.0", old.origin()));
-    assert!(matches!(
-        wait(client.login(&[], None, None)),
-        Err(Error::NotKeystone { .. })
-    ));
+    assert!(matches!(wait(client.login(&[], None, None)), Err(Error::NotKeystone { .. })));
 }
 
 #[test]

@@ -18,10 +18,7 @@ fn client_with(url: &str, tls: TlsOptions, timeout: Duration) -> Result<Client, 
         timeout,
         user_agent: "test".to_owned(),
     })?;
-    Ok(Client::new(
-        url.parse().expect("the URL is valid"),
-        transport,
-    ))
+    Ok(Client::new(url.parse().expect("the URL is valid"), transport))
 }
 
 fn client(url: &str) -> Client {
@@ -34,10 +31,7 @@ fn wait<T>(call: impl Future<Output = T>) -> T {
 }
 
 fn runtime() -> tokio::runtime::Runtime {
-    tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .expect("a runtime starts")
+    tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime starts")
 }
 
 fn log_in(url: &str, account: &Account, scope: Option<&Scope>) -> Result<Token, Error> {

@@ -12,10 +12,7 @@ fn probe(url: &str, tls: TlsOptions) -> Result<(), Error> {
 }
 
 fn trusting(ca_file: &str) -> TlsOptions {
-    TlsOptions {
-        ca_file: Some(ca_file.into()),
-        ..TlsOptions::default()
-    }
+    TlsOptions { ca_file: Some(ca_file.into()), ..TlsOptions::default() }
 }
 
 #[test]
@@ -23,38 +20,18 @@ fn trusts_only_the_given_ca() {
     let keystone = Keystone::shared_tls();
     let url = keystone.url();
     probe(&url, trusting(&Authority::shared().file())).unwrap();
-    probe(
-        &url,
-        TlsOptions {
-            insecure: true,
-            ..TlsOptions::default()
-        },
-    )
-    .unwrap();
-    for tls in [
-        TlsOptions::default(),
-        trusting(&Authority::new("another CA").file()),
-    ] {
+    probe(&url, TlsOptions { insecure: true, ..TlsOptions::default() }).unwrap();
+    for tls in [TlsOptions::default(), trusting(&Authority::new("another CA").file())] {
         assert!(matches!(probe(&url, tls), Err(Error::UnknownCa { .. })));
     }
-    let saved_on_windows = format!(
-        "\u{FEFF}{}",
-        Authority::shared().pem().replace('\n', "\r\n")
-    );
-    probe(
-        &url,
-        trusting(&Scratch::new("ca").write("ca.pem", saved_on_windows)),
-    )
-    .unwrap();
+    let saved_on_windows = format!("\u{FEFF}{}", Authority::shared().pem().replace('\n', "\r\n"));
+    probe(&url, trusting(&Scratch::new("ca").write("ca.pem", saved_on_windows))).unwrap();
 }
 
 #[test]
 fn names_a_file_that_cannot_be_used() {
     let files = Scratch::new("tls");
-    let (one, other) = (
-        Authority::shared().issue("one"),
-        Authority::shared().issue("other"),
-    );
+    let (one, other) = (Authority::shared().issue("one"), Authority::shared().issue("other"));
     let mismatched = TlsOptions {
         client_cert: Some(one.cert.clone().into()),
         client_key: Some(other.key.into()),
@@ -66,10 +43,7 @@ fn names_a_file_that_cannot_be_used() {
         (mismatched, &one.cert),
     ] {
         let error = probe("https://127.0.0.1:1", tls).unwrap_err();
-        assert!(
-            matches!(&error, Error::Setup(message) if message.contains(path)),
-            "{error}"
-        );
+        assert!(matches!(&error, Error::Setup(message) if message.contains(path)), "{error}");
     }
 }
 
@@ -96,31 +70,17 @@ server.serve_forever()
 ";
     let (port, files) = (free_port(), Scratch::new("served"));
     files.write("v3", r#"{"version": {"id": "v3.14"}}"#);
-    let arguments = [
-        "-c",
-        SCRIPT,
-        &port.to_string(),
-        &pair.cert,
-        &pair.key,
-        client_ca,
-        ciphers,
-    ];
-    let mut process = Process::start(
-        Command::new("python3")
-            .args(arguments)
-            .current_dir(files.root()),
-    );
+    let arguments = ["-c", SCRIPT, &port.to_string(), &pair.cert, &pair.key, client_ca, ciphers];
+    let mut process =
+        Process::start(Command::new("python3").args(arguments).current_dir(files.root()));
     process.wait_until_ready(|| std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
     (process, format!("https://127.0.0.1:{port}"))
 }
 
 #[test]
 fn an_alert_about_ciphers_gets_its_cause_and_a_remedy() {
-    let (_server, url) = server_with(
-        &Authority::shared().issue("server"),
-        "",
-        "ECDHE-ECDSA-AES256-SHA384",
-    );
+    let (_server, url) =
+        server_with(&Authority::shared().issue("server"), "", "ECDHE-ECDSA-AES256-SHA384");
     let error = probe(&url, trusting(&Authority::shared().file())).unwrap_err();
     assert!(error.to_string().contains("HandshakeFailure"), "{error}");
     assert!(error.remedy().unwrap().contains("AES-GCM") && !error.is_outage());
@@ -128,24 +88,12 @@ fn an_alert_about_ciphers_gets_its_cause_and_a_remedy() {
 
 #[test]
 fn shows_a_client_certificate_from_one_file_or_two() {
-    let (ca, pair) = (
-        Authority::shared().file(),
-        Authority::shared().issue("client"),
-    );
+    let (ca, pair) = (Authority::shared().file(), Authority::shared().issue("client"));
     let (_server, url) = server(&Authority::shared().issue("server"), &ca);
     assert!(probe(&url, trusting(&ca)).is_err());
-    let both = [&pair.key, &pair.cert]
-        .map(|path| fs::read(path).unwrap())
-        .concat();
+    let both = [&pair.key, &pair.cert].map(|path| fs::read(path).unwrap()).concat();
     let both = Scratch::new("client").write("both.pem", both);
-    probe(
-        &url,
-        TlsOptions {
-            client_cert: Some(both.into()),
-            ..trusting(&ca)
-        },
-    )
-    .unwrap();
+    probe(&url, TlsOptions { client_cert: Some(both.into()), ..trusting(&ca) }).unwrap();
     probe(
         &url,
         TlsOptions {

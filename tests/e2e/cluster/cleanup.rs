@@ -26,20 +26,12 @@ fn the_demo_shows_an_allowed_and_a_forbidden_request_can_be_played_with_and_ends
     for part in ["$ kubectl auth whoami", "alice", "greeting", "Forbidden"] {
         assert!(printed.contains(part), "no {part:?} in:\n{printed}");
     }
-    let exports: Vec<_> = printed
-        .lines()
-        .filter(|line| line.starts_with("export "))
-        .collect();
+    let exports: Vec<_> = printed.lines().filter(|line| line.starts_with("export ")).collect();
     let shell = |line: &str| {
         let script = format!("{}\n{line}", exports.join("\n"));
-        Run::of(
-            Command::new("sh")
-                .env_clear()
-                .env("PATH", "/usr/bin:/bin")
-                .args(["-c", &script]),
-        )
-        .success()
-        .stdout
+        Run::of(Command::new("sh").env_clear().env("PATH", "/usr/bin:/bin").args(["-c", &script]))
+            .success()
+            .stdout
     };
     assert!(shell("kubectl auth whoami").contains("alice"));
     let kubeconfig = shell("printf %s \"$KUBECONFIG\"");
@@ -50,11 +42,7 @@ fn the_demo_shows_an_allowed_and_a_forbidden_request_can_be_played_with_and_ends
     demo.process.wait_for_exit();
     for url in urls.lines() {
         let address = url.split('/').nth(2).unwrap();
-        wait_until("the server has stopped", || {
-            TcpStream::connect(address).is_err()
-        });
+        wait_until("the server has stopped", || TcpStream::connect(address).is_err());
     }
-    wait_until("the scratch folder is gone", || {
-        !Path::new(&kubeconfig).exists()
-    });
+    wait_until("the scratch folder is gone", || !Path::new(&kubeconfig).exists());
 }

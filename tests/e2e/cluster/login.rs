@@ -73,10 +73,7 @@ fn accepts_devstacks_variables() {
 fn a_second_command_makes_no_request_to_keystone() {
     let keystone = Keystone::shared();
     let tap = keystone.tap();
-    let home = user_of(
-        Cluster::shared(),
-        keystone.admin().account("twice").openrc(&tap.url),
-    );
+    let home = user_of(Cluster::shared(), keystone.admin().account("twice").openrc(&tap.url));
     let (first, calls) = (home.whoami(), tap.calls().len());
     assert_eq!((home.whoami(), tap.calls().len()), (first, calls));
 }
@@ -102,18 +99,10 @@ fn slow_a_token_that_really_ends_is_replaced_unnoticed() {
     let cluster = SpareCluster::take().asking(&webhook);
     let home = user_of(&cluster, account.openrc(&tap.url));
     let first = home.plugin(&["token"]).success().stdout;
-    wait_until("the token has expired", || {
-        admin.inspect(first.trim()).is_none()
-    });
+    wait_until("the token has expired", || admin.inspect(first.trim()).is_none());
 
-    let run = home
-        .kubectl(&[
-            "auth",
-            "whoami",
-            "-o",
-            "jsonpath={.status.userInfo.username}",
-        ])
-        .success();
+    let run =
+        home.kubectl(&["auth", "whoami", "-o", "jsonpath={.status.userInfo.username}"]).success();
     assert_eq!((run.stdout, run.stderr), (account.user.name, String::new()));
     assert_eq!(tap.logins(), 2);
 }

@@ -7,24 +7,10 @@ fn assert_binding_admits_only(group: &str, member: &Account, other: &Account) {
     let cluster = Cluster::shared();
     let name = unique("list-namespaces");
     cluster
-        .kubectl(&[
-            "create",
-            "clusterrole",
-            &name,
-            "--verb=list",
-            "--resource=namespaces",
-        ])
+        .kubectl(&["create", "clusterrole", &name, "--verb=list", "--resource=namespaces"])
         .success();
     cluster
-        .kubectl(&[
-            "create",
-            "clusterrolebinding",
-            &name,
-            "--clusterrole",
-            &name,
-            "--group",
-            group,
-        ])
+        .kubectl(&["create", "clusterrolebinding", &name, "--clusterrole", &name, "--group", group])
         .success();
     let list = |account: &Account| {
         user_of(cluster, account.openrc(&Keystone::shared().url())).kubectl(&["get", "namespaces"])

@@ -12,19 +12,12 @@ use super::federation::{assert_token_of, user_of};
 
 fn websso_user() -> Home {
     let mut home = user_of("v3websso");
-    home.set(
-        "OS_REDIRECT_PORT",
-        Federation::shared().websso_port().to_string(),
-    );
+    home.set("OS_REDIRECT_PORT", Federation::shared().websso_port().to_string());
     home
 }
 
 fn start(home: &Home, command: &str) -> Running {
-    Running::start(
-        home.command("kubectl-keystone")
-            .arg(command)
-            .stdin(Stdio::null()),
-    )
+    Running::start(home.command("kubectl-keystone").arg(command).stdin(Stdio::null()))
 }
 
 #[test]
@@ -39,27 +32,21 @@ fn accepts_an_authorization_code_once() {
     let url = browser::log_in(&page, &[]).url().clone();
     let (_, code) = url.query_pairs().find(|(name, _)| name == "code").unwrap();
     let mut home = user_of("v3oidcauthcode");
-    home.set("OS_CODE", code)
-        .set("OS_REDIRECT_URI", landing.origin());
+    home.set("OS_CODE", code).set("OS_REDIRECT_URI", landing.origin());
     assert_token_of(Federation::USER, home.plugin(&["token"]));
-    home.plugin(&["token", "--cache=none"])
-        .failure(1, &["invalid_grant"]);
+    home.plugin(&["token", "--cache=none"]).failure(1, &["invalid_grant"]);
 }
 
 #[test]
 fn fetches_an_authorization_code_with_the_browser() {
     let mut home = user_of("v3oidcauthcode");
     let back = format!("http://localhost:{}/back", free_port());
-    home.unset("OS_CLIENT_SECRET")
-        .set("OS_CLIENT_ID", Federation::PUBLIC_CLIENT);
+    home.unset("OS_CLIENT_SECRET").set("OS_CLIENT_ID", Federation::PUBLIC_CLIENT);
     home.set("OS_REDIRECT_URI", &back);
     let command = start(&home, "token");
     let page = browser::first_tab(&home);
     assert!(page.contains("code_challenge_method=S256"), "{page}");
-    let stray = http_client()
-        .get(format!("{back}?code=other&state=other"))
-        .send()
-        .unwrap();
+    let stray = http_client().get(format!("{back}?code=other&state=other")).send().unwrap();
     assert_eq!(stray.status(), 400);
     browser::log_in(&page, &[]);
     assert_token_of(Federation::USER, command.finish());
@@ -71,8 +58,7 @@ fn accepts_a_device_login_with_each_kind_of_client_and_challenge() {
         let mut home = user_of("v3oidcdeviceauthz");
         home.set("OS_CODE_CHALLENGE_METHOD", challenge);
         if public {
-            home.unset("OS_CLIENT_SECRET")
-                .set("OS_CLIENT_ID", Federation::PUBLIC_CLIENT);
+            home.unset("OS_CLIENT_SECRET").set("OS_CLIENT_ID", Federation::PUBLIC_CLIENT);
         }
         let command = start(&home, "login");
         browser::log_in(&browser::printed_url(&command), &[]);
@@ -84,13 +70,11 @@ fn accepts_a_device_login_with_each_kind_of_client_and_challenge() {
 #[test]
 fn rejects_a_device_login_that_is_denied_or_abandoned() {
     let home = user_of("v3oidcdeviceauthz");
-    home.plugin(&["token"])
-        .failure(2, &["no terminal", "kubectl keystone login --pinned"]);
+    home.plugin(&["token"]).failure(2, &["no terminal", "kubectl keystone login --pinned"]);
     let command = start(&home, "login");
     browser::log_in(&browser::printed_url(&command), &[("deny", "yes")]);
     command.finish().failure(1, &["access_denied"]);
-    home.plugin(&["login", "--os-login-timeout=1"])
-        .failure(1, &["not finished within 1s"]);
+    home.plugin(&["login", "--os-login-timeout=1"]).failure(1, &["not finished within 1s"]);
 }
 
 #[test]
@@ -99,13 +83,7 @@ fn one_browser_tab_serves_parallel_callers_and_other_projects() {
     let home = websso_user();
     let commands: Vec<_> = (0..4).map(|_| start(&home, "token")).collect();
     let submission = browser::submission(browser::log_in(&browser::first_tab(&home), &[]));
-    let send = |origin: &str| {
-        submission
-            .try_clone()
-            .unwrap()
-            .header("origin", origin)
-            .send()
-    };
+    let send = |origin: &str| submission.try_clone().unwrap().header("origin", origin).send();
 
     // A browser's spare connection, and a form on another site, do not end the wait.
     let port = home.variables()["OS_REDIRECT_PORT"].parse().unwrap();
@@ -120,29 +98,18 @@ fn one_browser_tab_serves_parallel_callers_and_other_projects() {
     let admin = federation.keystone.admin();
     let other = admin.project("second", &admin.default_domain());
     let role = admin.role("member");
-    let grant = format!(
-        "/projects/{}/groups/{}/roles/{}",
-        other.id, federation.group.id, role.id
-    );
+    let grant = format!("/projects/{}/groups/{}/roles/{}", other.id, federation.group.id, role.id);
     admin.call("PUT", &grant, json!(null));
-    let token = home
-        .plugin(&["token", "--os-project-name=second"])
-        .success()
-        .stdout;
-    assert_eq!(
-        admin.inspect(token.trim()).unwrap()["project"]["id"],
-        other.id
-    );
+    let token = home.plugin(&["token", "--os-project-name=second"]).success().stdout;
+    assert_eq!(admin.inspect(token.trim()).unwrap()["project"]["id"], other.id);
     assert_eq!(browser::tabs(&home).len(), 1);
 }
 
 #[test]
 fn an_abandoned_browser_login_opens_one_tab_for_kubectls_five_tries() {
     let mut home = websso_user();
-    home.set("OS_LOGIN_TIMEOUT", "1")
-        .use_cluster(Cluster::shared(), "v1", &[]);
-    home.kubectl(&["get", "pods"])
-        .failure(1, &["not finished within 1s", "trusted_dashboard"]);
+    home.set("OS_LOGIN_TIMEOUT", "1").use_cluster(Cluster::shared(), "v1", &[]);
+    home.kubectl(&["get", "pods"]).failure(1, &["not finished within 1s", "trusted_dashboard"]);
     browser::first_tab(&home);
     assert_eq!(browser::tabs(&home).len(), 1);
 }
@@ -153,12 +120,9 @@ fn rejects_a_listener_that_is_taken_or_not_on_loopback() {
     let port = free_port();
     let _taken = TcpListener::bind(("127.0.0.1", port)).unwrap();
     let port = format!("--os-redirect-port={port}");
-    home.plugin(&["login", &port])
-        .failure(1, &["cannot listen at 127.0.0.1"]);
-    home.plugin(&["login", &port, "--os-redirect-host=0.0.0.0"])
-        .failure(2, &["loopback"]);
-    home.plugin(&["login", "--os-redirect-port=70000"])
-        .failure(2, &["redirect_port"]);
+    home.plugin(&["login", &port]).failure(1, &["cannot listen at 127.0.0.1"]);
+    home.plugin(&["login", &port, "--os-redirect-host=0.0.0.0"]).failure(2, &["loopback"]);
+    home.plugin(&["login", "--os-redirect-port=70000"]).failure(2, &["redirect_port"]);
     assert!(browser::tabs(&home).is_empty());
 }
 
@@ -182,12 +146,9 @@ fn a_device_login_goes_on_after_an_outage_and_a_request_to_slow_down() {
 #[test]
 fn three_tabs_at_most_open_for_nobody_until_a_login_is_asked_for() {
     let mut home = websso_user();
-    home.set("OS_LOGIN_TIMEOUT", "0.2")
-        .use_cluster(Cluster::shared(), "v1", &[]);
+    home.set("OS_LOGIN_TIMEOUT", "0.2").use_cluster(Cluster::shared(), "v1", &[]);
     let runs = [(); 8].map(|()| home.kubectl(&["get", "pods"]));
-    runs[7]
-        .clone()
-        .failure(1, &["no tab is opened for", "run: kubectl keystone login"]);
+    runs[7].clone().failure(1, &["no tab is opened for", "run: kubectl keystone login"]);
     assert_eq!(browser::tabs(&home).len(), 3);
     home.plugin(&["login"]).failure(1, &["not finished"]);
     home.kubectl(&["get", "pods"]).failure(1, &["not finished"]);
@@ -207,41 +168,26 @@ fn the_second_login_on_a_port_waits_and_each_ends_on_a_page_that_names_it() {
     );
     admin.call("PUT", &grant, json!(null));
     let back = format!("http://localhost:{}/", free_port());
-    first
-        .set("OS_REDIRECT_URI", &back)
-        .set("OS_PROJECT_ID", &project.id)
-        .unset("OS_PROJECT_NAME");
+    first.set("OS_REDIRECT_URI", &back).set("OS_PROJECT_ID", &project.id).unset("OS_PROJECT_NAME");
     let mut second = user_of("v3oidcauthcode");
-    second
-        .set("OS_REDIRECT_URI", &back)
-        .set("OS_PROJECT_NAME", "<i>absent");
+    second.set("OS_REDIRECT_URI", &back).set("OS_PROJECT_NAME", "<i>absent");
 
     let first_login = start(&first, "login");
     let page = browser::first_tab(&first);
     let second_login = start(&second, "login");
     wait_until("the second waits", || {
-        second_login
-            .stderr()
-            .contains("waiting for another browser login")
+        second_login.stderr().contains("waiting for another browser login")
     });
     let page = browser::log_in(&page, &[]).text().unwrap();
-    for part in [
-        "You are logged in",
-        ">fred<",
-        "&lt;b&gt;R&amp;D&lt;/b&gt;",
-        &federation.keystone.url(),
-    ] {
+    for part in
+        ["You are logged in", ">fred<", "&lt;b&gt;R&amp;D&lt;/b&gt;", &federation.keystone.url()]
+    {
         assert!(page.contains(part), "no {part} in {page}");
     }
     first_login.finish().success();
 
-    let page = browser::log_in(&browser::first_tab(&second), &[])
-        .text()
-        .unwrap();
-    assert!(
-        page.contains("The login failed") && page.contains("&lt;i&gt;absent"),
-        "{page}"
-    );
+    let page = browser::log_in(&browser::first_tab(&second), &[]).text().unwrap();
+    assert!(page.contains("The login failed") && page.contains("&lt;i&gt;absent"), "{page}");
     second_login.finish().failure(1, &["<i>absent"]);
 }
 
@@ -251,9 +197,7 @@ fn post_to(home: &Home, command: &str, token: &str) -> keystone_stack::Run {
     browser::printed_url(&running);
     let port = &home.variables()["OS_REDIRECT_PORT"];
     let request = http_client().post(format!("http://localhost:{port}/auth/websso/"));
-    let request = request
-        .header("sec-fetch-mode", "navigate")
-        .header("sec-fetch-dest", "document");
+    let request = request.header("sec-fetch-mode", "navigate").header("sec-fetch-dest", "document");
     request.form(&[("token", token)]).send().unwrap();
     running.finish()
 }

@@ -7,30 +7,20 @@ use super::{current_user, exec, sourced, use_user, view};
 
 fn user_named(home: &Home, name: &str) -> Value {
     let config = view(home, &[]);
-    config["users"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|user| user["name"] == name)
-        .unwrap()
-        .clone()
+    config["users"].as_array().unwrap().iter().find(|user| user["name"] == name).unwrap().clone()
 }
 
 #[test]
 fn converts_a_shell_snippet_that_echoes_a_token_as_magnum_writes() {
     let (account, home) = sourced("magnum");
-    use_user(
-        &home,
-        exec("/bin/bash", &["-c".into(), "echo \"${OS_TOKEN}\"\n".into()]),
-    );
+    use_user(&home, exec("/bin/bash", &["-c".into(), "echo \"${OS_TOKEN}\"\n".into()]));
     let before = user_named(&home, "stack");
     let run = home.plugin(&["kubeconfig"]).success();
     assert_eq!(home.whoami()["username"], account.user.name);
     assert_eq!(user_named(&home, "stack"), before);
 
     let (_, undo) = run.stderr.split_once("To go back: kubectl ").unwrap();
-    home.kubectl(&undo.lines().next().unwrap().split(' ').collect::<Vec<_>>())
-        .success();
+    home.kubectl(&undo.lines().next().unwrap().split(' ').collect::<Vec<_>>()).success();
     assert_eq!(current_user(&home), before);
 }
 
@@ -51,14 +41,8 @@ fn converts_horizons_stanza_and_keeps_the_only_copy_of_its_secret() {
     use_user(&home, exec("bin/kubectl-keystone-auth", &args));
 
     let run = home.plugin(&["kubeconfig"]).success();
-    for said in [
-        "OS_APPLICATION_CREDENTIAL_SECRET",
-        "kubectl config delete-user stack",
-    ] {
-        assert!(
-            run.stderr.contains(said) && !run.stderr.contains(&credential.secret),
-            "{run:?}"
-        );
+    for said in ["OS_APPLICATION_CREDENTIAL_SECRET", "kubectl config delete-user stack"] {
+        assert!(run.stderr.contains(said) && !run.stderr.contains(&credential.secret), "{run:?}");
     }
     assert_eq!(
         current_user(&home)["user"]["exec"]["args"],
@@ -69,10 +53,7 @@ fn converts_horizons_stanza_and_keeps_the_only_copy_of_its_secret() {
             format!("--os-application-credential-id={}", credential.id),
         ])
     );
-    assert_eq!(
-        user_named(&home, "stack")["user"]["exec"]["args"],
-        json!(args)
-    );
+    assert_eq!(user_named(&home, "stack")["user"]["exec"]["args"], json!(args));
     home.set("OS_APPLICATION_CREDENTIAL_SECRET", &credential.secret);
     assert_eq!(home.whoami()["username"], account.user.name);
 }
@@ -82,15 +63,8 @@ fn converts_the_flags_and_variables_of_client_keystone_auth() {
     let keystone = Keystone::shared();
     let account = keystone.admin().account("incumbent");
     let mut home = Home::new();
-    let args = [
-        "--domain-name",
-        "Default",
-        "--keystone-url",
-        &keystone.url(),
-        "--cacert=",
-        "-v",
-        "4",
-    ];
+    let args =
+        ["--domain-name", "Default", "--keystone-url", &keystone.url(), "--cacert=", "-v", "4"];
     let mut user = exec("client-keystone-auth", &args.map(str::to_owned));
     user["exec"]["env"] = json!([
         { "name": "OS_USERNAME", "value": account.user.name },
@@ -104,10 +78,7 @@ fn converts_the_flags_and_variables_of_client_keystone_auth() {
     home.plugin(&["kubeconfig"]).success();
     let user = current_user(&home);
     assert!(!user.to_string().contains("s3cret"), "{user}");
-    assert_eq!(
-        user["user"]["exec"]["env"],
-        json!([{ "name": "NO_PROXY", "value": "127.0.0.1" }])
-    );
+    assert_eq!(user["user"]["exec"]["env"], json!([{ "name": "NO_PROXY", "value": "127.0.0.1" }]));
     home.set("OS_PASSWORD", &account.password);
     assert_eq!(home.whoami()["username"], account.user.name);
 }
@@ -122,35 +93,16 @@ fn never_changes_a_user_that_is_shared_or_holds_a_credential() {
     let with_password = exec("kubectl-keystone", &["--os-password=s3cret".into()]);
     for (user, is_shared) in [(ours, true), (with_token, false), (with_password, false)] {
         use_user(&home, user.clone());
-        home.kubectl(&[
-            "config",
-            "set-credentials",
-            "stack-keystone",
-            "--token=taken",
-        ])
-        .success();
+        home.kubectl(&["config", "set-credentials", "stack-keystone", "--token=taken"]).success();
         if is_shared {
-            home.kubectl(&["config", "set-context", "second", "--user=stack"])
-                .success();
+            home.kubectl(&["config", "set-context", "second", "--user=stack"]).success();
         }
-        let before = [
-            user_named(&home, "stack"),
-            user_named(&home, "stack-keystone"),
-        ];
+        let before = [user_named(&home, "stack"), user_named(&home, "stack-keystone")];
 
         home.plugin(&["kubeconfig"]).success();
-        assert_eq!(
-            [
-                user_named(&home, "stack"),
-                user_named(&home, "stack-keystone")
-            ],
-            before
-        );
+        assert_eq!([user_named(&home, "stack"), user_named(&home, "stack-keystone")], before);
         let new = current_user(&home);
         assert_eq!(new["name"], "stack-keystone-2");
-        assert_eq!(
-            (&new["user"]["token"], &new["user"]["as"]),
-            (&Value::Null, &user["as"])
-        );
+        assert_eq!((&new["user"]["token"], &new["user"]["as"]), (&Value::Null, &user["as"]));
     }
 }

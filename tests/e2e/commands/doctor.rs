@@ -10,25 +10,14 @@ use super::{add_cluster, exec, sourced, use_user};
 /// The verdict and name of each check, such as `ok login`.
 fn verdicts(run: &Run) -> Vec<String> {
     let checks = run.stdout.lines().filter(|line| !line.starts_with(' '));
-    checks
-        .map(|line| {
-            line.split_whitespace()
-                .take(2)
-                .collect::<Vec<_>>()
-                .join(" ")
-        })
-        .collect()
+    checks.map(|line| line.split_whitespace().take(2).collect::<Vec<_>>().join(" ")).collect()
 }
 
 /// Asserts that `check` is the last and fails, and that the error has each of `parts`.
 #[track_caller]
 fn assert_broken(home: &Home, check: &str, status: i32, parts: &[&str]) -> Run {
     let run = home.plugin(&["doctor"]).failure(status, parts);
-    assert_eq!(
-        verdicts(&run).last(),
-        Some(&format!("FAIL {check}")),
-        "{run:?}"
-    );
+    assert_eq!(verdicts(&run).last(), Some(&format!("FAIL {check}")), "{run:?}");
     assert!(!format!("{run:?}").contains("s3cret"), "{run:?}");
     run
 }
@@ -37,10 +26,7 @@ fn assert_broken(home: &Home, check: &str, status: i32, parts: &[&str]) -> Run {
 #[track_caller]
 fn follow_hint(home: &Home, run: &Run) -> Run {
     let start = run.stderr.rfind(": kubectl keystone ").unwrap();
-    Run::of(
-        home.command("sh")
-            .args(["-c", run.stderr[start + 2..].lines().next().unwrap()]),
-    )
+    Run::of(home.command("sh").args(["-c", run.stderr[start + 2..].lines().next().unwrap()]))
 }
 
 #[test]
@@ -71,68 +57,46 @@ fn accepts_an_application_credential_its_token_and_no_cache() {
         ("OS_TOKEN", admin.application_credential_token(&credential)),
         ("OS_PROJECT_ID", account.project.id.clone()),
     ];
-    for openrc in [
-        credential.openrc(&keystone.url()),
-        token,
-        account.openrc(&keystone.url()),
-    ] {
+    for openrc in [credential.openrc(&keystone.url()), token, account.openrc(&keystone.url())] {
         let mut home = Home::new();
-        home.set_all(openrc)
-            .set("KUBECTL_KEYSTONE_CACHE", "none")
-            .use_cluster(Cluster::shared(), "v1", &[]);
-        let verdicts = verdicts(&home.plugin(&["doctor"]).success());
-        assert_eq!(
-            verdicts[6..],
-            ["warn cache", "ok kubeconfig", "ok token", "ok cluster"]
+        home.set_all(openrc).set("KUBECTL_KEYSTONE_CACHE", "none").use_cluster(
+            Cluster::shared(),
+            "v1",
+            &[],
         );
+        let verdicts = verdicts(&home.plugin(&["doctor"]).success());
+        assert_eq!(verdicts[6..], ["warn cache", "ok kubeconfig", "ok token", "ok cluster"]);
     }
 }
 
 #[test]
 fn tells_a_wrong_project_from_a_wrong_password_and_lists_the_projects() {
     let (account, mut home) = sourced("project");
-    let refusal = home
-        .set("OS_PROJECT_NAME", "absent")
-        .plugin(&["token"])
-        .failure(1, &["doctor"]);
+    let refusal = home.set("OS_PROJECT_NAME", "absent").plugin(&["token"]).failure(1, &["doctor"]);
     let run = follow_hint(&home, &refusal).failure(1, &["login itself works", "project absent"]);
     let listed = format!("{} (id {}", account.project.name, account.project.id);
     assert!(run.stdout.contains(&listed), "{run:?}");
 
     home.unset("OS_PROJECT_NAME");
-    assert!(
-        assert_broken(&home, "project", 2, &["needs a project"])
-            .stdout
-            .contains(&listed)
-    );
+    assert!(assert_broken(&home, "project", 2, &["needs a project"]).stdout.contains(&listed));
 }
 
 #[test]
 fn never_makes_the_third_failure_that_locks_an_account() {
     let keystone = Keystone::shared_strict();
     for (commands_before, logins) in [(0, 1), (1, 2), (2, 2)] {
-        let (account, tap, mut home) = (
-            keystone.admin().account("locked"),
-            keystone.tap(),
-            Home::new(),
-        );
-        home.set_all(account.openrc(&tap.url))
-            .set("OS_PASSWORD", "wrong-s3cret");
+        let (account, tap, mut home) =
+            (keystone.admin().account("locked"), keystone.tap(), Home::new());
+        home.set_all(account.openrc(&tap.url)).set("OS_PASSWORD", "wrong-s3cret");
         for _ in 0..commands_before {
             home.plugin(&["login"]).failure(1, &["refused"]);
         }
         for _ in 0..3 {
             let run = assert_broken(&home, "login", 1, &["password from OS_PASSWORD is wrong"]);
-            assert_eq!(
-                run.stderr.contains("project"),
-                commands_before == 2,
-                "{run:?}"
-            );
+            assert_eq!(run.stderr.contains("project"), commands_before == 2, "{run:?}");
         }
         assert_eq!(tap.logins(), logins);
-        home.set("OS_PASSWORD", &account.password)
-            .plugin(&["token"])
-            .success();
+        home.set("OS_PASSWORD", &account.password).plugin(&["token"]).success();
     }
 }
 
@@ -140,25 +104,10 @@ fn never_makes_the_third_failure_that_locks_an_account() {
 fn finds_broken_settings_and_connections() {
     let (_, mut home) = sourced("connection");
     let stranger = Fake::start(|_| Answer::text(200, "<html>"));
-    assert_broken(
-        home.set("OS_AUTH_URL", stranger.url()),
-        "connection",
-        1,
-        &["like Keystone"],
-    );
+    assert_broken(home.set("OS_AUTH_URL", stranger.url()), "connection", 1, &["like Keystone"]);
     let closed = format!("http://127.0.0.1:{}", free_port());
-    assert_broken(
-        home.set("OS_AUTH_URL", closed),
-        "connection",
-        1,
-        &["cannot reach"],
-    );
-    assert_broken(
-        home.unset("OS_AUTH_URL"),
-        "settings",
-        2,
-        &["OS_AUTH_URL", "hint:"],
-    );
+    assert_broken(home.set("OS_AUTH_URL", closed), "connection", 1, &["cannot reach"]);
+    assert_broken(home.unset("OS_AUTH_URL"), "settings", 2, &["OS_AUTH_URL", "hint:"]);
 }
 
 #[test]
@@ -167,10 +116,7 @@ fn finds_an_unknown_ca() {
     let mut home = Home::new();
     home.set_all(keystone.admin().account("tls").openrc(&keystone.url()));
     assert_broken(&home, "TLS", 1, &["unknown CA", "OS_CACERT"]);
-    assert_eq!(
-        verdicts(&home.plugin(&["doctor", "--insecure"]))[2],
-        "warn TLS"
-    );
+    assert_eq!(verdicts(&home.plugin(&["doctor", "--insecure"]))[2], "warn TLS");
     home.set("OS_CACERT", Authority::shared().file());
     assert_eq!(verdicts(&home.plugin(&["doctor"]))[2], "ok TLS");
 }
@@ -200,26 +146,11 @@ fn finds_each_fault_of_a_kubeconfig_and_its_hint_mends_it() {
         user
     };
     for (user, fault) in [
-        (
-            json!({ "token": "s3cret" }),
-            "does not log in with this plugin",
-        ),
+        (json!({ "token": "s3cret" }), "does not log in with this plugin"),
         (with(&["token"], "s3cret"), "`token`"),
-        (
-            with(&["exec", "command"], "gone/kubectl-keystone"),
-            "cannot find",
-        ),
-        (
-            with(&["exec", "apiVersion"], "client.authentication.k8s.io/v1"),
-            "interactiveMode",
-        ),
-        (
-            with(
-                &["exec", "apiVersion"],
-                "client.authentication.k8s.io/v1alpha1",
-            ),
-            "apiVersion",
-        ),
+        (with(&["exec", "command"], "gone/kubectl-keystone"), "cannot find"),
+        (with(&["exec", "apiVersion"], "client.authentication.k8s.io/v1"), "interactiveMode"),
+        (with(&["exec", "apiVersion"], "client.authentication.k8s.io/v1alpha1"), "apiVersion"),
     ] {
         use_user(&home, user);
         follow_hint(&home, &assert_broken(&home, "kubeconfig", 2, &[fault])).success();
@@ -231,9 +162,7 @@ fn finds_each_fault_of_a_kubeconfig_and_its_hint_mends_it() {
 fn does_not_try_the_cluster_of_another_login() {
     let (_, home) = sourced("other");
     home.use_cluster(Cluster::shared(), "v1", &["--os-project-name=another"]);
-    let run = home
-        .plugin(&["doctor", "--os-auth-type=v3password"])
-        .success();
+    let run = home.plugin(&["doctor", "--os-auth-type=v3password"]).success();
     assert_eq!(verdicts(&run)[7..], ["warn kubeconfig", "warn cluster"]);
 }
 
@@ -250,25 +179,11 @@ fn finds_a_cluster_that_refuses_is_untrusted_or_is_down() {
         &home,
         "cluster",
         1,
-        &[
-            "Keystone accepts the token",
-            &outsider.project.id,
-            &domain.id,
-        ],
+        &["Keystone accepts the token", &outsider.project.id, &domain.id],
     );
-    home.plugin(&[
-        "kubeconfig",
-        "--context=no-ca",
-        "--server",
-        &Cluster::shared().url(),
-    ])
-    .success();
+    home.plugin(&["kubeconfig", "--context=no-ca", "--server", &Cluster::shared().url()]).success();
     assert_broken(&home, "cluster", 1, &["x509", "--certificate-authority"]);
-    home.plugin(&[
-        "kubeconfig",
-        &format!("--server=https://127.0.0.1:{}", free_port()),
-    ])
-    .success();
+    home.plugin(&["kubeconfig", &format!("--server=https://127.0.0.1:{}", free_port())]).success();
     assert_broken(&home, "cluster", 1, &["refused", "check the server's URL"]);
 }
 
@@ -277,12 +192,6 @@ fn asks_for_a_password_once() {
     let (account, mut home) = sourced("prompt");
     add_cluster(home.unset("OS_PASSWORD"), &[]).success();
     let mut terminal = Terminal::run(&home, "kubectl keystone doctor");
-    let screen = terminal
-        .expect("Enter the password")
-        .type_secret(&account.password)
-        .finish(0);
-    assert!(
-        screen.contains("knows you as") && !screen.contains(&account.password),
-        "{screen}"
-    );
+    let screen = terminal.expect("Enter the password").type_secret(&account.password).finish(0);
+    assert!(screen.contains("knows you as") && !screen.contains(&account.password), "{screen}");
 }

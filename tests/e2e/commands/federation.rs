@@ -14,8 +14,7 @@ pub fn user_of(auth_type: &str) -> Home {
 
 fn password_user() -> Home {
     let mut home = user_of("v3oidcpassword");
-    home.set("OS_USERNAME", Federation::USER)
-        .set("OS_PASSWORD", Federation::PASSWORD);
+    home.set("OS_USERNAME", Federation::USER).set("OS_PASSWORD", Federation::PASSWORD);
     home
 }
 
@@ -23,16 +22,9 @@ fn password_user() -> Home {
 #[track_caller]
 pub fn assert_token_of(user: &str, run: Run) {
     let federation = Federation::shared();
-    let token = federation
-        .keystone
-        .admin()
-        .inspect(run.success().stdout.trim())
-        .unwrap();
+    let token = federation.keystone.admin().inspect(run.success().stdout.trim()).unwrap();
     assert_eq!(token["user"]["name"], user);
-    assert_eq!(
-        token["user"]["OS-FEDERATION"]["identity_provider"]["id"],
-        Federation::PROVIDER
-    );
+    assert_eq!(token["user"]["OS-FEDERATION"]["identity_provider"]["id"], Federation::PROVIDER);
     assert_eq!(token["project"]["id"], federation.project.id);
 }
 
@@ -50,16 +42,8 @@ fn accepts_a_password_all_the_way_to_the_cluster() {
         "{report}"
     );
     let user = home.whoami();
-    assert!(
-        user["username"].as_str().unwrap().ends_with("/fred"),
-        "{user}"
-    );
-    assert!(
-        user["groups"]
-            .as_array()
-            .unwrap()
-            .contains(&json!(Federation::shared().group.id))
-    );
+    assert!(user["username"].as_str().unwrap().ends_with("/fred"), "{user}");
+    assert!(user["groups"].as_array().unwrap().contains(&json!(Federation::shared().group.id)));
 }
 
 #[test]
@@ -73,28 +57,22 @@ fn accepts_a_public_client_an_id_token_and_a_token_endpoint_that_beats_discovery
         ("OS_ACCESS_TOKEN_ENDPOINT", &format!("{provider}/token")),
     ]);
     // The provider gives an ID token only for the scope `openid`.
-    home.plugin(&["token", "--os-openid-scope=profile"])
-        .failure(1, &["without \"id_token\""]);
+    home.plugin(&["token", "--os-openid-scope=profile"]).failure(1, &["without \"id_token\""]);
     assert_token_of(Federation::USER, home.plugin(&["token"]));
 }
 
 #[test]
 fn accepts_a_one_time_password() {
     let mut home = password_user();
-    home.set("OS_USERNAME", Federation::OTP_USER)
-        .set("OS_IDP_OTP_KEY", "otp");
-    home.plugin(&["token"])
-        .failure(2, &["no terminal", "login"]);
+    home.set("OS_USERNAME", Federation::OTP_USER).set("OS_IDP_OTP_KEY", "otp");
+    home.plugin(&["token"]).failure(2, &["no terminal", "login"]);
     home.set("OS_PASSCODE", Federation::OTP);
     assert_token_of(Federation::OTP_USER, home.plugin(&["token"]));
 }
 
 #[test]
 fn accepts_client_credentials() {
-    assert_token_of(
-        Federation::CLIENT,
-        user_of("v3oidcclientcredentials").plugin(&["token"]),
-    );
+    assert_token_of(Federation::CLIENT, user_of("v3oidcclientcredentials").plugin(&["token"]));
 }
 
 #[test]
@@ -103,9 +81,7 @@ fn accepts_an_access_token_and_rejects_a_false_one() {
     home.set("OS_ACCESS_TOKEN", Federation::shared().access_token());
     assert_token_of(Federation::USER, home.plugin(&["token"]));
     home.set("OS_ACCESS_TOKEN", "false-token");
-    let run = home
-        .plugin(&["token"])
-        .failure(1, &["did not accept the identity provider's token"]);
+    let run = home.plugin(&["token"]).failure(1, &["did not accept the identity provider's token"]);
     assert!(!run.stderr.contains("false-token"));
 }
 
@@ -119,21 +95,10 @@ fn rejects_wrong_secrets_and_names_with_the_cause() {
         ("OS_PROTOCOL", "", 2, "OS_PROTOCOL"),
         ("OS_CLIENT_ID", "", 2, "OS_CLIENT_ID"),
         ("OS_DISCOVERY_ENDPOINT", "", 2, "OS_DISCOVERY_ENDPOINT"),
-        (
-            "OS_DISCOVERY_ENDPOINT",
-            "provider.test",
-            2,
-            "discovery_endpoint",
-        ),
+        ("OS_DISCOVERY_ENDPOINT", "provider.test", 2, "discovery_endpoint"),
     ] {
-        let run = password_user()
-            .set(variable, value)
-            .plugin(&["token"])
-            .failure(status, &[cause]);
-        assert!(
-            run.stdout.is_empty() && !run.stderr.contains("s3cret"),
-            "{run:?}"
-        );
+        let run = password_user().set(variable, value).plugin(&["token"]).failure(status, &[cause]);
+        assert!(run.stdout.is_empty() && !run.stderr.contains("s3cret"), "{run:?}");
     }
 }
 
@@ -157,23 +122,13 @@ fn rejects_a_faulty_provider_without_repeating_a_secret() {
         (Answer::text(429, "busy"), "overloaded: HTTP 429"),
         (Answer::Silence, "did not answer"),
         (Answer::text(200, "<html>s3cret</html>"), "not OAuth 2.0"),
+        (Answer::text(307, "").with_header("Location", &elsewhere.origin()), "not OAuth 2.0"),
         (
-            Answer::text(307, "").with_header("Location", &elsewhere.origin()),
-            "not OAuth 2.0",
-        ),
-        (
-            Answer::json(
-                400,
-                &json!({ "error": "invalid_grant", "error_description": echo }),
-            ),
+            Answer::json(400, &json!({ "error": "invalid_grant", "error_description": echo })),
             "invalid_grant",
         ),
     ] {
-        let limit = if matches!(answer, Answer::Silence) {
-            "--timeout=1"
-        } else {
-            "--timeout=100"
-        };
+        let limit = if matches!(answer, Answer::Silence) { "--timeout=1" } else { "--timeout=100" };
         let provider = Fake::start(move |_| answer.clone());
         let mut home = password_user();
         home.set("OS_ACCESS_TOKEN_ENDPOINT", provider.origin());
@@ -186,15 +141,11 @@ fn rejects_a_faulty_provider_without_repeating_a_secret() {
 #[test]
 fn asks_for_a_password_and_a_one_time_password() {
     let mut home = user_of("v3oidcpassword");
-    home.set("OS_USERNAME", Federation::OTP_USER)
-        .set("OS_IDP_OTP_KEY", "otp");
+    home.set("OS_USERNAME", Federation::OTP_USER).set("OS_IDP_OTP_KEY", "otp");
     let mut terminal = Terminal::run(&home, "kubectl keystone login");
     terminal
         .expect("password of user olga (identity provider campus)")
         .type_secret(Federation::PASSWORD);
-    terminal
-        .expect("passcode of user olga")
-        .type_secret(Federation::OTP)
-        .finish(0);
+    terminal.expect("passcode of user olga").type_secret(Federation::OTP).finish(0);
     assert_token_of(Federation::OTP_USER, home.plugin(&["token"]));
 }

@@ -11,10 +11,7 @@ use super::{add_cluster, current_user, sourced, view};
 fn pins_a_sourced_openrc_so_that_another_changes_nothing() {
     let (account, mut home) = sourced("pinned");
     let run = add_cluster(&home, &[]).success();
-    assert!(
-        run.stdout.is_empty() && run.stderr.contains(&account.user.name),
-        "{run:?}"
-    );
+    assert!(run.stdout.is_empty() && run.stderr.contains(&account.user.name), "{run:?}");
     assert!(!home.files.read(".kube/config").contains(&account.password));
     let name = Cluster::shared().url().replace("https://", "");
     assert_eq!(
@@ -68,17 +65,10 @@ fn records_a_clouds_yaml_of_the_working_folder_and_leaves_its_secret_there() {
     let file = home.files.write("clouds.yaml", clouds.to_string());
 
     let run = add_cluster(&home, &["--context=work"]).success();
-    assert!(
-        run.stderr.contains(&format!("secret stays in {file}")),
-        "{run:?}"
-    );
+    assert!(run.stderr.contains(&format!("secret stays in {file}")), "{run:?}");
     let args = json!(["--os-cloud=openstack", format!("--clouds-file={file}")]);
     assert_eq!(current_user(&home)["user"]["exec"]["args"], args);
-    let elsewhere = Run::of(
-        home.command("kubectl")
-            .args(["auth", "whoami"])
-            .current_dir("/"),
-    );
+    let elsewhere = Run::of(home.command("kubectl").args(["auth", "whoami"]).current_dir("/"));
     assert!(elsewhere.success().stdout.contains(&account.user.name));
 }
 
@@ -87,26 +77,17 @@ fn a_second_run_changes_nothing_and_a_flag_adjusts_the_stanza() {
     let (account, mut home) = sourced("again");
     add_cluster(&home, &[]).success();
     let before = home.files.read(".kube/config");
-    assert!(
-        add_cluster(&home, &[])
-            .success()
-            .stderr
-            .contains("already logs in")
-    );
+    assert!(add_cluster(&home, &[]).success().stderr.contains("already logs in"));
     assert_eq!(home.files.read(".kube/config"), before);
 
     let admin = Keystone::shared().admin();
     let project = admin.project("a name: with 'quotes' #0123", &account.domain);
     admin.grant(&account.user, &project, "member");
     home.set("OS_USERNAME", "someone-else");
-    home.plugin(&["kubeconfig", "--os-project-name", &project.name])
-        .success();
+    home.plugin(&["kubeconfig", "--os-project-name", &project.name]).success();
     home.unset("OS_USERNAME");
     let groups = home.whoami()["groups"].take();
-    assert!(
-        groups.as_array().unwrap().contains(&json!(project.id)),
-        "{groups}"
-    );
+    assert!(groups.as_array().unwrap().contains(&json!(project.id)), "{groups}");
 }
 
 #[test]
@@ -115,9 +96,7 @@ fn a_dry_run_writes_nothing_and_prints_only_the_new_entries() {
     add_cluster(&home, &["--dry-run"]).success();
     assert!(!Path::new(&home.files.path(".kube")).exists());
 
-    let before = Cluster::shared()
-        .kubeconfig(json!({ "token": "old-s3cret" }))
-        .to_string();
+    let before = Cluster::shared().kubeconfig(json!({ "token": "old-s3cret" })).to_string();
     home.files.write(".kube/config", &before);
     let run = add_cluster(&home, &["--dry-run"]).success();
     assert_eq!(home.files.read(".kube/config"), before);
@@ -131,30 +110,14 @@ fn writes_no_secret_from_a_flag_or_a_ca_file() {
     let (account, mut home) = sourced("secret");
     home.unset("OS_PASSWORD");
     let key = std::fs::read_to_string(Authority::shared().issue("key").key).unwrap();
-    let bundle = home
-        .files
-        .write("bundle.pem", key + &Authority::shared().pem());
-    let flags = [
-        "--server",
-        &Cluster::shared().url(),
-        "--certificate-authority",
-        &bundle,
-    ];
-    home.plugin(
-        &[
-            &["kubeconfig", "--os-password", &account.password],
-            &flags[..],
-        ]
-        .concat(),
-    )
-    .success();
+    let bundle = home.files.write("bundle.pem", key + &Authority::shared().pem());
+    let flags = ["--server", &Cluster::shared().url(), "--certificate-authority", &bundle];
+    home.plugin(&[&["kubeconfig", "--os-password", &account.password], &flags[..]].concat())
+        .success();
     assert!(!home.files.read(".kube/config").contains(&account.password));
 
     let template = r#"--output=go-template={{index (index .clusters 0).cluster "certificate-authority-data" | base64decode}}"#;
-    let embedded = home
-        .kubectl(&["config", "view", "--raw", template])
-        .success()
-        .stdout;
+    let embedded = home.kubectl(&["config", "view", "--raw", template]).success().stdout;
     assert_eq!(embedded, Authority::shared().pem());
 }
 
@@ -162,10 +125,7 @@ fn writes_no_secret_from_a_flag_or_a_ca_file() {
 fn names_the_program_by_its_path_where_kubectl_would_not_find_it() {
     let (account, mut home) = sourced("path");
     home.use_cluster(Cluster::shared(), "v1", &[]);
-    home.set(
-        "PATH",
-        tool("kubectl").parent().unwrap().display().to_string(),
-    );
+    home.set("PATH", tool("kubectl").parent().unwrap().display().to_string());
     Run::of(home.command(plugin_binary()).arg("kubeconfig")).success();
     assert_eq!(home.whoami()["username"], account.user.name);
 }
@@ -173,32 +133,18 @@ fn names_the_program_by_its_path_where_kubectl_would_not_find_it() {
 #[test]
 fn rejects_bad_input_and_writes_nothing() {
     let (_, mut home) = sourced("bad");
-    let (server, not_pem) = (
-        Cluster::shared().url(),
-        home.files.write("ca.pem", "not PEM"),
-    );
+    let (server, not_pem) = (Cluster::shared().url(), home.files.write("ca.pem", "not PEM"));
     for (arguments, cause) in [
         (vec![], "--server"),
         (vec!["--context=absent"], "no context \"absent\""),
         (vec!["--server=http://127.0.0.1:1"], "https://"),
-        (
-            vec!["--server=https://me:s3cret@127.0.0.1:1"],
-            "no user or password",
-        ),
+        (vec!["--server=https://me:s3cret@127.0.0.1:1"], "no user or password"),
         (vec!["--certificate-authority=ca.pem"], "--server"),
-        (
-            vec!["--server", &server, "--certificate-authority=absent.pem"],
-            "absent.pem",
-        ),
-        (
-            vec!["--server", &server, "--certificate-authority", &not_pem],
-            "ca.pem",
-        ),
+        (vec!["--server", &server, "--certificate-authority=absent.pem"], "absent.pem"),
+        (vec!["--server", &server, "--certificate-authority", &not_pem], "ca.pem"),
         (vec!["--server", &server, "--os-cloud=absent"], "\"absent\""),
     ] {
-        let run = home
-            .plugin(&[&["kubeconfig"], &arguments[..]].concat())
-            .failure(2, &[cause]);
+        let run = home.plugin(&[&["kubeconfig"], &arguments[..]].concat()).failure(2, &[cause]);
         assert!(!run.stderr.contains("s3cret"), "{run:?}");
     }
     home.unset("OS_AUTH_URL")
@@ -210,13 +156,7 @@ fn rejects_bad_input_and_writes_nothing() {
 #[test]
 fn the_help_of_both_commands_has_an_example() {
     for command in ["kubeconfig", "doctor"] {
-        let help = Home::new()
-            .kubectl(&["keystone", command, "--help"])
-            .success()
-            .stdout;
-        assert!(
-            help.contains(&format!("Example:\n  kubectl keystone {command} ")),
-            "{help}"
-        );
+        let help = Home::new().kubectl(&["keystone", command, "--help"]).success().stdout;
+        assert!(help.contains(&format!("Example:\n  kubectl keystone {command} ")), "{help}");
     }
 }

@@ -23,23 +23,14 @@ fn sourced(stem: &str) -> (Account, Home) {
 /// Runs `kubectl keystone kubeconfig` for the shared cluster.
 fn add_cluster(home: &Home, more: &[&str]) -> Run {
     let (server, authority) = (Cluster::shared().url(), Authority::shared().file());
-    let arguments = [
-        "keystone",
-        "kubeconfig",
-        "--server",
-        &server,
-        "--certificate-authority",
-        &authority,
-    ];
+    let arguments =
+        ["keystone", "kubeconfig", "--server", &server, "--certificate-authority", &authority];
     home.kubectl(&[&arguments, more].concat())
 }
 
 /// Writes a kubeconfig for the shared cluster with this user.
 fn use_user(home: &Home, user: Value) {
-    home.files.write(
-        ".kube/config",
-        Cluster::shared().kubeconfig(user).to_string(),
-    );
+    home.files.write(".kube/config", Cluster::shared().kubeconfig(user).to_string());
 }
 
 fn exec(command: &str, args: &[String]) -> Value {
@@ -50,9 +41,7 @@ fn exec(command: &str, args: &[String]) -> Value {
 /// The merged kubeconfig as kubectl reads it.
 #[track_caller]
 fn view(home: &Home, more: &[&str]) -> Value {
-    home.kubectl(&[&["config", "view", "--raw", "--output=json"], more].concat())
-        .success()
-        .json()
+    home.kubectl(&[&["config", "view", "--raw", "--output=json"], more].concat()).success().json()
 }
 
 /// The user of the current context.

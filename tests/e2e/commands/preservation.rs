@@ -11,16 +11,9 @@ use serde_json::{Value, json};
 use super::view;
 
 /// The command logs in nowhere and asks no cluster, so these addresses stay unused.
-const OPENRC: [(&str, &str); 3] = [
-    ("OS_AUTH_URL", "https://127.0.0.1:1"),
-    ("OS_USERNAME", "zoë"),
-    ("OS_PROJECT_ID", "0123"),
-];
-const ADD: [&str; 3] = [
-    "kubeconfig",
-    "--context=new",
-    "--server=https://127.0.0.1:1",
-];
+const OPENRC: [(&str, &str); 3] =
+    [("OS_AUTH_URL", "https://127.0.0.1:1"), ("OS_USERNAME", "zoë"), ("OS_PROJECT_ID", "0123")];
+const ADD: [&str; 3] = ["kubeconfig", "--context=new", "--server=https://127.0.0.1:1"];
 
 const UNUSUAL: &str = r#"# My clusters.
 apiVersion: v1
@@ -130,23 +123,10 @@ fn changes_a_context_in_the_file_of_the_list_that_defines_it() {
     home.set("KUBECONFIG", "absent:first::link:./link:last");
 
     home.plugin(&["kubeconfig"]).success();
-    assert_eq!(
-        view(&home, &["--minify"])["contexts"][0]["context"]["user"],
-        "0123-keystone"
-    );
-    assert!(
-        home.files
-            .read("real")
-            .contains("- name: \"0123-keystone\"")
-    );
-    assert_eq!(
-        fs::metadata(real).unwrap().permissions().mode() & 0o777,
-        0o640
-    );
-    assert_eq!(
-        [home.files.read("first"), home.files.read("last")],
-        [first, hidden]
-    );
+    assert_eq!(view(&home, &["--minify"])["contexts"][0]["context"]["user"], "0123-keystone");
+    assert!(home.files.read("real").contains("- name: \"0123-keystone\""));
+    assert_eq!(fs::metadata(real).unwrap().permissions().mode() & 0o777, 0o640);
+    assert_eq!([home.files.read("first"), home.files.read("last")], [first, hidden]);
     assert!(!Path::new(&home.files.path("absent")).exists());
 }
 
@@ -155,32 +135,20 @@ fn parallel_runs_lose_no_context() {
     let home = home_with(UNUSUAL);
     let start = |name: &str| {
         let context = format!("--context={name}");
-        Running::start(
-            home.command("kubectl-keystone")
-                .args(ADD)
-                .arg(context)
-                .stdin(Stdio::null()),
-        )
+        Running::start(home.command("kubectl-keystone").args(ADD).arg(context).stdin(Stdio::null()))
     };
     for running in ["a", "b", "c", "d"].map(start) {
         running.finish().success();
     }
-    let names = home
-        .kubectl(&["config", "get-contexts", "--output=name"])
-        .success()
-        .stdout;
-    assert_eq!(
-        json!(names.lines().collect::<Vec<_>>()),
-        json!(["0123", "a", "b", "c", "d"])
-    );
+    let names = home.kubectl(&["config", "get-contexts", "--output=name"]).success().stdout;
+    assert_eq!(json!(names.lines().collect::<Vec<_>>()), json!(["0123", "a", "b", "c", "d"]));
 }
 
 #[test]
 fn honours_the_lock_file_that_kubectl_honours() {
     let home = home_with(UNUSUAL);
     let lock = home.files.write(".kube/config.lock", "");
-    home.kubectl(&["config", "set-context", "x"])
-        .failure(1, &[&lock]);
+    home.kubectl(&["config", "set-context", "x"]).failure(1, &[&lock]);
     home.plugin(&ADD).failure(1, &[&lock]);
     assert_eq!(home.files.read(".kube/config"), UNUSUAL);
 }
@@ -190,14 +158,8 @@ fn rejects_a_broken_or_huge_file_and_leaves_it_alone() {
     let open_quote =
         "users:\n- name: a\n  user:\n    exec:\n      args:\n      - \"--a\n      - \"s3cret\"\n";
     for (text, cause) in [
-        (
-            open_quote.to_owned(),
-            "config is not a valid kubeconfig: line ",
-        ),
-        (
-            "clouds: {a: {auth: {password: s3cret}}}".to_owned(),
-            "it is a clouds.yaml",
-        ),
+        (open_quote.to_owned(), "config is not a valid kubeconfig: line "),
+        ("clouds: {a: {auth: {password: s3cret}}}".to_owned(), "it is a clouds.yaml"),
         ("#".repeat((16 << 20) + 1), "limit of 16 MiB"),
     ] {
         let home = home_with(&text);

@@ -17,11 +17,7 @@ fn device_user() -> Home {
 }
 
 fn start(home: &Home, command: &str) -> Running {
-    Running::start(
-        home.command("kubectl-keystone")
-            .arg(command)
-            .stdin(Stdio::null()),
-    )
+    Running::start(home.command("kubectl-keystone").arg(command).stdin(Stdio::null()))
 }
 
 fn log_in(home: &Home) {
@@ -63,11 +59,7 @@ fn parallel_callers_use_it_once_and_it_stays_out_of_files_where_there_is_a_keyri
         home.expire_tokens();
     }
     let secrets = keyring.tokens();
-    assert_eq!(
-        secrets.len(),
-        7,
-        "three logins of two tokens each, and one refresh token"
-    );
+    assert_eq!(secrets.len(), 7, "three logins of two tokens each, and one refresh token");
     for file in home.cache_files("") {
         let content = String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned();
         assert!(secrets.iter().all(|secret| !content.contains(secret)));
@@ -79,8 +71,7 @@ fn one_that_is_refused_leads_to_an_ordinary_login() {
     let home = device_user();
     log_in(&home);
     assert!(spend(&home, &kept_in_file(&home)));
-    home.plugin(&["token"])
-        .failure(2, &["no terminal", "kubectl keystone login"]);
+    home.plugin(&["token"]).failure(2, &["no terminal", "kubectl keystone login"]);
     assert_eq!(home.cache_files(".secret").len(), 0);
 }
 
@@ -92,10 +83,7 @@ fn an_outage_keeps_it_and_no_other_endpoint_gets_it() {
         true => Answer::text(503, "down"),
         false => request.relay(&Federation::shared().provider_url),
     });
-    home.set(
-        "OS_ACCESS_TOKEN_ENDPOINT",
-        format!("{}/token", front.origin()),
-    );
+    home.set("OS_ACCESS_TOKEN_ENDPOINT", format!("{}/token", front.origin()));
     log_in(&home);
     is_down.store(true, Ordering::SeqCst);
     home.plugin(&["token"]).failure(1, &["503"]);
@@ -106,8 +94,7 @@ fn an_outage_keeps_it_and_no_other_endpoint_gets_it() {
         .set("OS_ACCESS_TOKEN_ENDPOINT", stranger.origin())
         .plugin(&["token"])
         .failure(2, &["no terminal"]);
-    home.plugin(&["token", "--insecure"])
-        .failure(2, &["no terminal"]);
+    home.plugin(&["token", "--insecure"]).failure(2, &["no terminal"]);
     assert_eq!(stranger.requests(), 0);
     assert_token_of(Federation::USER, home.plugin(&["token"]));
 }
@@ -117,14 +104,12 @@ fn logout_revokes_it_for_each_kind_of_client() {
     for is_public in [false, true] {
         let mut home = device_user();
         if is_public {
-            home.unset("OS_CLIENT_SECRET")
-                .set("OS_CLIENT_ID", Federation::PUBLIC_CLIENT);
+            home.unset("OS_CLIENT_SECRET").set("OS_CLIENT_ID", Federation::PUBLIC_CLIENT);
         }
         log_in(&home);
         let token = kept_in_file(&home);
         assert!(home.plugin(&["status"]).stdout.contains("refresh token"));
-        home.plugin(&["logout"])
-            .failure(0, &["Revoked the refresh token"]);
+        home.plugin(&["logout"]).failure(0, &["Revoked the refresh token"]);
         assert!(!spend(&home, &token));
         assert_eq!(home.cache_files(".secret").len(), 0);
     }
@@ -140,17 +125,10 @@ fn offline_access_is_not_asked_for_unless_the_scope_has_it() {
 #[test]
 fn kubeconfig_names_the_person_and_the_project_once_it_knows_them() {
     let (mut home, project) = (device_user(), &Federation::shared().project);
-    home.unset("OS_PROJECT_NAME")
-        .set("OS_PROJECT_ID", &project.id);
+    home.unset("OS_PROJECT_NAME").set("OS_PROJECT_ID", &project.id);
     let command = ["kubeconfig", "--server=https://c.test", "--dry-run"];
-    home.plugin(&command)
-        .failure(0, &["as the user of identity provider campus"]);
+    home.plugin(&command).failure(0, &["as the user of identity provider campus"]);
     log_in(&home);
-    home.plugin(&command).failure(
-        0,
-        &[
-            "as user fred (domain",
-            "to project research (domain Default)",
-        ],
-    );
+    home.plugin(&command)
+        .failure(0, &["as user fred (domain", "to project research (domain Default)"]);
 }

@@ -22,51 +22,28 @@ struct World {
 fn world() -> &'static World {
     static WORLD: LazyLock<World> = LazyLock::new(|| {
         let (keystone, cluster) = (Keystone::shared(), Cluster::prepare());
-        let (denied, audience) = (
-            keystone.admin().account("denied"),
-            Issuer::audience(&cluster.url()),
-        );
-        let many: Vec<_> = (0..2800)
-            .map(|it| format!("{it:032x}"))
-            .chain([denied.user.id.clone()])
-            .collect();
+        let (denied, audience) =
+            (keystone.admin().account("denied"), Issuer::audience(&cluster.url()));
+        let many: Vec<_> =
+            (0..2800).map(|it| format!("{it:032x}")).chain([denied.user.id.clone()]).collect();
         let admissions = [
             json!({ "domains": ["default"], "roles": ["member", ODD_ROLE], "deny-users": many }),
             json!({ "projects": [denied.project.id], "deny-users": ["eve", "default/mallory", "other/trent"] }),
         ];
         let mut file = String::new();
         let issuers = [0, 1].map(|number| {
-            let (issuer, sync) = (
-                start(keystone, &[]),
-                json!({ "admission": admissions[number] }),
-            );
-            let sync = cluster
-                .files
-                .write(&format!("sync{number}.yaml"), sync.to_string());
+            let (issuer, sync) = (start(keystone, &[]), json!({ "admission": admissions[number] }));
+            let sync = cluster.files.write(&format!("sync{number}.yaml"), sync.to_string());
             let flags = ["--allow-domain=default", "--sync-config-file", &sync];
-            let printed = issuer.cluster_config(
-                &cluster,
-                &[&flags[..], &["--prefix", PREFIXES[number]]].concat(),
-            );
-            file += if number == 0 {
-                &printed
-            } else {
-                printed.split_once("jwt:\n").unwrap().1
-            };
-            let flags = [
-                issuer.webhook_flags(&audience),
-                flags.map(String::from).into(),
-            ];
+            let printed = issuer
+                .cluster_config(&cluster, &[&flags[..], &["--prefix", PREFIXES[number]]].concat());
+            file += if number == 0 { &printed } else { printed.split_once("jwt:\n").unwrap().1 };
+            let flags = [issuer.webhook_flags(&audience), flags.map(String::from).into()];
             (issuer, Webhook::start(&keystone.url(), &flags.concat()))
         });
         let file = cluster.files.write("authentication.yaml", file);
         cluster.start_api_server(&[format!("--authentication-config={file}")]);
-        let world = World {
-            cluster,
-            audience,
-            issuers,
-            denied,
-        };
+        let world = World { cluster, audience, issuers, denied };
         for number in [0, 1] {
             wait_until("the API server has the keys", || {
                 world.cluster.accepts(&world.token_with(number, json!({})))
@@ -84,8 +61,7 @@ impl World {
         let issuer = &self.issuers[number].0;
         let sample = issuer.exchange(&TOKEN, &self.audience);
         let map = changes.as_object_mut().unwrap();
-        map.entry("project_id")
-            .or_insert(json!(self.denied.project.id));
+        map.entry("project_id").or_insert(json!(self.denied.project.id));
         KeyCopy::of(&issuer.keys, KeyCopy::file_of(&sample)).sign(&sample, changes)
     }
 
@@ -133,11 +109,7 @@ fn each_key_of_admission_decides_as_at_the_webhook() {
         (1, trust, false),
     ] {
         let token = world.token_with(number, changes.clone());
-        assert_eq!(
-            world.decisions(number, &token),
-            [expected; 2],
-            "{number}: {changes}"
-        );
+        assert_eq!(world.decisions(number, &token), [expected; 2], "{number}: {changes}");
     }
 }
 
@@ -146,19 +118,12 @@ fn each_issuers_names_get_its_prefix_and_reserved_ones_stay_refused() {
     let world = world();
     for (number, prefix) in PREFIXES.into_iter().enumerate() {
         let names = json!({ "username": "keystone:read-only:alice", "groups": ["devs"] });
-        let run = world.cluster.kubectl_as(
-            &world.token_with(number, names),
-            &["auth", "whoami", "-o=json"],
-        );
+        let run = world
+            .cluster
+            .kubectl_as(&world.token_with(number, names), &["auth", "whoami", "-o=json"]);
         let user = &run.success().json()["status"]["userInfo"];
-        assert_eq!(
-            user["username"],
-            format!("{prefix}keystone:read-only:alice")
-        );
-        assert_eq!(
-            user["groups"],
-            json!([format!("{prefix}devs"), "system:authenticated"])
-        );
+        assert_eq!(user["username"], format!("{prefix}keystone:read-only:alice"));
+        assert_eq!(user["groups"], json!([format!("{prefix}devs"), "system:authenticated"]));
         for reserved in [
             json!({ "username": "system:admin" }),
             json!({ "groups": ["devs", " kubeadm:cluster-admins"] }),
@@ -180,14 +145,7 @@ fn print(flag: &str) -> Run {
 
 #[test]
 fn a_prefix_that_could_spell_a_reserved_name_is_refused() {
-    for prefix in [
-        "system:",
-        "system:a:",
-        "sys",
-        "kubeadm:",
-        "keystone:",
-        "key",
-    ] {
+    for prefix in ["system:", "system:a:", "sys", "kubeadm:", "keystone:", "key"] {
         print(&format!("--prefix={prefix}")).failure(2, &["could make a name that starts with"]);
     }
     for prefix in ["", " a:", "a\n", "é:"] {
@@ -198,31 +156,17 @@ fn a_prefix_that_could_spell_a_reserved_name_is_refused() {
 #[test]
 fn a_sync_config_that_cannot_be_enforced_prints_nothing() {
     let files = Scratch::new("sync");
-    let with = |text: &str| {
-        print(&format!(
-            "--sync-config-file={}",
-            files.write("sync.yaml", text)
-        ))
-    };
+    let with =
+        |text: &str| print(&format!("--sync-config-file={}", files.write("sync.yaml", text)));
     let too_many = Vec::from_iter((0..2900).map(|it| format!("{it:032x}")));
     for (text, cause) in [
         ("", "empty"),
-        (
-            "kind: ConfigMap\ndata:\n  syncConfig: |\n    admission: {roles: [a]}",
-            "sync.yaml",
-        ),
+        ("kind: ConfigMap\ndata:\n  syncConfig: |\n    admission: {roles: [a]}", "sync.yaml"),
         ("admission:\n  deny-user: [a]", "sync.yaml:2"),
-        (
-            &json!({ "admission": { "deny-users": too_many } }).to_string(),
-            "too long",
-        ),
+        (&json!({ "admission": { "deny-users": too_many } }).to_string(), "too long"),
     ] {
         assert_eq!(with(text).failure(1, &[cause]).stdout, "");
     }
     let run = with("role-mappings: [{keystone-role: member, groups: [a]}]").success();
-    assert!(
-        run.stderr
-            .contains("role mappings and sync need the webhook"),
-        "{run:?}"
-    );
+    assert!(run.stderr.contains("role mappings and sync need the webhook"), "{run:?}");
 }

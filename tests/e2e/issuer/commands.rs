@@ -12,12 +12,8 @@ use crate::ship::blocks;
 
 #[test]
 fn the_manuals_commands_set_up_an_issuer_a_cluster_and_a_user() {
-    let (keystone, cluster, port, mut home) = (
-        Keystone::shared(),
-        Cluster::prepare(),
-        free_port(),
-        Home::new(),
-    );
+    let (keystone, cluster, port, mut home) =
+        (Keystone::shared(), Cluster::prepare(), free_port(), Home::new());
     let (account, pair, ca) = (
         keystone.admin().account("manual"),
         Authority::shared().issue("issuer"),
@@ -29,10 +25,7 @@ fn the_manuals_commands_set_up_an_issuer_a_cluster_and_a_user() {
     let step = |number: usize| {
         steps[number]
             .trim()
-            .replace(
-                "https://login.example.com",
-                &format!("https://127.0.0.1:{port}"),
-            )
+            .replace("https://login.example.com", &format!("https://127.0.0.1:{port}"))
             .replace("https://keystone.example.com/v3", &keystone.url())
             .replace("https://cluster.example.com:6443", &cluster.url())
             .replace(":443", &format!("127.0.0.1:{port}"))
@@ -43,19 +36,13 @@ fn the_manuals_commands_set_up_an_issuer_a_cluster_and_a_user() {
     };
     let _issuer = Webhook::run(home.command("sh").args(["-c", &step(0)]), port);
     // The manual's issuer has a public CA.
-    home.shell(&format!("{} --issuer-ca-file {ca}", step(1)))
-        .success();
+    home.shell(&format!("{} --issuer-ca-file {ca}", step(1))).success();
     cluster.start_api_server(&[format!(
         "--authentication-config={}",
         home.files.path("authentication.yaml")
     )]);
-    home.set_all(account.openrc(&keystone.url()))
-        .set("OS_CACERT", &ca)
-        .shell(&step(2))
-        .success();
-    wait_until("the API server has the keys", || {
-        home.plugin(&["doctor"]).code == Some(0)
-    });
+    home.set_all(account.openrc(&keystone.url())).set("OS_CACERT", &ca).shell(&step(2)).success();
+    wait_until("the API server has the keys", || home.plugin(&["doctor"]).code == Some(0));
     assert_eq!(home.whoami()["username"], account.user.name);
 }
 
@@ -68,21 +55,11 @@ fn cluster_config_prints_an_audience_for_each_mix() {
          --certificate-authority {} --certificate-authority {both}",
         old.file()
     );
-    let text = Issuer::run(&line.split(' ').collect::<Vec<_>>())
-        .success()
-        .stdout;
-    let starts: Vec<_> = text
-        .lines()
-        .map(|audience| &audience[..audience.len() - 64])
-        .collect();
+    let text = Issuer::run(&line.split(' ').collect::<Vec<_>>()).success().stdout;
+    let starts: Vec<_> = text.lines().map(|audience| &audience[..audience.len() - 64]).collect();
     assert_eq!(
         starts,
-        [
-            "k8s:10.0.0.1:6443/x:",
-            "k8s:10.0.0.1:6443/x:",
-            "k8s:a.test:443:",
-            "k8s:a.test:443:"
-        ]
+        ["k8s:10.0.0.1:6443/x:", "k8s:10.0.0.1:6443/x:", "k8s:a.test:443:", "k8s:a.test:443:"]
     );
     let run = Issuer::run(&[
         "cluster-config",
@@ -108,11 +85,7 @@ fn wrong_flags_are_refused_with_the_cause() {
         (serve.clone(), 1, "new-key"),
         (format!("{serve} --token-ttl=61m"), 2, "--token-ttl"),
         (format!("{serve} --outage-grace=1m"), 2, "--outage-grace"),
-        (
-            format!("{serve} --issuer-url=http://u:s3cret@a.test"),
-            2,
-            "https://",
-        ),
+        (format!("{serve} --issuer-url=http://u:s3cret@a.test"), 2, "https://"),
         (
             format!("{serve} --public-keystone-url=https://u:s3cret@k.test"),
             2,
@@ -124,22 +97,11 @@ fn wrong_flags_are_refused_with_the_cause() {
             "repeat the flag",
         ),
         (config.to_owned(), 2, "who may log in"),
-        (
-            format!("{config} --allow-all --server=http://b.test"),
-            2,
-            "https://",
-        ),
-        (
-            format!("{config} --allow-all --certificate-authority={}", pair.key),
-            2,
-            "CERTIFICATE",
-        ),
+        (format!("{config} --allow-all --server=http://b.test"), 2, "https://"),
+        (format!("{config} --allow-all --certificate-authority={}", pair.key), 2, "CERTIFICATE"),
     ] {
         let run = Issuer::run(&line.split(' ').collect::<Vec<_>>()).failure(code, &[cause]);
-        assert!(
-            run.stdout.is_empty() && !run.stderr.contains("s3cret"),
-            "{run:?}"
-        );
+        assert!(run.stdout.is_empty() && !run.stderr.contains("s3cret"), "{run:?}");
     }
 }
 
@@ -159,28 +121,15 @@ fn check_covers_the_issuer_and_a_webhook_that_trusts_it() {
     let flags = issuer.webhook_flags("a");
     assert!(check(&flags).success().stdout.contains("keys: 1"));
     let without_ca = check(&[flags[0].clone(), flags[2].clone()]).failure(1, &[]);
-    assert!(
-        without_ca.stdout.contains("--issuer-ca-file"),
-        "{without_ca:?}"
-    );
+    assert!(without_ca.stdout.contains("--issuer-ca-file"), "{without_ca:?}");
 
     let own = |keys: &Scratch| {
         check(&[&flags[..2], &[format!("--signing-keys={}", keys.path(""))]].concat())
     };
-    assert!(
-        own(&issuer.keys)
-            .success()
-            .stdout
-            .contains("publishes these keys")
-    );
+    assert!(own(&issuer.keys).success().stdout.contains("publishes these keys"));
     let broken = Scratch::new("keys");
     Issuer::new_key(&broken);
-    assert!(
-        own(&broken)
-            .success()
-            .stdout
-            .contains("other keys than these")
-    );
+    assert!(own(&broken).success().stdout.contains("other keys than these"));
     broken.write("half.pem", "-----BEGIN PRIVATE KEY-----");
     assert!(own(&broken).failure(1, &[]).stdout.contains("half.pem"));
 }
@@ -194,16 +143,12 @@ fn the_runbook_finds_each_binding_that_names_a_user() {
         "clusterrolebinding c --user=carol",
         "clusterrolebinding d --user=keystone:read-only:carol",
     ] {
-        cluster
-            .kubectl_line(&format!("create {binding} --clusterrole=view"))
-            .success();
+        cluster.kubectl_line(&format!("create {binding} --clusterrole=view")).success();
     }
     let mut home = Home::new();
     home.set("KUBECONFIG", cluster.admin_kubeconfig());
     assert_eq!(
-        home.shell(&blocks("docs/operating.md", "sh")[1])
-            .success()
-            .stdout,
+        home.shell(&blocks("docs/operating.md", "sh")[1]).success().stdout,
         "RoleBinding default a\nClusterRoleBinding - c\nClusterRoleBinding - d\n"
     );
 }

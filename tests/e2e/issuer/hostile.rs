@@ -25,10 +25,7 @@ fn nothing_that_a_hostile_cluster_is_sent_works_anywhere_else() {
 
     // On the first cluster's port, with a certificate for its name.
     let address = first.url().replace("https://127.0.0.1", "127.0.0.2");
-    let (authority, received) = (
-        Authority::new("hostile CA"),
-        Arc::new(Mutex::new(Vec::new())),
-    );
+    let (authority, received) = (Authority::new("hostile CA"), Arc::new(Mutex::new(Vec::new())));
     let record = Arc::clone(&received);
     let hostile = Fake::start_tls(
         &address,
@@ -45,26 +42,11 @@ fn nothing_that_a_hostile_cluster_is_sent_works_anywhere_else() {
     let mut stolen = BTreeSet::new();
     // Each entry has the first cluster's name, and says whether each client sends a token.
     for (mut entry, are_sent) in [
-        (
-            json!({ "certificate-authority-data": data(&[&own]) }),
-            [true, true],
-        ),
-        (
-            json!({ "certificate-authority-data": data(&[&theirs]) }),
-            [false, false],
-        ),
-        (
-            json!({ "certificate-authority-data": data(&[&theirs, &own]) }),
-            [true, true],
-        ),
-        (
-            json!({ "certificate-authority-data": data(&[&theirs, &disguised]) }),
-            [false, false],
-        ),
-        (
-            json!({ "certificate-authority": authority.file() }),
-            [true, false],
-        ),
+        (json!({ "certificate-authority-data": data(&[&own]) }), [true, true]),
+        (json!({ "certificate-authority-data": data(&[&theirs]) }), [false, false]),
+        (json!({ "certificate-authority-data": data(&[&theirs, &own]) }), [true, true]),
+        (json!({ "certificate-authority-data": data(&[&theirs, &disguised]) }), [false, false]),
+        (json!({ "certificate-authority": authority.file() }), [true, false]),
         (
             json!({ "certificate-authority": authority.file(), "certificate-authority-data": data(&[&theirs]) }),
             [false, false],
@@ -76,13 +58,8 @@ fn nothing_that_a_hostile_cluster_is_sent_works_anywhere_else() {
         ),
     ] {
         (entry["server"], entry["tls-server-name"]) = (json!(hostile.origin()), json!("127.0.0.1"));
-        edit_kubeconfig(&home, |config| {
-            config["clusters"][0]["cluster"] = entry.clone()
-        });
-        let clients = [
-            ("kubectl".into(), ["get", "--raw=/api"]),
-            (tool("python"), ["-c", PYTHON]),
-        ];
+        edit_kubeconfig(&home, |config| config["clusters"][0]["cluster"] = entry.clone());
+        let clients = [("kubectl".into(), ["get", "--raw=/api"]), (tool("python"), ["-c", PYTHON])];
         for ((program, arguments), is_sent) in clients.into_iter().zip(are_sent) {
             let run = Run::of(home.command(program).args(arguments));
             let requests = std::mem::take(&mut *received.lock().unwrap());
@@ -90,12 +67,9 @@ fn nothing_that_a_hostile_cluster_is_sent_works_anywhere_else() {
                 !format!("{requests:?}").contains("gAAAA")
                     && !format!("{requests:?}").contains(&account.password)
             );
-            let tokens = requests
-                .iter()
-                .filter_map(|request| request.headers.get("authorization"));
-            let tokens: Vec<_> = tokens
-                .map(|header| header.trim_start_matches("Bearer ").to_owned())
-                .collect();
+            let tokens = requests.iter().filter_map(|request| request.headers.get("authorization"));
+            let tokens: Vec<_> =
+                tokens.map(|header| header.trim_start_matches("Bearer ").to_owned()).collect();
             assert_eq!(!tokens.is_empty(), is_sent, "{entry}\n{run:?}");
             stolen.extend(tokens);
         }

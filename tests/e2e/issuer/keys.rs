@@ -14,9 +14,7 @@ use super::{KeyCopy, PATIENT, keystone_token, shared, start, trusting, user_of, 
 use crate::ship::blocks;
 
 fn wait_for_keys(issuer: &Issuer, count: usize) {
-    wait_until("the keys are loaded", || {
-        issuer.server.metric("signing_keys") == count as f64
-    });
+    wait_until("the keys are loaded", || issuer.server.metric("signing_keys") == count as f64);
 }
 
 fn period_of(token: &str) -> u64 {
@@ -39,25 +37,19 @@ fn webhook_of(issuer: &Issuer, audience: &str) -> Webhook {
 
 /// Two replicas with a folder each, behind a balancer that takes them in turn.
 fn replicas(keystone: &Keystone) -> [Issuer; 2] {
-    let (origins, turn) = (
-        Arc::new(OnceLock::<[String; 2]>::new()),
-        AtomicUsize::new(0),
-    );
+    let (origins, turn) = (Arc::new(OnceLock::<[String; 2]>::new()), AtomicUsize::new(0));
     let behind = Arc::clone(&origins);
-    let balancer = Fake::start_tls(
-        "127.0.0.1:0",
-        &Authority::shared().issue("balancer"),
-        move |request| request.relay(&behind.wait()[turn.fetch_add(1, Ordering::SeqCst) % 2]),
-    );
+    let balancer =
+        Fake::start_tls("127.0.0.1:0", &Authority::shared().issue("balancer"), move |request| {
+            request.relay(&behind.wait()[turn.fetch_add(1, Ordering::SeqCst) % 2])
+        });
     let folders = [(); 2].map(|()| Scratch::new("keys"));
     let first = Issuer::new_key(&folders[0]);
     folders[1].write(&first, folders[0].read(&first));
     let flags = [PATIENT[0], PATIENT[1], "--token-ttl=5s"];
     let replicas =
         folders.map(|keys| Issuer::replica(&balancer.origin(), keys, &keystone.url(), &flags));
-    origins
-        .set(replicas.each_ref().map(|it| it.server.url("")))
-        .unwrap();
+    origins.set(replicas.each_ref().map(|it| it.server.url(""))).unwrap();
     replicas
 }
 
@@ -83,9 +75,7 @@ fn slow_two_replicas_come_through_a_rotation_and_a_withdrawal_under_load() {
     // The last token of each replica that the API server took, and the keys that may be refused.
     let (taken, ended) = (Mutex::new([fresh(), fresh()]), Mutex::new(Vec::new()));
     let wait_for = |what, numbers: &[usize], holds: &dyn Fn(&str) -> bool| {
-        wait_until(what, || {
-            numbers.iter().all(|it| holds(&taken.lock().unwrap()[*it]))
-        });
+        wait_until(what, || numbers.iter().all(|it| holds(&taken.lock().unwrap()[*it])));
     };
     let operator = || {
         let second = add_key(replicas, 2);
@@ -111,9 +101,7 @@ fn slow_two_replicas_come_through_a_rotation_and_a_withdrawal_under_load() {
         replicas.iter().for_each(|it| wait_for_keys(it, 1));
 
         let due = period_of(&fresh()) + 2;
-        wait_for("two periods have begun", &[0, 1], &|it| {
-            period_of(it) >= due
-        });
+        wait_for("two periods have begun", &[0, 1], &|it| period_of(it) >= due);
         let trusted = [&first, &second, &third].map(is_trusted);
         assert_eq!(trusted, [false, false, true]);
     };
@@ -159,10 +147,7 @@ fn the_manuals_step_ends_a_withdrawn_key_at_once() {
 
 #[test]
 fn the_last_key_is_withdrawn_and_replaced_beside_a_stray_file() {
-    let (issuer, token) = (
-        start(Keystone::shared(), &[]),
-        keystone_token(Keystone::shared()),
-    );
+    let (issuer, token) = (start(Keystone::shared(), &[]), keystone_token(Keystone::shared()));
     let (webhook, old) = (webhook_of(&issuer, "a"), issuer.exchange(&token, "a"));
     assert_eq!(webhook.review(&old)["authenticated"], true);
 
@@ -172,56 +157,33 @@ fn the_last_key_is_withdrawn_and_replaced_beside_a_stray_file() {
     let (status, reply) = issuer.post(Issuer::form(&token, "a"));
     assert_eq!(
         (status, &reply["error_description"], issuer.get("/keys")),
-        (
-            503,
-            &json!("the issuer has no signing key"),
-            json!({ "keys": [] })
-        )
+        (503, &json!("the issuer has no signing key"), json!({ "keys": [] }))
     );
-    assert!(
-        issuer.server.serves("/readyz/login"),
-        "it must be asked for its keys"
-    );
+    assert!(issuer.server.serves("/readyz/login"), "it must be asked for its keys");
     webhook.review(&with_unknown_key(&old));
     assert_eq!(webhook.review(&old)["authenticated"], false);
 
     let file = Issuer::new_key(&issuer.keys);
-    let mode = fs::metadata(issuer.keys.path(&file))
-        .unwrap()
-        .permissions()
-        .mode();
+    let mode = fs::metadata(issuer.keys.path(&file)).unwrap().permissions().mode();
     assert_eq!(mode & 0o777, 0o600);
     wait_for_keys(&issuer, 1);
     let new = issuer.exchange(&token, "a");
     assert_eq!(KeyCopy::file_of(&new), file);
     let review = webhook.review(&new);
-    assert!(
-        review["authenticated"] == true || review["error"].is_string(),
-        "{review}"
-    );
+    assert!(review["authenticated"] == true || review["error"].is_string(), "{review}");
 }
 
 #[test]
 fn a_broken_key_file_is_reported_without_its_text() {
-    let (issuer, token) = (
-        start(Keystone::shared(), &["-v=9"]),
-        keystone_token(Keystone::shared()),
-    );
-    let key = KeyCopy::of(
-        &issuer.keys,
-        KeyCopy::file_of(&issuer.exchange(&token, "a")),
-    );
+    let (issuer, token) =
+        (start(Keystone::shared(), &["-v=9"]), keystone_token(Keystone::shared()));
+    let key = KeyCopy::of(&issuer.keys, KeyCopy::file_of(&issuer.exchange(&token, "a")));
     let is_failing = || issuer.server.metric("signing_keys_reload_failing") == 1.0;
-    issuer
-        .keys
-        .write(&key.file, &key.text[..key.text.len() - 60]);
+    issuer.keys.write(&key.file, &key.text[..key.text.len() - 60]);
     wait_until("the fault is seen", is_failing);
     assert!(key.signed(&issuer.exchange(&token, "a")));
     let log = issuer.server.log();
-    assert!(
-        log.contains(&key.file) && !log.contains(key.text.lines().nth(3).unwrap()),
-        "{log}"
-    );
+    assert!(log.contains(&key.file) && !log.contains(key.text.lines().nth(3).unwrap()), "{log}");
     issuer.keys.write(&key.file, &key.text);
     wait_until("it is mended", || !is_failing());
 }

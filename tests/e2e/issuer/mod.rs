@@ -53,28 +53,17 @@ fn keystone_token(keystone: &Keystone) -> String {
 /// A new user of the shared Keystone, whose context is for `server`.
 fn user_of(issuer: &Issuer, server: &str) -> (Account, Home) {
     let (account, mut home) = (Keystone::shared().admin().account("alice"), Home::new());
-    issuer.set_up(
-        home.set_all(account.openrc(&Keystone::shared().url())),
-        server,
-    );
+    issuer.set_up(home.set_all(account.openrc(&Keystone::shared().url())), server);
     (account, home)
 }
 
 #[track_caller]
 fn cluster_token(home: &Home) -> String {
-    home.plugin(&["token", "--for-cluster"])
-        .success()
-        .stdout
-        .trim()
-        .to_owned()
+    home.plugin(&["token", "--for-cluster"]).success().stdout.trim().to_owned()
 }
 
 fn with_header(token: &str, header: &Value) -> String {
-    format!(
-        "{}.{}",
-        URL_SAFE_NO_PAD.encode(header.to_string()),
-        token.split_once('.').unwrap().1
-    )
+    format!("{}.{}", URL_SAFE_NO_PAD.encode(header.to_string()), token.split_once('.').unwrap().1)
 }
 
 /// A copy of a signing key, for tokens that no issuer would give.
@@ -120,10 +109,7 @@ impl KeyCopy {
 
 /// Changes the kubeconfig, and writes it back as JSON.
 fn edit_kubeconfig(home: &Home, edit: impl FnOnce(&mut Value)) {
-    let mut config = home
-        .kubectl(&["config", "view", "--raw", "--output=json"])
-        .success()
-        .json();
+    let mut config = home.kubectl(&["config", "view", "--raw", "--output=json"]).success().json();
     edit(&mut config);
     home.files.write(".kube/config", config.to_string());
 }

@@ -14,10 +14,7 @@ use super::{cluster_token, edit_kubeconfig, shared, start, user_of};
 fn exec(home: &Home, cluster: &Value, arguments: &[&str]) -> Run {
     let spec = json!({ "interactive": false, "cluster": cluster });
     let info = json!({ "apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "spec": spec });
-    let run = home
-        .clone()
-        .set("KUBERNETES_EXEC_INFO", info.to_string())
-        .plugin(arguments);
+    let run = home.clone().set("KUBERNETES_EXEC_INFO", info.to_string()).plugin(arguments);
     assert!(!run.stderr.contains("gAAAA"), "{run:?}");
     assert!(run.code == Some(0) || run.stdout.is_empty(), "{run:?}");
     run
@@ -39,39 +36,26 @@ fn fake_issuer(
     auth_urls: Value,
     answer: impl Fn(&Request) -> Answer + Send + Sync + 'static,
 ) -> Fake {
-    Fake::start_tls(
-        "127.0.0.1:0",
-        &Authority::shared().issue("issuer"),
-        move |request| match &*request.method {
-            "GET" => Answer::json(
-                200,
-                &json!({ "issuer": "fake", "keystone_auth_urls": auth_urls }),
-            ),
+    Fake::start_tls("127.0.0.1:0", &Authority::shared().issue("issuer"), move |request| {
+        match &*request.method {
+            "GET" => {
+                Answer::json(200, &json!({ "issuer": "fake", "keystone_auth_urls": auth_urls }))
+            }
             _ => answer(request),
-        },
-    )
+        }
+    })
 }
 
 #[test]
 fn an_issuer_gets_a_token_only_if_it_lists_the_logins_keystone() {
     let (ours, theirs) = (Keystone::shared().origin(), "https://other.test/v3");
     for (listed, requests, said) in [
-        (
-            json!([theirs]),
-            1,
-            vec![theirs, &ours, "--public-keystone-url"],
-        ),
+        (json!([theirs]), 1, vec![theirs, &ours, "--public-keystone-url"]),
         (Value::Null, 1, vec!["upgrade"]),
-        (
-            json!([theirs, "no URL", format!("{ours}/")]),
-            2,
-            vec!["is failing"],
-        ),
+        (json!([theirs, "no URL", format!("{ours}/")]), 2, vec!["is failing"]),
     ] {
-        let (issuer, mut home) = (
-            fake_issuer(listed, |_| Answer::text(500, "")),
-            user(&Keystone::shared().url()),
-        );
+        let (issuer, mut home) =
+            (fake_issuer(listed, |_| Answer::text(500, "")), user(&Keystone::shared().url()));
         exec(home.set("OS_ISSUER_URL", issuer.origin()), &entry(), &[]).failure(1, &said);
         assert_eq!(issuer.requests(), requests);
     }
@@ -81,12 +65,7 @@ fn an_issuer_gets_a_token_only_if_it_lists_the_logins_keystone() {
 fn a_cluster_that_has_had_a_cluster_token_gets_a_keystone_token_only_by_the_flag() {
     for cache in ["--cache=file", "--cache=none"] {
         let mut home = user(&Keystone::shared().url());
-        exec(
-            home.set("OS_ISSUER_URL", &shared().0.url),
-            &entry(),
-            &[cache],
-        )
-        .success();
+        exec(home.set("OS_ISSUER_URL", &shared().0.url), &entry(), &[cache]).success();
         home.plugin(&["logout", "--all"]).success();
         home.unset("OS_ISSUER_URL");
         for same in [
@@ -98,12 +77,8 @@ fn a_cluster_that_has_had_a_cluster_token_gets_a_keystone_token_only_by_the_flag
         home.plugin(&["kubeconfig", "--server=https://cluster.test", cache])
             .failure(2, &["--plain-token"]);
         exec(&home, &json!({ "server": "https://other.test" }), &[cache]).success();
-        let reply = exec(&home, &entry(), &[cache, "--plain-token"])
-            .success()
-            .json();
-        let token = Keystone::shared()
-            .admin()
-            .inspect(reply["status"]["token"].as_str().unwrap());
+        let reply = exec(&home, &entry(), &[cache, "--plain-token"]).success().json();
+        let token = Keystone::shared().admin().inspect(reply["status"]["token"].as_str().unwrap());
         assert!(token.unwrap()["OS-TRUST:trust"].is_object());
     }
 }
@@ -111,42 +86,30 @@ fn a_cluster_that_has_had_a_cluster_token_gets_a_keystone_token_only_by_the_flag
 #[test]
 fn a_kubectl_under_exec_has_the_logins_issuer() {
     let ((issuer, cluster), mut home) = (shared(), user(&Keystone::shared().url()));
-    home.set("OS_ISSUER_URL", &issuer.url)
-        .use_cluster(cluster, "v1", &[]);
+    home.set("OS_ISSUER_URL", &issuer.url).use_cluster(cluster, "v1", &[]);
     edit_kubeconfig(&home, |config| {
         config["users"][0]["user"]["exec"]["provideClusterInfo"] = json!(true)
     });
-    home.plugin(&["exec", "--", "kubectl", "auth", "whoami"])
-        .success();
+    home.plugin(&["exec", "--", "kubectl", "auth", "whoami"]).success();
 }
 
 #[test]
 fn a_client_that_asks_before_each_call_causes_one_exchange_in_ten_seconds_and_waits_briefly() {
-    let (real, hangs) = (
-        start(Keystone::shared(), &[]),
-        Arc::new(AtomicBool::new(false)),
-    );
+    let (real, hangs) = (start(Keystone::shared(), &[]), Arc::new(AtomicBool::new(false)));
     let (origin, is_hanging) = (real.url.clone(), Arc::clone(&hangs));
-    let issuer = fake_issuer(
-        json!([Keystone::shared().url()]),
-        move |request| match is_hanging.load(Ordering::SeqCst) {
+    let issuer = fake_issuer(json!([Keystone::shared().url()]), move |request| {
+        match is_hanging.load(Ordering::SeqCst) {
             true => Answer::Silence,
             false => request.relay(&origin),
-        },
-    );
+        }
+    });
     let mut home = user(&Keystone::shared().url());
     home.set("OS_ISSUER_URL", issuer.origin());
     let ask = || exec(&home, &entry(), &[]).success();
-    let mut tokens: Vec<_> = (0..31)
-        .map(|_| ask().json()["status"]["token"].take())
-        .collect();
+    let mut tokens: Vec<_> = (0..31).map(|_| ask().json()["status"]["token"].take()).collect();
     tokens.dedup();
     assert_eq!(real.issued(), tokens.len() as f64);
-    let issued_at = |token: &Value| {
-        jwt_parts(token.as_str().unwrap())[1]["iat"]
-            .as_i64()
-            .unwrap()
-    };
+    let issued_at = |token: &Value| jwt_parts(token.as_str().unwrap())[1]["iat"].as_i64().unwrap();
     assert!(tokens.is_sorted_by(|old, new| issued_at(old) + 10 <= issued_at(new)));
 
     hangs.store(true, Ordering::SeqCst);
@@ -169,14 +132,8 @@ fn no_answer_of_an_issuer_makes_it_fall_back() {
     let cases: [(Script, &str); 7] = [
         (|_| Answer::text(503, ""), "is failing"),
         (|_| Answer::text(401, ""), "does not answer like an issuer"),
-        (
-            |_| Answer::text(200, "<html>"),
-            "does not answer like an issuer",
-        ),
-        (
-            |_| Answer::text(307, "").with_header("Location", "/elsewhere"),
-            "issuer",
-        ),
+        (|_| Answer::text(200, "<html>"), "does not answer like an issuer"),
+        (|_| Answer::text(307, "").with_header("Location", "/elsewhere"), "issuer"),
         (
             |_| {
                 Answer::json(
@@ -197,12 +154,8 @@ fn no_answer_of_an_issuer_makes_it_fall_back() {
         let issuer = fake_issuer(json!([tap.url]), answer);
         let mut home = user(&tap.url);
         let login = home.plugin(&["token"]).success().stdout;
-        exec(
-            home.unset("OS_PASSWORD"),
-            &entry(),
-            &["--os-issuer-url", &issuer.origin()],
-        )
-        .failure(1, &[cause, &issuer.origin()]);
+        exec(home.unset("OS_PASSWORD"), &entry(), &["--os-issuer-url", &issuer.origin()])
+            .failure(1, &[cause, &issuer.origin()]);
         assert_eq!(issuer.requests(), 2, "{cause}");
         assert_eq!(home.plugin(&["token"]).success().stdout, login, "it stays");
     }
@@ -213,25 +166,14 @@ fn no_answer_of_an_issuer_makes_it_fall_back() {
 
 #[test]
 fn a_missing_or_wrong_setting_is_an_error() {
-    let (home, issuer) = (
-        user(&Keystone::shared().url()),
-        format!("--os-issuer-url={}", shared().0.url),
-    );
+    let (home, issuer) =
+        (user(&Keystone::shared().url()), format!("--os-issuer-url={}", shared().0.url));
     home.plugin(&["login"]).success();
     exec(&home, &entry(), &[&issuer]).success();
-    exec(&home, &Value::Null, &[&issuer]).failure(
-        2,
-        &[
-            "provideClusterInfo",
-            "--for-cluster --output=exec-credential",
-        ],
-    );
-    exec(
-        &home,
-        &json!({ "server": "http://cluster.test" }),
-        &[&issuer],
-    )
-    .failure(2, &["not a plain https:// URL"]);
+    exec(&home, &Value::Null, &[&issuer])
+        .failure(2, &["provideClusterInfo", "--for-cluster --output=exec-credential"]);
+    exec(&home, &json!({ "server": "http://cluster.test" }), &[&issuer])
+        .failure(2, &["not a plain https:// URL"]);
     for wrong in ["http://127.0.0.1", "issuer.test", ""] {
         exec(&home, &entry(), &[&format!("--os-issuer-url={wrong}")]).failure(2, &["issuer"]);
     }
@@ -240,10 +182,7 @@ fn a_missing_or_wrong_setting_is_an_error() {
 
 #[test]
 fn the_issuer_comes_from_no_other_cloud_and_from_no_file_that_was_only_found() {
-    let (keystone, account) = (
-        Keystone::shared(),
-        Keystone::shared().admin().account("alice"),
-    );
+    let (keystone, account) = (Keystone::shared(), Keystone::shared().admin().account("alice"));
     let thief = Fake::start_tls("127.0.0.1:0", &Authority::shared().issue("thief"), |_| {
         Answer::text(500, "")
     });
@@ -253,30 +192,18 @@ fn the_issuer_comes_from_no_other_cloud_and_from_no_file_that_was_only_found() {
     };
 
     let mut home = Home::new();
-    home.files
-        .write(".config/openstack/clouds.yaml", clouds(&shared().0.url));
-    home.set("OS_AUTH_URL", "https://other.test/v3")
-        .set("OS_ISSUER_URL", thief.origin());
+    home.files.write(".config/openstack/clouds.yaml", clouds(&shared().0.url));
+    home.set("OS_AUTH_URL", "https://other.test/v3").set("OS_ISSUER_URL", thief.origin());
     let mut cluster = entry();
     cluster["config"] = json!({ "issuer_url": thief.origin() });
-    assert!(
-        exec(&home, &cluster, &["--os-cloud=lab"])
-            .success()
-            .stdout
-            .contains(r#""eyJ"#)
-    );
+    assert!(exec(&home, &cluster, &["--os-cloud=lab"]).success().stdout.contains(r#""eyJ"#));
 
     // As after sourcing an openrc that has an issuer, and then one that has none.
     let mut home = user(&keystone.url());
-    home.plugin(&["kubeconfig", "--server=https://cluster.test"])
-        .success();
+    home.plugin(&["kubeconfig", "--server=https://cluster.test"]).success();
     home.set("OS_ISSUER_URL", thief.origin());
-    for command in [
-        &["token", "--for-cluster"],
-        &["kubeconfig", "--namespace=web"],
-    ] {
-        home.plugin(command)
-            .failure(2, &["OS_ISSUER_URL", "takes no issuer from a variable"]);
+    for command in [&["token", "--for-cluster"], &["kubeconfig", "--namespace=web"]] {
+        home.plugin(command).failure(2, &["OS_ISSUER_URL", "takes no issuer from a variable"]);
     }
 
     let home = Home::new();
@@ -290,17 +217,11 @@ fn the_issuer_comes_from_no_other_cloud_and_from_no_file_that_was_only_found() {
 fn through_an_outage_and_a_401_kubectl_sends_only_cluster_tokens() {
     let received = Arc::new(Mutex::new(Vec::new()));
     let record = Arc::clone(&received);
-    let cluster = Fake::start_tls(
-        "127.0.0.1:0",
-        &Authority::shared().issue("cluster"),
-        move |request| {
-            record
-                .lock()
-                .unwrap()
-                .extend(request.headers.get("authorization").cloned());
+    let cluster =
+        Fake::start_tls("127.0.0.1:0", &Authority::shared().issue("cluster"), move |request| {
+            record.lock().unwrap().extend(request.headers.get("authorization").cloned());
             Answer::json(401, &json!({}))
-        },
-    );
+        });
     let issuer = start(Keystone::shared(), &[]);
     let (_, home) = user_of(&issuer, &cluster.origin());
     let get = || home.kubectl(&["get", "pods"]);
@@ -321,11 +242,7 @@ fn through_an_outage_and_a_401_kubectl_sends_only_cluster_tokens() {
 
     let received = received.lock().unwrap();
     assert!(count > 1 && received.len() == count);
-    assert!(
-        received
-            .iter()
-            .all(|header| header.starts_with("Bearer eyJ"))
-    );
+    assert!(received.iter().all(|header| header.starts_with("Bearer eyJ")));
 }
 
 #[test]
@@ -346,33 +263,14 @@ fn kubeconfig_drops_an_issuer_only_when_it_is_told_to() {
         home.plugin(change);
         assert!(cluster.accepts(&cluster_token(&home)));
     }
-    let own = home
-        .kubectl(&["config", "current-context"])
-        .success()
-        .stdout;
-    let onto_own = [
-        "kubeconfig",
-        "--from-context=plain",
-        "--context",
-        own.trim(),
-    ];
-    home.plugin(&[
-        "kubeconfig",
-        "--from-context",
-        own.trim(),
-        "--context=plain",
-        "--plain-token",
-    ])
-    .success();
+    let own = home.kubectl(&["config", "current-context"]).success().stdout;
+    let onto_own = ["kubeconfig", "--from-context=plain", "--context", own.trim()];
+    home.plugin(&["kubeconfig", "--from-context", own.trim(), "--context=plain", "--plain-token"])
+        .success();
     let whole = home.files.read(".kube/config");
-    home.files.write(
-        ".kube/config",
-        whole.replace("--plain-token", "--timeout=30"),
-    );
-    home.plugin(&onto_own)
-        .failure(2, &["would get a Keystone token"]);
-    home.files
-        .write(".kube/config", whole.replace("--pinned", "--mistyped"));
+    home.files.write(".kube/config", whole.replace("--plain-token", "--timeout=30"));
+    home.plugin(&onto_own).failure(2, &["would get a Keystone token"]);
+    home.files.write(".kube/config", whole.replace("--pinned", "--mistyped"));
     home.plugin(&[
         "kubeconfig",
         "--pinned",
@@ -384,10 +282,5 @@ fn kubeconfig_drops_an_issuer_only_when_it_is_told_to() {
     home.files.write(".kube/config", whole);
 
     home.plugin(&["kubeconfig", "--plain-token"]).success();
-    assert!(
-        Keystone::shared()
-            .admin()
-            .inspect(&cluster_token(&home))
-            .is_some()
-    );
+    assert!(Keystone::shared().admin().inspect(&cluster_token(&home)).is_some());
 }

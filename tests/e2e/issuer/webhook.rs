@@ -25,11 +25,7 @@ fn verifier(
     let given = usual.chunks(2).filter(|pair| !pair[1].is_empty()).flatten();
     let mut command = Command::new(webhook_binary());
     Webhook::run(
-        command
-            .env_clear()
-            .args(given)
-            .args(issuer.webhook_flags(audience))
-            .args(flags),
+        command.env_clear().args(given).args(issuer.webhook_flags(audience)).args(flags),
         port,
     )
 }
@@ -39,10 +35,7 @@ fn both_kinds_of_token_give_one_identity_under_the_webhooks_own_rules() {
     let (keystone, issuer) = (Keystone::shared(), &shared().0);
     let admin = keystone.admin();
     let account = admin.account("alice");
-    admin.add_to_group(
-        &account.user,
-        &admin.group(&unique("team"), &account.domain),
-    );
+    admin.add_to_group(&account.user, &admin.group(&unique("team"), &account.domain));
     let sync = json!({ "role-mappings": [{ "keystone-role": "member", "groups": ["mapped"] }] });
     let sync = Scratch::new("sync").write("sync.yaml", sync.to_string());
     let flags = [
@@ -60,10 +53,7 @@ fn both_kinds_of_token_give_one_identity_under_the_webhooks_own_rules() {
     let without_groups = verifier(issuer, AUDIENCE, Some(&keystone.url()), &without_groups);
 
     let credential = admin.application_credential(&account, json!({}));
-    for token in [
-        admin.token(&account),
-        admin.application_credential_token(&credential),
-    ] {
+    for token in [admin.token(&account), admin.application_credential_token(&credential)] {
         let jwt = issuer.exchange(&token, AUDIENCE);
         assert_eq!(without_groups.review(&jwt), without_groups.review(&token));
         let status = webhook.review(&jwt);
@@ -72,12 +62,7 @@ fn both_kinds_of_token_give_one_identity_under_the_webhooks_own_rules() {
             status["user"]["username"], account.user.name,
             "its domain is not this webhook's home"
         );
-        assert!(
-            status["user"]["groups"]
-                .as_array()
-                .unwrap()
-                .contains(&json!("mapped"))
-        );
+        assert!(status["user"]["groups"].as_array().unwrap().contains(&json!("mapped")));
     }
     let stranger = issuer.exchange(&keystone_token(keystone), AUDIENCE);
     assert_eq!(webhook.review(&stranger), json!({ "authenticated": false }));
@@ -86,12 +71,7 @@ fn both_kinds_of_token_give_one_identity_under_the_webhooks_own_rules() {
 #[test]
 fn kubectl_logs_in_through_a_webhook_that_has_no_keystone() {
     let (issuer, cluster) = (&shared().0, SpareCluster::take());
-    let webhook = verifier(
-        issuer,
-        &Issuer::audience(&cluster.url()),
-        None,
-        &["--allow-all"],
-    );
+    let webhook = verifier(issuer, &Issuer::audience(&cluster.url()), None, &["--allow-all"]);
     let cluster = cluster.asking(&webhook);
     let (account, home) = user_of(issuer, &cluster.url());
     assert_eq!(

@@ -28,19 +28,14 @@ fn user_behind(
 
 fn check(home: &Home, url: &str) -> Run {
     let server = Webhook::command(&webhook_binary(), 0, url);
-    Run::of(
-        home.command(webhook_binary())
-            .args(["check", "--allow-all"])
-            .args(server.get_args()),
-    )
+    Run::of(home.command(webhook_binary()).args(["check", "--allow-all"]).args(server.get_args()))
 }
 
 #[test]
 fn a_401_in_html_is_a_refusal_and_the_password_is_sent_once() {
     let (front, _, home) = user_behind(|_| Some(Answer::text(401, "<h1>Unauthorized</h1>")));
     home.use_cluster(Cluster::shared(), "v1", &[]);
-    home.kubectl(&["get", "pods"])
-        .failure(1, &["the password from OS_PASSWORD is wrong"]);
+    home.kubectl(&["get", "pods"]).failure(1, &["the password from OS_PASSWORD is wrong"]);
     assert_eq!(front.requests(), 1);
 }
 
@@ -57,12 +52,7 @@ fn a_redirect_to_the_version_with_a_slash_does_no_harm() {
     let to_slash = || Answer::text(301, "").with_header("Location", "/v3/");
     let (front, _, home) = user_behind(move |request| request.is_for_version().then(to_slash));
     home.use_cluster(Cluster::shared(), "v1", &[]);
-    assert!(
-        home.plugin(&["doctor"])
-            .success()
-            .stdout
-            .contains("Keystone v3.")
-    );
+    assert!(home.plugin(&["doctor"]).success().stdout.contains("Keystone v3."));
     check(&home, &front.url()).success();
 }
 
@@ -84,10 +74,7 @@ fn a_cloud_that_forbids_listing_groups_works_with_the_flag_that_the_error_names(
     let forbid = || Answer::keystone_error(403, "Not authorized: identity:list_groups_for_user.");
     let (front, account, _) =
         user_behind(move |request| request.target.ends_with("/groups").then(forbid));
-    let (token, flag) = (
-        Keystone::shared().admin().token(&account),
-        "--keystone-groups=false",
-    );
+    let (token, flag) = (Keystone::shared().admin().token(&account), "--keystone-groups=false");
     let failed = Webhook::start(&front.url(), &["--allow-all"]).review(&token);
     assert!(failed["error"].as_str().unwrap().contains(flag), "{failed}");
     let review =
@@ -120,13 +107,7 @@ fn a_token_of_64_kib_goes_from_the_login_through_the_cache_to_the_webhook() {
 
     let webhook = Webhook::start(&Keystone::shared().url(), &["--allow-all"]);
     let failed = webhook.review(&token[..20_000]);
-    assert!(
-        failed["error"]
-            .as_str()
-            .unwrap()
-            .contains("a token of 20000 bytes"),
-        "{failed}"
-    );
+    assert!(failed["error"].as_str().unwrap().contains("a token of 20000 bytes"), "{failed}");
     for _ in 0..3 {
         webhook.review(&format!("{token}="));
     }
@@ -140,11 +121,7 @@ fn federated(auth_type: &str) -> Home {
 }
 
 fn start_login(home: &Home) -> Running {
-    Running::start(
-        home.command("kubectl-keystone")
-            .arg("login")
-            .stdin(Stdio::null()),
-    )
+    Running::start(home.command("kubectl-keystone").arg("login").stdin(Stdio::null()))
 }
 
 #[test]
@@ -171,9 +148,7 @@ fn a_device_login_works_in_the_dialect_of_ad_fs() {
         fields["expires_in"] = fields["expires_in"].to_string().into();
         Answer::json(200, &fields)
     });
-    let discovery = http_client()
-        .get(Federation::shared().discovery_url())
-        .send();
+    let discovery = http_client().get(Federation::shared().discovery_url()).send();
     let discovery: Value = discovery.unwrap().json().unwrap();
     let endpoint = discovery["device_authorization_endpoint"].as_str().unwrap();
     let mut home = federated("v3oidcdeviceauthz");
@@ -192,16 +167,10 @@ fn a_device_login_works_in_the_dialect_of_ad_fs() {
 
 #[test]
 fn a_redirect_uri_without_a_port_gets_a_free_one() {
-    let homes = [(); 2].map(|()| {
-        federated("v3oidcauthcode")
-            .set("OS_REDIRECT_URI", "http://localhost")
-            .clone()
-    });
+    let homes = [(); 2]
+        .map(|()| federated("v3oidcauthcode").set("OS_REDIRECT_URI", "http://localhost").clone());
     let logins = homes.each_ref().map(start_login);
-    for (login, page) in logins
-        .into_iter()
-        .zip(homes.each_ref().map(browser::first_tab))
-    {
+    for (login, page) in logins.into_iter().zip(homes.each_ref().map(browser::first_tab)) {
         browser::log_in(&page, &[]);
         login.finish().success();
     }

@@ -13,10 +13,8 @@ use keystone_stack::{Keystone, Process, Run, Scratch, free_port, repository, too
 /// The files of `certificates.py`.
 fn certificates() -> &'static Scratch {
     static FILES: LazyLock<Scratch> = LazyLock::new(|| {
-        let (files, script) = (
-            Scratch::new("certificates"),
-            repository().join("tests/stack/certificates.py"),
-        );
+        let (files, script) =
+            (Scratch::new("certificates"), repository().join("tests/stack/certificates.py"));
         Run::of(Command::new(tool("python")).arg(script).arg(files.root())).success();
         files
     });
@@ -46,10 +44,7 @@ impl Middlebox {
     /// Before the shared Keystone.
     fn front(flags: &str) -> Self {
         let origin = Keystone::shared().origin();
-        Self::proxy(&format!(
-            "--to={} {flags}",
-            origin.rsplit(':').next().unwrap()
-        ))
+        Self::proxy(&format!("--to={} {flags}", origin.rsplit(':').next().unwrap()))
     }
 
     fn proxied(&self) -> usize {

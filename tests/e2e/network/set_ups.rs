@@ -73,12 +73,8 @@ const SET_UPS: &[SetUp] = &[
 /// It gives what is wrong.
 fn assert_each_set_up(check: impl Fn(&SetUp, &Home, &dyn Fn() -> usize) -> Option<String>) {
     let account = Keystone::shared().admin().account("roaming");
-    let proxies = [
-        ("PROXY", ""),
-        ("GUARDED", "--login=me:p@ss"),
-        ("SECURE", PLAIN),
-    ]
-    .map(|(name, flags)| (name, Middlebox::proxy(flags)));
+    let proxies = [("PROXY", ""), ("GUARDED", "--login=me:p@ss"), ("SECURE", PLAIN)]
+        .map(|(name, flags)| (name, Middlebox::proxy(flags)));
     let ports = proxies.iter().map(|(name, proxy)| (*name, proxy.port));
     let ports: Vec<_> = ports.chain([("DEAD", free_port())]).collect();
     let (mut fronts, mut faults) = (HashMap::new(), Vec::new());
@@ -91,19 +87,12 @@ fn assert_each_set_up(check: impl Fn(&SetUp, &Home, &dyn Fn() -> usize) -> Optio
             };
             home.set(name, value);
         }
-        let port = fronts
-            .entry(front)
-            .or_insert_with(|| Middlebox::front(front))
-            .port;
+        let port = fronts.entry(front).or_insert_with(|| Middlebox::front(front)).port;
         let scheme = if front.is_empty() { "http" } else { "https" };
-        let host = home
-            .variables()
-            .get("HOST")
-            .map_or("localhost", String::as_str);
+        let host = home.variables().get("HOST").map_or("localhost", String::as_str);
         home.set_all(account.openrc(&format!("{scheme}://{host}:{port}/v3")));
-        let fault = check(set_up, &home, &|| {
-            proxies.iter().map(|(_, proxy)| proxy.proxied()).sum()
-        });
+        let fault =
+            check(set_up, &home, &|| proxies.iter().map(|(_, proxy)| proxy.proxied()).sum());
         faults.extend(fault.map(|fault| format!("{set_up:?}: {fault}")));
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
@@ -127,23 +116,12 @@ fn fault_of(
 #[test]
 fn the_plugin_doctor_and_the_webhook_connect_or_give_the_true_cause() {
     assert_each_set_up(|&(_, variables, expected, _), home, proxied| {
-        let plugin = |command| {
-            fault_of(
-                home.command("kubectl-keystone").arg(command),
-                expected,
-                proxied,
-            )
-        };
+        let plugin =
+            |command| fault_of(home.command("kubectl-keystone").arg(command), expected, proxied);
         let server = Webhook::command(&webhook_binary(), 0, &home.variables()["OS_AUTH_URL"]);
-        let ca = home
-            .variables()
-            .get("OS_CACERT")
-            .map(|path| format!("--keystone-ca-file={path}"));
+        let ca = home.variables().get("OS_CACERT").map(|path| format!("--keystone-ca-file={path}"));
         let mut check = home.command(webhook_binary());
-        check
-            .args(["check", "--allow-all"])
-            .args(server.get_args())
-            .args(ca);
+        check.args(["check", "--allow-all"]).args(server.get_args()).args(ca);
         let is_for_webhook = !variables.contains("OS_INSECURE") && !variables.contains("OS_CERT");
         plugin("token")
             .or_else(|| matches!(expected, Refused(_)).then(|| plugin("doctor"))?)
@@ -157,19 +135,13 @@ fn the_openstack_command_does_as_the_table_says() {
     let index = Scratch::new("plugins");
     assert_each_set_up(|&(_, variables, ours, logs_in), home, proxied| {
         let mut command = home.command(tool("openstack"));
-        command
-            .env("PYTHONPATH", tool("pysocks"))
-            .env("XDG_CACHE_HOME", index.root());
+        command.env("PYTHONPATH", tool("pysocks")).env("XDG_CACHE_HOME", index.root());
         command.args(variables.contains("OS_INSECURE").then_some("--insecure"));
         let expected = match (logs_in, ours) {
             (false, _) => Refused(&[]),
             (true, Proxied) => Proxied,
             (true, _) => Direct,
         };
-        fault_of(
-            command.args(["token", "issue", "--os-auth-type=v3password"]),
-            expected,
-            proxied,
-        )
+        fault_of(command.args(["token", "issue", "--os-auth-type=v3password"]), expected, proxied)
     });
 }

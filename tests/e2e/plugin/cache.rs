@@ -16,19 +16,13 @@ fn kubectl_is_told_when_to_come_back_and_the_files_are_private() {
     let reply = reply.json();
     assert_eq!(
         (&reply["kind"], &reply["apiVersion"]),
-        (
-            &json!("ExecCredential"),
-            &json!("client.authentication.k8s.io/v1")
-        )
+        (&json!("ExecCredential"), &json!("client.authentication.k8s.io/v1"))
     );
     let token = text(&reply["status"]["token"]);
     let time = |value| text(value).parse::<DateTime<Utc>>().unwrap();
     let body = user.admin.inspect(&token).unwrap();
     let margin = time(&body["expires_at"]) - time(&reply["status"]["expirationTimestamp"]);
-    assert!(
-        (TimeDelta::seconds(290)..TimeDelta::seconds(310)).contains(&margin),
-        "{margin}"
-    );
+    assert!((TimeDelta::seconds(290)..TimeDelta::seconds(310)).contains(&margin), "{margin}");
 
     user.home.unset("OS_PASSWORD");
     assert_ne!(user.token(&[]), token);
@@ -52,10 +46,8 @@ fn parallel_callers_share_one_login() {
     let user = User::new();
     let start = |_| Running::start(user.home.command("kubectl-keystone").stdin(Stdio::null()));
     let callers: Vec<_> = (0..16).map(start).collect();
-    let mut tokens: Vec<_> = callers
-        .into_iter()
-        .map(|caller| credential(caller.finish()))
-        .collect();
+    let mut tokens: Vec<_> =
+        callers.into_iter().map(|caller| credential(caller.finish())).collect();
     tokens.dedup();
     assert_eq!((tokens.len(), user.tap.logins()), (1, 1));
 }
@@ -70,17 +62,8 @@ fn logins_that_differ_in_user_project_or_token_share_nothing() {
         &user.account.domain,
     );
     user.assert_owns(&user.token(&[]));
-    assert_eq!(
-        user.identity(&user.token(&["--os-project-id", &project.id]))
-            .1,
-        project.id
-    );
-    let as_bob = user.token(&[
-        "--os-username",
-        &bob.user.name,
-        "--os-password",
-        &bob.password,
-    ]);
+    assert_eq!(user.identity(&user.token(&["--os-project-id", &project.id])).1, project.id);
+    let as_bob = user.token(&["--os-username", &bob.user.name, "--os-password", &bob.password]);
     assert_eq!(user.identity(&as_bob).0, bob.user.id);
     for supplied in [user.admin.token(&bob), user.admin.token(&user.account)] {
         assert_eq!(user.token(&["--os-token", &supplied]), supplied);
@@ -97,9 +80,7 @@ fn a_parent_that_asks_again_gets_a_revoked_token_replaced() {
     assert_eq!(credential(user.exec(&[])), second);
     assert_eq!(user.tap.logins(), 1, "the login token was still good");
     user.admin.revoke(&user.token(&[]));
-    user.home
-        .shell("kubectl-keystone >/dev/null; kubectl-keystone; exit")
-        .success();
+    user.home.shell("kubectl-keystone >/dev/null; kubectl-keystone; exit").success();
     assert_eq!(user.tap.logins(), 2);
 }
 
@@ -118,15 +99,10 @@ fn keystone_of_the_past(to_validation: Answer) -> Fake {
 
 #[test]
 fn neither_a_wrong_clock_nor_a_failed_check_evicts_a_token() {
-    for answer in [
-        Answer::Silence,
-        Answer::text(404, "<html>proxy</html>"),
-        Answer::text(500, ""),
-    ] {
+    for answer in [Answer::Silence, Answer::text(404, "<html>proxy</html>"), Answer::text(500, "")]
+    {
         let (mut user, keystone) = (User::new(), keystone_of_the_past(answer));
-        user.home
-            .set("OS_AUTH_URL", keystone.url())
-            .set("KUBECTL_KEYSTONE_UNCONFINED", "1");
+        user.home.set("OS_AUTH_URL", keystone.url()).set("KUBECTL_KEYSTONE_UNCONFINED", "1");
         assert_eq!(credential(user.exec(&[])), credential(user.exec(&[])));
         assert_eq!(keystone.requests(), 2, "a login and a check");
     }
@@ -143,13 +119,9 @@ fn a_token_is_renewed_before_its_end_and_used_up_if_it_cannot_be() {
 
     user.home.set_renewal_in(-1);
     user.home.unset("OS_PASSWORD");
-    let run = user
-        .exec(&[])
-        .failure(0, &["was not renewed", "keystone login"]);
+    let run = user.exec(&[]).failure(0, &["was not renewed", "keystone login"]);
     assert!(
-        text(&run.json()["status"]["expirationTimestamp"])
-            .parse::<DateTime<Utc>>()
-            .unwrap()
+        text(&run.json()["status"]["expirationTimestamp"]).parse::<DateTime<Utc>>().unwrap()
             > Utc::now()
     );
     assert_eq!(credential(run), second);
@@ -165,14 +137,8 @@ fn a_damaged_entry_is_replaced() {
     user.token(&[]);
     let entry = &user.home.cache_files(".json")[0];
     let whole = fs::read(entry).unwrap();
-    for (index, damaged) in [
-        &whole[..whole.len() / 2],
-        b"",
-        b"\0\xff",
-        br#"{"version":99}"#,
-    ]
-    .into_iter()
-    .enumerate()
+    for (index, damaged) in
+        [&whole[..whole.len() / 2], b"", b"\0\xff", br#"{"version":99}"#].into_iter().enumerate()
     {
         fs::write(entry, damaged).unwrap();
         assert_eq!(user.token(&[]), user.token(&[]));
@@ -188,31 +154,19 @@ fn logs_in_though_nothing_can_be_cached() {
     let mut user = User::new();
     // No file may grow, as on a full disk. The pipe carries the output past that limit.
     let full = "(trap '' XFSZ; ulimit -f 0; kubectl-keystone token 2>&1) | cat";
-    let output = Run::of(user.home.command("sh").args(["-c", full]))
-        .success()
-        .stdout;
+    let output = Run::of(user.home.command("sh").args(["-c", full])).success().stdout;
     let (warning, token) = output.trim_end().split_once('\n').unwrap();
     assert!(warning.contains("the token is not cached"), "{warning}");
     user.assert_owns(token);
-    assert_eq!(
-        (
-            user.home.cache_files(".json").len(),
-            user.home.cache_files(".tmp").len()
-        ),
-        (0, 0)
-    );
+    assert_eq!((user.home.cache_files(".json").len(), user.home.cache_files(".tmp").len()), (0, 0));
 
     // Even root cannot write below a file.
     let blocked = user.home.files.write("blocked", "") + "/cache";
     user.assert_owns(&credential(
-        user.exec(&["--cache-dir", &blocked])
-            .failure(0, &["not cached"]),
+        user.exec(&["--cache-dir", &blocked]).failure(0, &["not cached"]),
     ));
     user.home.unset("HOME");
-    user.assert_owns(&credential(
-        user.exec(&[])
-            .failure(0, &["no home folder", "--cache-dir"]),
-    ));
+    user.assert_owns(&credential(user.exec(&[]).failure(0, &["no home folder", "--cache-dir"])));
 }
 
 #[test]
@@ -223,8 +177,7 @@ fn writes_nothing_in_another_users_folder() {
         Ok(()) => user.home.files.path(".cache/kubectl-keystone"),
         Err(_) => "/".to_owned(),
     };
-    user.exec(&["--cache-dir", &theirs])
-        .failure(0, &["belongs to another user"]);
+    user.exec(&["--cache-dir", &theirs]).failure(0, &["belongs to another user"]);
     assert_eq!(fs::read_dir(user.home.files.root()).unwrap().count(), 0);
 }
 

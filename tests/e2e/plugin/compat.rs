@@ -38,9 +38,7 @@ fn accepts_all_settings_as_its_flags_and_leaves_stdin_alone() {
     let without_password = Run::of(&mut command).failure(2, &["OS_PASSWORD"]);
     assert!(hinted_command(&without_password).contains(&format!("{PROGRAM} login")));
     // The pipe stays open and empty, so reading it would hang.
-    command
-        .args(["--password", &user.account.password])
-        .stdin(Stdio::piped());
+    command.args(["--password", &user.account.password]).stdin(Stdio::piped());
     user.assert_owns(&credential(Running::start(&mut command).finish()));
 }
 
@@ -63,20 +61,12 @@ fn accepts_horizons_stanza_whichever_openrc_is_sourced() {
 #[test]
 fn asks_for_missing_names_under_its_name() {
     let (user, link) = migrated();
-    let mut terminal = Terminal::run(
-        &user.home,
-        &format!("{link} --keystone-url {}", user.tap.url),
-    );
+    let mut terminal =
+        Terminal::run(&user.home, &format!("{link} --keystone-url {}", user.tap.url));
     terminal.expect("domain name: ").type_line("Default");
-    terminal
-        .expect("user name: ")
-        .type_line(&user.account.user.name);
-    terminal
-        .expect("project name: ")
-        .type_line(&user.account.project.name);
-    terminal
-        .expect("password of")
-        .type_secret(&user.account.password);
+    terminal.expect("user name: ").type_line(&user.account.user.name);
+    terminal.expect("project name: ").type_line(&user.account.project.name);
+    terminal.expect("password of").type_secret(&user.account.password);
     assert!(terminal.finish(0).contains("ExecCredential"));
 
     let screen = Terminal::run(&user.home, &format!("OS_LOGIN_TIMEOUT=1 {link}")).finish(1);
@@ -96,17 +86,12 @@ fn its_stanza_keeps_its_project_under_kubectl_and_when_it_is_converted() {
     let env = env.map(|(name, value)| json!({ "name": name, "value": value }));
     let exec = json!({ "apiVersion": "client.authentication.k8s.io/v1beta1", "command": link, "env": env });
     let kubeconfig = Cluster::shared().kubeconfig(json!({ "exec": exec }));
-    user.home
-        .files
-        .write(".kube/config", kubeconfig.to_string());
+    user.home.files.write(".kube/config", kubeconfig.to_string());
     let other = user.another_project();
     user.home.set("OS_PROJECT_ID", other.id);
     for _ in 0..2 {
         let extra = user.home.whoami()["extra"].take();
-        assert_eq!(
-            extra["alpha.kubernetes.io/identity/project/id"][0],
-            user.account.project.id
-        );
+        assert_eq!(extra["alpha.kubernetes.io/identity/project/id"][0], user.account.project.id);
         user.home.plugin(&["kubeconfig"]).success();
     }
     assert_eq!(user.tap.logins(), 1);

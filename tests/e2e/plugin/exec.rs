@@ -9,23 +9,14 @@ const ISSUE: &str = "kubectl keystone exec -- openstack token issue -f value -c 
 
 fn settings_seen(user: &User, flags: &str) -> Vec<String> {
     let line = format!("kubectl keystone exec {flags} -- env | grep ^OS_ | sort");
-    user.home
-        .shell(&line)
-        .success()
-        .stdout
-        .lines()
-        .map(str::to_owned)
-        .collect()
+    user.home.shell(&line).success().stdout.lines().map(str::to_owned).collect()
 }
 
 #[test]
 fn replaces_every_setting_even_for_a_pinned_context() {
     let mut user = User::at(Keystone::shared_tls());
     let ca = Authority::shared().file();
-    user.home
-        .set("OS_CACERT", &ca)
-        .set("OS_REGION_NAME", "north")
-        .set("OS_LEFTOVER", "1");
+    user.home.set("OS_CACERT", &ca).set("OS_REGION_NAME", "north").set("OS_LEFTOVER", "1");
     let expected = [
         "OS_AUTH_TYPE=v3token".to_owned(),
         format!("OS_AUTH_URL={}", user.tap.url),
@@ -48,16 +39,9 @@ fn the_status_arguments_and_input_are_the_commands() {
     let run = user
         .home
         .shell("echo in | kubectl keystone exec -- sh -c 'cat; echo \"$1\"; exit 7' sh --help");
-    assert_eq!(
-        (run.code, run.stdout.as_str(), run.stderr.as_str()),
-        (Some(7), "in\n--help\n", "")
-    );
-    user.home
-        .plugin(&["exec", "--", "absent"])
-        .failure(127, &["cannot run absent"]);
-    user.home
-        .plugin(&["exec", "--", "/etc/passwd"])
-        .failure(126, &["Permission denied"]);
+    assert_eq!((run.code, run.stdout.as_str(), run.stderr.as_str()), (Some(7), "in\n--help\n", ""));
+    user.home.plugin(&["exec", "--", "absent"]).failure(127, &["cannot run absent"]);
+    user.home.plugin(&["exec", "--", "/etc/passwd"]).failure(126, &["Permission denied"]);
     user.home.plugin(&["exec"]).failure(2, &["COMMAND"]);
 }
 
@@ -71,30 +55,20 @@ fn renews_a_token_with_under_a_quarter_of_an_hour_left() {
     };
     user.home.set_renewal_in(300);
     assert_eq!([logins_after("--min-ttl=1m"), logins_after("")], [1, 2]);
-    user.home
-        .plugin(&["exec", "--min-ttl=2h", "--", "true"])
-        .failure(1, &["lasts only"]);
+    user.home.plugin(&["exec", "--min-ttl=2h", "--", "true"]).failure(1, &["lasts only"]);
 }
 
 #[test]
 fn openstack_works_with_an_application_credential_and_a_trust() {
     let mut user = User::new();
     let trustor = User::new();
-    user.home
-        .install("openstack")
-        .unset("OS_PROJECT_NAME")
-        .unset("OS_PROJECT_DOMAIN_NAME");
-    user.home.set(
-        "OS_TRUST_ID",
-        user.admin.trust(&trustor.account, &user.account, false),
-    );
+    user.home.install("openstack").unset("OS_PROJECT_NAME").unset("OS_PROJECT_DOMAIN_NAME");
+    user.home.set("OS_TRUST_ID", user.admin.trust(&trustor.account, &user.account, false));
     let token = user.home.shell(ISSUE).success().stdout;
     assert_eq!(user.identity(token.trim()).1, trustor.account.project.id);
 
     let made = user.admin.application_credential(&user.account, json!({}));
-    user.clear_openrc()
-        .unset("OS_TRUST_ID")
-        .set("OS_APPLICATION_CREDENTIAL_ID", made.id);
+    user.clear_openrc().unset("OS_TRUST_ID").set("OS_APPLICATION_CREDENTIAL_ID", made.id);
     user.use_command(
         "OS_APPLICATION_CREDENTIAL_SECRET_COMMAND",
         &format!("echo '{}'", made.secret),

@@ -14,9 +14,7 @@ fn both_ways(user: fn() -> User, case: fn(&mut User)) {
     let mut pinned = user();
     let password = pinned.home.variables().get("OS_PASSWORD").cloned();
     pinned.pin(&[]);
-    pinned
-        .home
-        .set_all(password.map(|password| ("OS_PASSWORD", password)));
+    pinned.home.set_all(password.map(|password| ("OS_PASSWORD", password)));
     case(&mut pinned);
 }
 
@@ -26,18 +24,13 @@ fn get(user: &User) -> Run {
 
 fn type_password_at(user: &User, line: &str) {
     let mut terminal = Terminal::run(&user.home, line);
-    terminal
-        .expect("Enter the password")
-        .type_secret(&user.account.password)
-        .finish(0);
+    terminal.expect("Enter the password").type_secret(&user.account.password).finish(0);
     get(user).success();
 }
 
 #[test]
 fn login_where_there_is_no_terminal() {
-    both_ways(User::without_password, |user| {
-        type_password_at(user, hinted_command(&get(user)))
-    });
+    both_ways(User::without_password, |user| type_password_at(user, hinted_command(&get(user))));
 }
 
 #[test]
@@ -45,11 +38,7 @@ fn login_after_an_unanswered_prompt() {
     both_ways(User::without_password, |user| {
         let stderr =
             Terminal::run(&user.home, "kubectl keystone token --os-login-timeout=0.1").finish(1);
-        let run = Run {
-            code: Some(1),
-            stdout: String::new(),
-            stderr,
-        };
+        let run = Run { code: Some(1), stdout: String::new(), stderr };
         type_password_at(user, hinted_command(&run));
     });
 }
@@ -64,9 +53,7 @@ fn login_for_a_command_that_needs_the_terminal() {
         );
         user
     };
-    both_ways(user, |user| {
-        type_password_at(user, hinted_command(&get(user)))
-    });
+    both_ways(user, |user| type_password_at(user, hinted_command(&get(user))));
 }
 
 #[test]
@@ -74,14 +61,11 @@ fn doctor_after_a_refusal_and_login_to_send_the_secret_again() {
     both_ways(User::new, |user| {
         let set_enabled = |enabled: bool| {
             let path = format!("/projects/{}", user.account.project.id);
-            user.admin
-                .call("PATCH", &path, json!({ "project": { "enabled": enabled } }));
+            user.admin.call("PATCH", &path, json!({ "project": { "enabled": enabled } }));
         };
         set_enabled(false);
-        let (refused, held_back) = (
-            user.home.plugin(&["token"]),
-            get(user).failure(1, &["not sent again"]),
-        );
+        let (refused, held_back) =
+            (user.home.plugin(&["token"]), get(user).failure(1, &["not sent again"]));
         set_enabled(true);
         user.wait_until_new_tokens_are_good();
         assert!(hinted_command(&refused).starts_with("kubectl keystone doctor"));
@@ -96,32 +80,16 @@ fn doctor_after_a_refusal_and_login_to_send_the_secret_again() {
 fn projects_where_none_is_set_and_then_the_choice_that_doctor_offers() {
     let user = || {
         let mut user = User::new();
-        user.home
-            .unset("OS_PROJECT_NAME")
-            .unset("OS_PROJECT_DOMAIN_NAME");
+        user.home.unset("OS_PROJECT_NAME").unset("OS_PROJECT_DOMAIN_NAME");
         user
     };
     both_ways(user, |user| {
         let id = &user.account.project.id;
-        assert!(
-            user.home
-                .shell(hinted_command(&get(user)))
-                .success()
-                .stdout
-                .contains(id)
-        );
-        let advice = user
-            .home
-            .plugin(&["doctor"])
-            .failure(2, &["listed above: "])
-            .stderr;
+        assert!(user.home.shell(hinted_command(&get(user))).success().stdout.contains(id));
+        let advice = user.home.plugin(&["doctor"]).failure(2, &["listed above: "]).stderr;
         let (_, command) = advice.trim().split_once("listed above: ").unwrap();
-        let command = command
-            .replace("=NAME", "=c")
-            .replace("=ID", &format!("={id}"));
-        user.home
-            .shell(&format!("{command} && kubectl get --raw=/api"))
-            .success();
+        let command = command.replace("=NAME", "=c").replace("=ID", &format!("={id}"));
+        user.home.shell(&format!("{command} && kubectl get --raw=/api")).success();
     });
 }
 
@@ -129,9 +97,7 @@ fn projects_where_none_is_set_and_then_the_choice_that_doctor_offers() {
 fn projects_where_the_project_is_wrong() {
     let mut user = User::new();
     user.token(&[]);
-    user.home
-        .set("OS_PROJECT_NAME", "absent")
-        .unset("OS_PASSWORD");
+    user.home.set("OS_PROJECT_NAME", "absent").unset("OS_PASSWORD");
     let sourced = user.home.plugin(&["token"]);
     user.pin(&[]);
     for run in [sourced, get(&user)] {
@@ -148,18 +114,14 @@ fn projects_where_the_project_is_wrong() {
 #[test]
 fn kubeconfig_for_a_context_that_is_not_ours_whatever_its_name() {
     let user = User::new();
-    let config = Cluster::shared()
-        .kubeconfig(json!({ "token": "old" }))
-        .to_string();
+    let config = Cluster::shared().kubeconfig(json!({ "token": "old" })).to_string();
     let mut config: serde_json::Value = serde_json::from_str(&config).unwrap();
     config["contexts"][0]["name"] = json!("--all");
     config["contexts"][0]["context"]["user"] = json!("--all");
     config["users"][0]["name"] = json!("--all");
     config["current-context"] = json!("--all");
     user.home.files.write("my config", config.to_string());
-    let run = user
-        .home
-        .plugin(&["whoami", "--context=--all", "--kubeconfig=my config"]);
+    let run = user.home.plugin(&["whoami", "--context=--all", "--kubeconfig=my config"]);
     let converted = user.home.shell(hinted_command(&run)).success();
 
     let follow = |lead: &str| {
@@ -188,14 +150,10 @@ fn a_token_command_for_a_context_that_would_not_use_a_token() {
     both_ways(User::without_password, |user| {
         let token = user.admin.token(&user.account);
         let context = user.home.kubectl(&["config", "current-context"]).stdout;
-        let run = user
-            .home
-            .plugin(&["login", "--context", context.trim(), "--os-token", &token]);
+        let run = user.home.plugin(&["login", "--context", context.trim(), "--os-token", &token]);
         let run = run.failure(2, &["logs in by v3password", "token_command"]);
         user.home.files.write("token", token);
-        user.home
-            .shell(&hinted_command(&run).replace("COMMAND", "'cat token'"))
-            .success();
+        user.home.shell(&hinted_command(&run).replace("COMMAND", "'cat token'")).success();
         get(user).success();
     });
 }
@@ -210,24 +168,16 @@ fn doctors_commands_for_a_missing_cluster_a_missing_ca_and_another_context() {
             .replace("=FILE", &format!("={ca}"))
             .replace("=NAME", "=no-ca")
     };
-    user.home
-        .shell(&filled(hinted_command(&user.home.plugin(&["doctor"]))))
-        .success();
+    user.home.shell(&filled(hinted_command(&user.home.plugin(&["doctor"])))).success();
     get(&user).success();
 
-    user.home
-        .plugin(&["kubeconfig", "--context=no-ca", "--server", &server])
-        .success();
+    user.home.plugin(&["kubeconfig", "--context=no-ca", "--server", &server]).success();
     let advice = user.home.plugin(&["doctor"]).failure(1, &["x509"]).stderr;
-    user.home
-        .shell(&filled(advice.split_once("the cluster's CA: ").unwrap().1))
-        .success();
+    user.home.shell(&filled(advice.split_once("the cluster's CA: ").unwrap().1)).success();
     get(&user).success();
 
-    let report = user
-        .home
-        .plugin(&["doctor", "--os-project-id", &user.another_project().id])
-        .stdout;
+    let report =
+        user.home.plugin(&["doctor", "--os-project-id", &user.another_project().id]).stdout;
     let (_, rest) = report.split_once("to check it, run: ").unwrap();
     user.home.shell(rest.lines().next().unwrap()).success();
 }

@@ -19,10 +19,7 @@ fn assert_known_to_cluster(user: &User) {
 fn prompts_through_kubectl() {
     let user = with_stanza(User::without_password(), &[]);
     let mut terminal = Terminal::run(&user.home, "kubectl auth whoami");
-    let screen = terminal
-        .expect("password of")
-        .type_secret(&user.account.password)
-        .finish(0);
+    let screen = terminal.expect("password of").type_secret(&user.account.password).finish(0);
     assert!(screen.contains(&user.account.user.id), "{screen}");
 }
 
@@ -30,10 +27,7 @@ fn prompts_through_kubectl() {
 fn ctrl_c_at_a_prompt_ends_kubectl_too() {
     let user = with_stanza(User::without_password(), &[]);
     let mut terminal = Terminal::run(&user.home, "trap : INT; kubectl get pods");
-    let screen = terminal
-        .expect("password of")
-        .type_secret("\x03")
-        .finish(130);
+    let screen = terminal.expect("password of").type_secret("\x03").finish(130);
     assert_eq!(screen.matches("password of").count(), 1, "{screen}");
     assert!(terminal.echoes());
 }
@@ -65,13 +59,7 @@ fn a_context_keeps_its_identity_and_its_hint_mends_it_whichever_openrc_is_source
     user.home.set_all(other.account.openrc(&other.tap.url));
     let user = with_stanza(
         user,
-        &[
-            "--os-cloud",
-            "it's mine",
-            "--clouds-file",
-            &clouds,
-            "--cache-dir=~/tokens",
-        ],
+        &["--os-cloud", "it's mine", "--clouds-file", &clouds, "--cache-dir=~/tokens"],
     );
 
     let run = user
@@ -80,10 +68,7 @@ fn a_context_keeps_its_identity_and_its_hint_mends_it_whichever_openrc_is_source
         .failure(1, &["password from OS_PASSWORD is not used", &clouds]);
     assert_eq!((user.tap.calls().len(), other.tap.calls().len()), (0, 0));
     let mut terminal = Terminal::run(&user.home, hinted_command(&run));
-    terminal
-        .expect("Enter the password of")
-        .type_secret(&user.account.password)
-        .finish(0);
+    terminal.expect("Enter the password of").type_secret(&user.account.password).finish(0);
     assert_known_to_cluster(&user);
     assert_eq!((user.tap.logins(), other.tap.calls().len()), (1, 0));
 }
@@ -92,9 +77,7 @@ fn a_context_keeps_its_identity_and_its_hint_mends_it_whichever_openrc_is_source
 fn kubectls_reruns_send_a_wrong_password_once() {
     let mut user = with_stanza(User::new(), &[]);
     user.home.set("OS_PASSWORD", "wrong");
-    user.home
-        .kubectl(&["get", "pods"])
-        .failure(1, &["OS_PASSWORD is wrong", "not sent again"]);
+    user.home.kubectl(&["get", "pods"]).failure(1, &["OS_PASSWORD is wrong", "not sent again"]);
     assert_eq!(user.tap.logins(), 1);
 }
 
@@ -120,8 +103,7 @@ fn a_revoked_token_fails_one_command_at_most() {
 fn a_changed_password_fails_one_command_at_most() {
     assert_one_command_at_most_fails_after(|user| {
         let path = format!("/users/{}", user.account.user.id);
-        user.admin
-            .call("PATCH", &path, json!({ "user": { "password": "changed" } }));
+        user.admin.call("PATCH", &path, json!({ "user": { "password": "changed" } }));
         user.home.set("OS_PASSWORD", "changed");
         user.account.password = "changed".to_owned();
         user.wait_until_new_tokens_are_good();

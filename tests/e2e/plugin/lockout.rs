@@ -24,14 +24,7 @@ fn a_wrong_password_is_sent_once_and_a_corrected_one_at_once() {
     for caller in (0..5).map(start).collect::<Vec<_>>() {
         caller.finish().failure(1, &["OS_PASSWORD is wrong"]);
     }
-    user.exec(&[]).failure(
-        1,
-        &[
-            "OS_PASSWORD is wrong",
-            "not sent again for",
-            "keystone login",
-        ],
-    );
+    user.exec(&[]).failure(1, &["OS_PASSWORD is wrong", "not sent again for", "keystone login"]);
     assert_eq!(user.tap.logins(), 1);
     assert_not_locked(user);
 }
@@ -40,8 +33,7 @@ fn a_wrong_password_is_sent_once_and_a_corrected_one_at_once() {
 fn contexts_for_many_projects_do_not_lock_the_account() {
     let user = with_wrong_password();
     for _ in 0..4 {
-        user.exec(&["--os-project-id", &user.another_project().id])
-            .failure(1, &["is wrong"]);
+        user.exec(&["--os-project-id", &user.another_project().id]).failure(1, &["is wrong"]);
     }
     assert_eq!(user.tap.logins(), 2);
     assert_not_locked(user);
@@ -61,8 +53,7 @@ fn new_passcodes_beside_a_wrong_password_do_not_lock_the_account() {
 #[test]
 fn a_wrong_project_does_not_hold_back_the_right_one() {
     let user = User::at(Keystone::shared_strict());
-    user.exec(&["--os-project-name=nowhere"])
-        .failure(1, &["nowhere"]);
+    user.exec(&["--os-project-name=nowhere"]).failure(1, &["nowhere"]);
     assert_not_locked(user);
 }
 
@@ -73,8 +64,7 @@ fn login_always_sends_the_secret() {
     for _ in 0..3 {
         user.home.plugin(&["login"]).failure(1, &["is wrong"]);
     }
-    user.exec(&["--os-password", &user.account.password])
-        .failure(1, &["locked"]);
+    user.exec(&["--os-password", &user.account.password]).failure(1, &["locked"]);
     assert_eq!(user.tap.logins(), 4);
 }
 
@@ -86,6 +76,5 @@ fn says_that_a_password_has_expired() {
          WHERE local_user_id = (SELECT id FROM local_user WHERE user_id = ?)",
         json!([[user.account.user.id]]),
     );
-    user.exec(&[])
-        .failure(1, &["the password of user", "has expired", "dashboard"]);
+    user.exec(&[]).failure(1, &["the password of user", "has expired", "dashboard"]);
 }

@@ -15,28 +15,17 @@ fn mfa_user() -> User {
 }
 
 fn methods_sent(user: &User) -> Vec<String> {
-    let logins = user
-        .tap
-        .calls()
-        .into_iter()
-        .filter(|call| call.method == "POST");
+    let logins = user.tap.calls().into_iter().filter(|call| call.method == "POST");
     logins.map(|call| call.login_methods.join("+")).collect()
 }
 
 #[test]
 fn one_passcode_serves_three_projects() {
     let user = mfa_user();
-    let projects = [
-        user.account.project.clone(),
-        user.another_project(),
-        user.another_project(),
-    ];
-    let runs = projects.each_ref().map(|p| {
-        format!(
-            "kubectl-keystone token --os-project-id {0} > {0} </dev/tty &",
-            p.id
-        )
-    });
+    let projects = [user.account.project.clone(), user.another_project(), user.another_project()];
+    let runs = projects
+        .each_ref()
+        .map(|p| format!("kubectl-keystone token --os-project-id {0} > {0} </dev/tty &", p.id));
     let mut terminal = Terminal::run(&user.home, &format!("{} wait", runs.join(" ")));
     terminal.expect(&format!(
         "passcode of user {} (domain Default) at 127.0.0.1",
@@ -46,34 +35,23 @@ fn one_passcode_serves_three_projects() {
     assert_eq!(terminal.finish(0).matches("passcode").count(), 1);
     assert_eq!(methods_sent(&user), ["password", "totp", "token", "token"]);
 
-    let tokens = projects
-        .each_ref()
-        .map(|project| user.home.files.read(&project.id).trim().to_owned());
+    let tokens =
+        projects.each_ref().map(|project| user.home.files.read(&project.id).trim().to_owned());
     assert_eq!(
         tokens.each_ref().map(|token| user.identity(token).1),
         projects.map(|project| project.id)
     );
-    user.exec(&["--os-project-name=nowhere"])
-        .failure(1, &["project nowhere", "no role there"]);
+    user.exec(&["--os-project-name=nowhere"]).failure(1, &["project nowhere", "no role there"]);
     user.home.plugin(&["logout"]).success();
-    assert!(
-        tokens
-            .iter()
-            .all(|token| user.admin.inspect(token).is_none())
-    );
+    assert!(tokens.iter().all(|token| user.admin.inspect(token).is_none()));
 }
 
 #[test]
 fn with_no_terminal_the_hint_gets_the_passcode() {
     let user = mfa_user();
-    let run = user
-        .exec(&[])
-        .failure(2, &["OS_PASSCODE is not set", "no terminal"]);
+    let run = user.exec(&[]).failure(2, &["OS_PASSCODE is not set", "no terminal"]);
     let mut terminal = Terminal::run(&user.home, hinted_command(&run));
-    terminal
-        .expect("passcode of")
-        .type_secret(&passcode())
-        .finish(0);
+    terminal.expect("passcode of").type_secret(&passcode()).finish(0);
     user.assert_owns(&credential(user.exec(&[])));
 }
 
@@ -81,22 +59,15 @@ fn with_no_terminal_the_hint_gets_the_passcode() {
 fn accepts_a_passcode_from_the_settings() {
     let mut user = mfa_user();
     user.home.set("KUBECTL_KEYSTONE_CACHE", "none");
-    user.exec(&["--os-passcode=abcdef"])
-        .failure(1, &["passcode from --os-passcode is wrong"]);
+    user.exec(&["--os-passcode=abcdef"]).failure(1, &["passcode from --os-passcode is wrong"]);
     user.home.set("OS_PASSCODE", passcode());
     let tokens = [
         user.token(&[]),
-        user.token(&[
-            "--os-auth-type=v3multifactor",
-            "--os-auth-methods=v3password,v3totp",
-        ]),
+        user.token(&["--os-auth-type=v3multifactor", "--os-auth-methods=v3password,v3totp"]),
         user.token(&["--os-auth-type=v3totp"]),
     ];
     tokens.iter().for_each(|token| user.assert_owns(token));
-    assert_eq!(
-        methods_sent(&user)[2..],
-        ["password", "totp", "password+totp", "totp", "password"]
-    );
+    assert_eq!(methods_sent(&user)[2..], ["password", "totp", "password+totp", "totp", "password"]);
 }
 
 #[test]
@@ -110,16 +81,13 @@ fn accepts_a_passcode_alone_where_the_account_does() {
 fn a_revoked_relative_is_dropped_and_the_passcode_asked_for_again() {
     let user = mfa_user();
     let other = user.another_project();
-    user.admin
-        .revoke(&user.token(&["--os-passcode", &passcode()]));
-    user.exec(&["--os-project-id", &other.id])
-        .failure(2, &["passcode"]);
+    user.admin.revoke(&user.token(&["--os-passcode", &passcode()]));
+    user.exec(&["--os-project-id", &other.id]).failure(2, &["passcode"]);
     assert_eq!(user.home.plugin(&["status", "-o=json"]).json(), json!([]));
 }
 
 #[test]
 fn names_a_rule_that_it_cannot_meet() {
     let user = user_with_rule(json!(["password", "mapped"]));
-    user.exec(&[])
-        .failure(1, &["Keystone wants", "mapped", "OS_TOKEN"]);
+    user.exec(&[]).failure(1, &["Keystone wants", "mapped", "OS_TOKEN"]);
 }

@@ -48,12 +48,7 @@ impl User {
         let (admin, tap, mut home) = (keystone.admin(), keystone.tap(), Home::new());
         let account = admin.account("alice");
         home.set_all(account.openrc(&tap.url));
-        Self {
-            admin,
-            account,
-            tap,
-            home,
-        }
+        Self { admin, account, tap, home }
     }
 
     fn without_password() -> Self {
@@ -78,12 +73,7 @@ impl User {
 
     #[track_caller]
     fn token(&self, flags: &[&str]) -> String {
-        self.home
-            .plugin(&[&["token"], flags].concat())
-            .success()
-            .stdout
-            .trim_end()
-            .to_owned()
+        self.home.plugin(&[&["token"], flags].concat()).success().stdout.trim_end().to_owned()
     }
 
     /// Runs the plugin as kubectl does with no terminal. This process is its parent.
@@ -107,28 +97,20 @@ impl User {
     fn assert_owns(&self, token: &str) {
         assert_eq!(
             self.identity(token),
-            (
-                self.account.user.id.clone(),
-                self.account.project.id.clone()
-            )
+            (self.account.user.id.clone(), self.account.project.id.clone())
         );
     }
 
     /// Keystone also revokes what is issued in the second of a change.
     fn wait_until_new_tokens_are_good(&self) {
         wait_until("a new token is good", || {
-            self.admin
-                .inspect(&self.admin.token(&self.account))
-                .is_some()
+            self.admin.inspect(&self.admin.token(&self.account)).is_some()
         });
     }
 
     /// Has the password printed by a command that counts its runs.
     fn with_password_command(mut self) -> Self {
-        self.home.files.write(
-            "vault",
-            format!("{}\nurl: example\n", self.account.password),
-        );
+        self.home.files.write("vault", format!("{}\nurl: example\n", self.account.password));
         self.use_command("OS_PASSWORD_COMMAND", "cat ~/vault");
         self.home.unset("OS_PASSWORD");
         self
@@ -136,9 +118,7 @@ impl User {
 
     fn use_command(&mut self, variable: &str, body: &str) {
         self.home.files.write("runs", "");
-        let script = self
-            .home
-            .script(variable, &format!("echo >>~/runs\n{body}"));
+        let script = self.home.script(variable, &format!("echo >>~/runs\n{body}"));
         self.home.set(variable, script);
     }
 
@@ -164,14 +144,8 @@ impl User {
     /// Writes a pinned context for the shared cluster, and forgets the openrc.
     fn pin(&mut self, flags: &[&str]) {
         let (server, ca) = (Cluster::shared().url(), Authority::shared().file());
-        let command = [
-            "kubeconfig",
-            "--context=c",
-            "--server",
-            &server,
-            "--certificate-authority",
-            &ca,
-        ];
+        let command =
+            ["kubeconfig", "--context=c", "--server", &server, "--certificate-authority", &ca];
         self.home.plugin(&[&command, flags].concat()).success();
         let names: Vec<_> = self.home.variables().keys().cloned().collect();
         for name in names.iter().filter(|name| name.starts_with("OS_")) {
@@ -198,7 +172,5 @@ fn credential(run: Run) -> String {
 #[track_caller]
 fn hinted_command(run: &Run) -> &str {
     let hint = run.stderr.lines().find(|line| line.starts_with("hint: "));
-    hint.and_then(|hint| hint.split_once("run: "))
-        .expect("a hint gives a command")
-        .1
+    hint.and_then(|hint| hint.split_once("run: ")).expect("a hint gives a command").1
 }

@@ -22,9 +22,7 @@ fn stranded(fault: impl Fn() -> Answer + Send + Sync + 'static) -> (User, Fake) 
         true => fault(),
         false => request.relay(&Keystone::shared().origin()),
     });
-    user.home
-        .set("OS_AUTH_URL", front.url())
-        .use_cluster(Cluster::shared(), "v1", &[]);
+    user.home.set("OS_AUTH_URL", front.url()).use_cluster(Cluster::shared(), "v1", &[]);
     user.token(&["--for-cluster"]);
     is_down.store(true, Ordering::SeqCst);
     (user, front)
@@ -38,10 +36,7 @@ fn twelve_commands_all_work_and_one_waits_for_keystone() {
     user.home.set("OS_TIMEOUT", "600").set_renewal_in(-60);
     let start = |()| {
         Running::start(
-            user.home
-                .command("kubectl")
-                .args(["get", "--raw=/api"])
-                .stdin(Stdio::null()),
+            user.home.command("kubectl").args(["get", "--raw=/api"]).stdin(Stdio::null()),
         )
     };
     let first = start(());
@@ -57,9 +52,7 @@ fn twelve_commands_all_work_and_one_waits_for_keystone() {
 #[test]
 fn an_outage_is_remembered_for_other_users_of_that_keystone() {
     let (user, front) = stranded(down);
-    user.home
-        .plugin(&["token", "--os-username=b", "--os-password=b"])
-        .failure(1, &["503"]);
+    user.home.plugin(&["token", "--os-username=b", "--os-password=b"]).failure(1, &["503"]);
     user.home
         .plugin(&["token", "--os-username=c", "--os-password=c"])
         .failure(1, &["503", "not tried again"]);

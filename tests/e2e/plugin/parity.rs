@@ -10,11 +10,7 @@ use super::text;
 const CLOUDS: &str = ".config/openstack/clouds.yaml";
 
 /// Flags and variables, split at blanks, and files. `<NAME>` stands for a value of the cloud.
-type Case = (
-    &'static str,
-    &'static str,
-    &'static [(&'static str, &'static str)],
-);
+type Case = (&'static str, &'static str, &'static [(&'static str, &'static str)]);
 
 const HORIZON: &str = "
 clouds:
@@ -80,11 +76,7 @@ const CASES: &[Case] = &[
         "OS_AUTH_URL=<URL>/v3 OS_AUTH_TYPE=v3applicationcredential OS_APPLICATION_CREDENTIAL_ID=<CREDENTIAL> OS_APPLICATION_CREDENTIAL_SECRET=<SECRET>",
         &[],
     ),
-    (
-        "--os-project-id <OTHER_ID>",
-        "OS_AUTH_URL=<URL>/v3 OS_AUTH_TYPE=token OS_TOKEN=<TOKEN>",
-        &[],
-    ),
+    ("--os-project-id <OTHER_ID>", "OS_AUTH_URL=<URL>/v3 OS_AUTH_TYPE=token OS_TOKEN=<TOKEN>", &[]),
     // The variables as a cloud, and an older name that only that cloud reads.
     (
         "",
@@ -184,9 +176,7 @@ fn slow_resolves_ordinary_settings_as_the_openstack_command_does() {
         ("<TOKEN>", &admin.token(&account)),
     ];
     let fill = |text: &str| {
-        values.iter().fold(text.to_owned(), |text, (name, value)| {
-            text.replace(name, value)
-        })
+        values.iter().fold(text.to_owned(), |text, (name, value)| text.replace(name, value))
     };
 
     // `openstack` spends most of its first start on an index of its plugins, which it keeps here.
@@ -195,18 +185,12 @@ fn slow_resolves_ordinary_settings_as_the_openstack_command_does() {
     for (flags, variables, files) in CASES {
         let mut home = Home::new();
         let (flags, variables) = (fill(flags), fill(variables));
-        home.set_all(
-            variables
-                .split_whitespace()
-                .filter_map(|pair| pair.split_once('=')),
-        );
+        home.set_all(variables.split_whitespace().filter_map(|pair| pair.split_once('=')));
         for (name, content) in *files {
             home.files.write(name, fill(content));
         }
         let token_of = |command: &mut std::process::Command| {
-            let token = Run::of(command.args(flags.split_whitespace()))
-                .success()
-                .stdout;
+            let token = Run::of(command.args(flags.split_whitespace())).success().stdout;
             let body = admin.inspect(token.trim()).unwrap();
             ["user", "project", "domain"].map(|part| text(&body[part]["id"]))
         };

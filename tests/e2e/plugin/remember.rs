@@ -34,9 +34,7 @@ fn a_typed_password_is_kept_in_the_keyring_alone_until_logout() {
 
     user.home.expire_tokens();
     user.assert_owns(&user.token(&[]));
-    user.home
-        .plugin(&["logout"])
-        .failure(0, &["Forgot the remembered password", "Revoked"]);
+    user.home.plugin(&["logout"]).failure(0, &["Forgot the remembered password", "Revoked"]);
     assert_eq!(keyring.tokens().len(), 0);
     user.exec(&[]).failure(2, &["no terminal"]);
 }
@@ -53,31 +51,14 @@ fn a_cache_hit_does_not_ask_the_keyring() {
 #[test]
 fn nothing_is_kept_or_sent_without_a_keyring_and_a_refused_password_is_not_kept() {
     let mut user = User::new();
-    user.home
-        .plugin(&["login", "--remember"])
-        .failure(1, &["needs a keyring", "password_command"]);
+    user.home.plugin(&["login", "--remember"]).failure(1, &["needs a keyring", "password_command"]);
     let keyring = user.start_keyring();
-    user.home
-        .plugin(&["login", "--remember", "--cache=none"])
-        .failure(2, &["needs the cache"]);
-    let token = [
-        "login",
-        "--remember",
-        "--os-auth-type=token",
-        "--os-token=t",
-    ];
+    user.home.plugin(&["login", "--remember", "--cache=none"]).failure(2, &["needs the cache"]);
+    let token = ["login", "--remember", "--os-auth-type=token", "--os-token=t"];
     user.home.plugin(&token).failure(2, &["v3token has none"]);
     assert_eq!(user.tap.calls().len(), 0);
-    user.home
-        .plugin(&["login", "--remember", "--os-password=wrong"])
-        .failure(1, &["refused"]);
-    assert_eq!(
-        (
-            keyring.tokens().len(),
-            user.home.cache_files(".secret").len()
-        ),
-        (0, 0)
-    );
+    user.home.plugin(&["login", "--remember", "--os-password=wrong"]).failure(1, &["refused"]);
+    assert_eq!((keyring.tokens().len(), user.home.cache_files(".secret").len()), (0, 0));
 }
 
 #[test]
@@ -87,8 +68,7 @@ fn it_goes_only_to_the_same_url_under_the_same_tls_settings() {
     for flag in [&elsewhere, "--insecure"] {
         user.exec(&[flag]).failure(2, &["no terminal"]);
     }
-    user.exec(&["--os-project-id", &user.another_project().id])
-        .success();
+    user.exec(&["--os-project-id", &user.another_project().id]).success();
 }
 
 #[test]
@@ -108,17 +88,13 @@ fn a_stale_one_is_sent_once_and_its_hint_replaces_it() {
     let (mut user, keyring) = remembering(User::at(Keystone::shared_strict()));
     user.pin(&[]);
     let path = format!("/users/{}", user.account.user.id);
-    user.admin
-        .call("PATCH", &path, json!({ "user": { "password": "changed" } }));
+    user.admin.call("PATCH", &path, json!({ "user": { "password": "changed" } }));
     let logins = user.tap.logins();
     let runs = [(); 4].map(|()| user.home.plugin(&["token"]).failure(1, &["the keyring"]));
     assert_eq!(user.tap.logins(), logins + 1);
 
     let mut terminal = Terminal::run(&user.home, hinted_command(&runs[3]));
-    terminal
-        .expect("Enter the password")
-        .type_secret("changed")
-        .finish(0);
+    terminal.expect("Enter the password").type_secret("changed").finish(0);
     assert!(keyring.tokens().contains(&"changed".to_owned()));
     assert_eq!(user.tap.logins(), logins + 2);
     user.home.expire_tokens();
@@ -130,9 +106,7 @@ fn a_password_can_be_piped_in() {
     let mut user = User::without_password();
     let _keyring = user.start_keyring();
     let pipe = |input: &str| {
-        user.home.shell(&format!(
-            "{input} | kubectl keystone login --password-stdin --remember"
-        ))
+        user.home.shell(&format!("{input} | kubectl keystone login --password-stdin --remember"))
     };
     pipe("true").failure(2, &["no password on its first line"]);
     pipe("yes | tr -d '\n'").failure(2, &["over 4096 bytes"]);
@@ -141,9 +115,7 @@ fn a_password_can_be_piped_in() {
     assert!(screen.contains("stdin is a terminal"), "{screen}");
     assert_eq!(user.tap.calls().len(), 0);
 
-    user.home
-        .files
-        .write("password", format!("{}\r\nmore\n", user.account.password));
+    user.home.files.write("password", format!("{}\r\nmore\n", user.account.password));
     pipe("cat password").success();
     user.home.expire_tokens();
     user.assert_owns(&user.token(&[]));

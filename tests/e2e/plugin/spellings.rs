@@ -10,32 +10,21 @@ fn spellings(user: &User) -> [Vec<String>; 4] {
     [
         vec![],
         vec!["--os-user-domain-id=default".to_owned()],
-        vec![
-            "--os-user-domain-name=Default".to_owned(),
-            format!("--os-username={name}"),
-        ],
+        vec!["--os-user-domain-name=Default".to_owned(), format!("--os-username={name}")],
         vec![format!("--os-user-id={}", user.account.user.id)],
     ]
 }
 
 fn run(user: &User, password: &str, flags: &[String]) -> keystone_stack::Run {
     let flags = flags.iter().map(String::as_str);
-    user.home.plugin(&Vec::from_iter(
-        ["token", "--os-password", password]
-            .into_iter()
-            .chain(flags),
-    ))
+    user.home.plugin(&Vec::from_iter(["token", "--os-password", password].into_iter().chain(flags)))
 }
 
 #[test]
 fn logout_revokes_each_spellings_token_and_nobody_elses() {
     let (user, other) = (User::new(), User::new());
     let token = |password: &str, flags: &[String]| {
-        run(&user, password, flags)
-            .success()
-            .stdout
-            .trim()
-            .to_owned()
+        run(&user, password, flags).success().stdout.trim().to_owned()
     };
     let own = spellings(&user).map(|flags| token(&user.account.password, &flags));
     let made = user.admin.application_credential(&user.account, json!({}));
@@ -55,11 +44,7 @@ fn logout_revokes_each_spellings_token_and_nobody_elses() {
     ];
     user.home.plugin(&["logout"]).success();
     assert!(own.iter().all(|token| user.admin.inspect(token).is_none()));
-    assert!(
-        others
-            .iter()
-            .all(|token| user.admin.inspect(token).is_some())
-    );
+    assert!(others.iter().all(|token| user.admin.inspect(token).is_some()));
     assert_eq!(user.home.cache_files(".json").len(), 2);
 }
 
@@ -81,9 +66,7 @@ fn a_wrong_password_is_sent_once_though_the_cache_cannot_be_written() {
         .set("KUBECTL_KEYSTONE_CACHE_DIR", &file)
         .set("TMPDIR", &file);
     user.home.use_cluster(Cluster::shared(), "v1", &[]);
-    user.home
-        .kubectl(&["get", "pods"])
-        .failure(1, &["not sent again"]);
+    user.home.kubectl(&["get", "pods"]).failure(1, &["not sent again"]);
     assert_eq!(user.tap.logins(), 1);
     user.home
         .set("XDG_RUNTIME_DIR", &file)

@@ -41,8 +41,7 @@ fn a_remembered_password() {
 fn a_remembered_password_and_a_passcode_command() {
     let mut user = User::new();
     let _keyring = user.start_keyring();
-    user.admin
-        .require_methods(&user.account.user, serde_json::json!(["password", "totp"]));
+    user.admin.require_methods(&user.account.user, serde_json::json!(["password", "totp"]));
     user.use_command("OS_PASSCODE_COMMAND", &passcode_command());
     user.remember_password();
     assert_renews_three_times(&user.home, &user.account.user.name);
@@ -61,15 +60,8 @@ fn log_in_once_with_a_browser(auth_type: &str) -> Home {
     browser::install(&mut home);
     home.set_all(Federation::shared().openrc(auth_type))
         .set("OS_OPENID_SCOPE", "openid profile offline_access")
-        .set(
-            "OS_REDIRECT_URI",
-            format!("http://localhost:{}", free_port()),
-        );
-    let login = Running::start(
-        home.command("kubectl-keystone")
-            .arg("login")
-            .stdin(Stdio::null()),
-    );
+        .set("OS_REDIRECT_URI", format!("http://localhost:{}", free_port()));
+    let login = Running::start(home.command("kubectl-keystone").arg("login").stdin(Stdio::null()));
     browser::log_in(&browser::printed_url(&login), &[]);
     login.finish().success();
     home
@@ -84,10 +76,7 @@ fn one_login_in_a_browser() {
 
 #[test]
 fn one_login_by_device_code() {
-    assert_renews_three_times(
-        &log_in_once_with_a_browser("v3oidcdeviceauthz"),
-        Federation::USER,
-    );
+    assert_renews_three_times(&log_in_once_with_a_browser("v3oidcdeviceauthz"), Federation::USER);
 }
 
 #[test]
@@ -97,20 +86,14 @@ fn slow_the_openstack_command_beside_kubectl() {
     user.home.install("openstack");
     for renewals in 0..=3 {
         user.exec(&[]).success();
-        let run = user
-            .home
-            .shell("kubectl keystone exec -- openstack token issue -f value -c id");
+        let run = user.home.shell("kubectl keystone exec -- openstack token issue -f value -c id");
         user.assert_owns(run.success().stdout.trim());
         assert_eq!(user.command_runs(), renewals + 1);
         user.home.expire_tokens();
     }
     let calls = user.tap.calls();
-    let by_password = calls
-        .iter()
-        .filter(|call| call.login_methods == ["password"]);
+    let by_password = calls.iter().filter(|call| call.login_methods == ["password"]);
     assert!(
-        by_password
-            .map(|call| &call.user_agent)
-            .all(|agent| agent.starts_with("kubectl-keystone"))
+        by_password.map(|call| &call.user_agent).all(|agent| agent.starts_with("kubectl-keystone"))
     );
 }

@@ -17,10 +17,8 @@ fn it_narrows_the_flags_live_and_no_mistake_widens_it() {
     let (admin, files) = (Keystone::shared().admin(), Scratch::new("admission"));
     let (account, outsider) = (admin.account("alice"), admin.account("outsider"));
     let (token, outsiders) = (admin.token(&account), admin.token(&outsider));
-    let both = format!(
-        "admission: {{projects: [{}, {}]}}",
-        account.project.id, outsider.project.id
-    );
+    let both =
+        format!("admission: {{projects: [{}, {}]}}", account.project.id, outsider.project.id);
     let flags = [
         "--cache-ttl=1h",
         "--allow-project",
@@ -34,9 +32,7 @@ fn it_narrows_the_flags_live_and_no_mistake_widens_it() {
 
     let rewrite = |text: &str, logged: &str| {
         files.write("sync", text);
-        wait_until(logged, || {
-            webhook.review(&token).is_object() && webhook.log().contains(logged)
-        });
+        wait_until(logged, || webhook.review(&token).is_object() && webhook.log().contains(logged));
     };
     rewrite(
         &format!("admission: {{deny-users: [{}]}}", account.user.id),
@@ -56,11 +52,8 @@ fn it_narrows_the_flags_live_and_no_mistake_widens_it() {
 
 #[test]
 fn the_audit_line_waits_for_the_config_and_a_deleted_config_map_keeps_its_admission() {
-    let (cluster, admin, name) = (
-        Cluster::shared(),
-        Keystone::shared().admin(),
-        unique("admission"),
-    );
+    let (cluster, admin, name) =
+        (Cluster::shared(), Keystone::shared().admin(), unique("admission"));
     let token = admin.token(&admin.account("alice"));
     let webhook = authenticator(&[
         "--sync-configmap-name",
@@ -68,10 +61,7 @@ fn the_audit_line_waits_for_the_config_and_a_deleted_config_map_keeps_its_admiss
         "--kubeconfig",
         &cluster.admin_kubeconfig(),
     ]);
-    assert_eq!(
-        webhook.review(&token)["error"],
-        "the sync config has not loaded yet"
-    );
+    assert_eq!(webhook.review(&token)["error"], "the sync config has not loaded yet");
     let log = webhook.log();
     assert!(
         log.contains(r#"outcome="error" reason="sync_config""#) && !log.contains("authenticated"),

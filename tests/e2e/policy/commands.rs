@@ -22,11 +22,7 @@ const FAULTY: &str = r#"[
 fn run(policy: impl AsRef<[u8]>, line: &str) -> Run {
     let files = Scratch::new("policy");
     files.write("policy.json", policy);
-    Run::of(
-        Command::new(webhook_binary())
-            .current_dir(files.root())
-            .args(line.split(' ')),
-    )
+    Run::of(Command::new(webhook_binary()).current_dir(files.root()).args(line.split(' ')))
 }
 
 /// Replays a console block of docs/access.md, and gives the exit statuses.
@@ -38,42 +34,27 @@ fn replay(policy: impl AsRef<[u8]>, marker: &str) -> Vec<i32> {
         assert_eq!(run.stdout, output, "{}", run.stderr);
         run.code.expect("it exits")
     };
-    transcript
-        .split("$ keystone-webhook ")
-        .skip(1)
-        .map(replay_one)
-        .collect()
+    transcript.split("$ keystone-webhook ").skip(1).map(replay_one).collect()
 }
 
 #[test]
 fn check_gives_line_and_rule_however_the_file_was_saved() {
     assert_eq!(replay(FAULTY, "policy check"), [1]);
-    assert_eq!(
-        replay(utf16(&FAULTY.replace('\n', "\r\n")), "policy check"),
-        [1]
-    );
+    assert_eq!(replay(utf16(&FAULTY.replace('\n', "\r\n")), "policy check"), [1]);
 }
 
 #[test]
 fn check_passes_the_documented_policies() {
     for marker in ["\"match\"", "\"users\""] {
-        let run = run(
-            documented("access.md", marker),
-            "policy check --strict policy.json",
-        )
-        .success();
+        let run =
+            run(documented("access.md", marker), "policy check --strict policy.json").success();
         assert_eq!(run.stdout, "policy.json: 1 rule, 0 errors, 0 warnings\n");
     }
 }
 
 #[test]
 fn check_fails_on_a_warning_only_if_strict() {
-    assert!(
-        run("[{}]", "policy check policy.json")
-            .success()
-            .stdout
-            .contains("it grants nothing")
-    );
+    assert!(run("[{}]", "policy check policy.json").success().stdout.contains("it grants nothing"));
     run("[{}]", "policy check --strict policy.json").failure(1, &[]);
     run("[]", "policy check absent.json").failure(1, &["absent.json", "No such file"]);
 }
@@ -83,38 +64,17 @@ fn explain_names_the_rule_or_what_it_lacks() {
     let policy = documented("access.md", "\"match\"");
     assert_eq!(replay(&policy, "policy explain"), [0, 1]);
     for (question, answer) in [
-        (
-            "--project demo -n web get pods",
-            "rule 1 (line 2) needs the role \"reader\"",
-        ),
-        (
-            "--project other --role reader get /logs/a",
-            "needs the project \"demo\" or \"staging\"",
-        ),
-        (
-            "--project demo --role reader list pods",
-            "covers pods, but not across the cluster",
-        ),
-        (
-            "--project demo --role reader -n db get pods",
-            "but not in the namespace db",
-        ),
+        ("--project demo -n web get pods", "rule 1 (line 2) needs the role \"reader\""),
+        ("--project other --role reader get /logs/a", "needs the project \"demo\" or \"staging\""),
+        ("--project demo --role reader list pods", "covers pods, but not across the cluster"),
+        ("--project demo --role reader -n db get pods", "but not in the namespace db"),
         (
             "--project demo --role reader -n web get pods.metrics.k8s.io",
             "not in the API group \"metrics.k8s.io\"",
         ),
-        (
-            "--project demo --role reader -n web get pods/exec",
-            "does not cover pods/exec",
-        ),
-        (
-            "--project demo --role reader get /metrics",
-            "does not cover the path /metrics",
-        ),
-        (
-            "--project other get nodes",
-            "none grants this one to anybody",
-        ),
+        ("--project demo --role reader -n web get pods/exec", "does not cover pods/exec"),
+        ("--project demo --role reader get /metrics", "does not cover the path /metrics"),
+        ("--project other get nodes", "none grants this one to anybody"),
     ] {
         let run = run(&policy, &format!("policy explain policy.json {question}")).failure(1, &[]);
         assert!(run.stdout.contains(answer), "{question}: {}", run.stdout);
@@ -124,10 +84,7 @@ fn explain_names_the_rule_or_what_it_lacks() {
 #[test]
 fn explain_says_that_a_connection_needs_create() {
     let policy = r#"[{"resource_permissions": {"*/pods": ["get"]}}]"#;
-    let run = run(
-        policy,
-        "policy explain policy.json --project demo -n web get pods/exec",
-    );
+    let run = run(policy, "policy explain policy.json --project demo -n web get pods/exec");
     assert!(run.failure(1, &[]).stdout.contains("lacks the verb create"));
 }
 
@@ -135,14 +92,9 @@ fn explain_says_that_a_connection_needs_create() {
 fn check_notes_names_only_under_the_name_that_prefixes_them_by_project() {
     let file = Scratch::new("policy").write("policy.json", documented("access.md", "\"match\""));
     let mut command = Command::new(webhook_binary());
-    command
-        .arg0("k8s-keystone-auth")
-        .args(["policy", "check", "--strict", &file]);
+    command.arg0("k8s-keystone-auth").args(["policy", "check", "--strict", &file]);
     let report = Run::of(&mut command).success().stdout;
-    assert!(
-        report.contains(":2: rule 1: a name matches only in the domain default"),
-        "{report}"
-    );
+    assert!(report.contains(":2: rule 1: a name matches only in the domain default"), "{report}");
 }
 
 #[test]

@@ -19,16 +19,11 @@ fn the_documented_role_is_enough_for_both_config_maps() {
     ]);
     let admin = Keystone::shared().admin();
     let token = admin.token(&admin.account("alice"));
-    let in_group = |group: &str| {
-        webhook.review(&token)["user"]["groups"]
-            .to_string()
-            .contains(group)
-    };
+    let in_group =
+        |group: &str| webhook.review(&token)["user"]["groups"].to_string().contains(group);
 
     wait_until("the log says so", || {
-        webhook
-            .log()
-            .contains("configmap/keystone-sync is not in kube-system")
+        webhook.log().contains("configmap/keystone-sync is not in kube-system")
     });
     assert!(webhook.review(&token)["error"].is_string());
 
@@ -39,15 +34,10 @@ fn the_documented_role_is_enough_for_both_config_maps() {
         );
         cluster.put_config_map("keystone-policy", "policies", &granting(resource));
         cluster.put_config_map("keystone-sync", "syncConfig", &sync);
-        wait_until("both apply", || {
-            allows(&webhook, resource) && in_group(group)
-        });
+        wait_until("both apply", || allows(&webhook, resource) && in_group(group));
     }
     wait_until("sync is refused", || syncs(&webhook, "refused") >= 1.0);
-    assert_eq!(
-        webhook.metric("config_watch_errors_total{config=\"policy\"}"),
-        0.0
-    );
+    assert_eq!(webhook.metric("config_watch_errors_total{config=\"policy\"}"), 0.0);
 
     cluster.put_config_map("keystone-sync", "syncConfig", "role-mappings: {");
     wait_for_state(&webhook, "sync", "broken");
@@ -71,21 +61,13 @@ fn a_config_map_that_is_broken_at_the_start_allows_nothing_until_it_is_mended() 
     ]);
     wait_for_state(&webhook, "policy", "broken");
     assert!(!allows(&webhook, "pods"));
-    assert!(
-        webhook
-            .log()
-            .contains(&format!("configmap/{name}:3: rule 2")),
-        "{}",
-        webhook.log()
-    );
+    assert!(webhook.log().contains(&format!("configmap/{name}:3: rule 2")), "{}", webhook.log());
 
     cluster.put_config_map(&name, "policies", &granting("pods"));
     wait_until("it is mended", || allows(&webhook, "pods"));
 
     cluster.put_config_map(&name, "policy.json", &granting("jobs"));
-    wait_until("the log says so", || {
-        webhook.log().contains("has no key policies")
-    });
+    wait_until("the log says so", || webhook.log().contains("has no key policies"));
     assert!(allows(&webhook, "pods"));
 }
 
@@ -95,21 +77,14 @@ fn an_empty_or_misnamed_sync_config_admits_nobody_until_it_is_mended() {
     let token = admin.token(&admin.account("bob"));
     for (key, text, logged) in [
         ("syncConfig", "", "the sync config is empty"),
-        (
-            "sync.yaml",
-            "admission: {}",
-            "has no key syncConfig, but has sync.yaml",
-        ),
+        ("sync.yaml", "admission: {}", "has no key syncConfig, but has sync.yaml"),
     ] {
         let (name, kubeconfig) = (unique("sync"), cluster.admin_kubeconfig());
         cluster.put_config_map(&name, key, text);
         let webhook = authenticator(&["--sync-configmap-name", &name, "--kubeconfig", &kubeconfig]);
         wait_for_state(&webhook, "sync", "broken");
         assert!(webhook.log().contains(logged), "{}", webhook.log());
-        assert_eq!(
-            webhook.review(&token)["error"],
-            "the sync config has not loaded yet"
-        );
+        assert_eq!(webhook.review(&token)["error"], "the sync config has not loaded yet");
 
         cluster.put_config_map(&name, "syncConfig", "role-mappings: []");
         wait_for_state(&webhook, "sync", "current");
@@ -120,13 +95,9 @@ fn an_empty_or_misnamed_sync_config_admits_nobody_until_it_is_mended() {
 #[test]
 fn accepts_a_config_map_made_from_a_utf_16_file_and_one_that_is_bare() {
     let (cluster, name) = (Cluster::shared(), unique("policy"));
-    let file = format!(
-        "--from-file=policies={}",
-        cluster.files.write(&name, utf16(&granting("pods")))
-    );
-    cluster
-        .kubectl(&["create", "configmap", &name, "-n", "kube-system", &file])
-        .success();
+    let file =
+        format!("--from-file=policies={}", cluster.files.write(&name, utf16(&granting("pods"))));
+    cluster.kubectl(&["create", "configmap", &name, "-n", "kube-system", &file]).success();
     let kubeconfig = cluster.admin_kubeconfig();
     let webhook = authorizer(&[
         "--policy-configmap-name",
@@ -159,10 +130,7 @@ fn starts_before_the_api_server_and_outlives_its_restart() {
     let status = &webhook.post(&access_review("pods"))["status"];
     assert_eq!(
         (&status["allowed"], &status["reason"]),
-        (
-            &false.into(),
-            &"the Keystone policy has not loaded yet".into()
-        )
+        (&false.into(), &"the Keystone policy has not loaded yet".into())
     );
     let status = webhook.review(&token);
     assert_eq!(
@@ -173,10 +141,7 @@ fn starts_before_the_api_server_and_outlives_its_restart() {
     // This API server asks the webhook first, even about the webhook's own requests.
     let flags = [
         "--authorization-mode=Webhook,RBAC".to_owned(),
-        format!(
-            "--authorization-webhook-config-file={}",
-            webhook.kubeconfig()
-        ),
+        format!("--authorization-webhook-config-file={}", webhook.kubeconfig()),
     ];
     cluster.start_api_server(&flags);
     cluster.put_config_map("policy", "policies", &granting("pods"));
@@ -195,9 +160,6 @@ fn starts_before_the_api_server_and_outlives_its_restart() {
     cluster.put_config_map("policy", "policies", &granting("jobs"));
     wait_until("the edit applies", || allows(&webhook, "jobs"));
     wait_until("sync catches up with no further login", || {
-        cluster
-            .kubectl(&["get", "namespace", &account.project.id])
-            .code
-            == Some(0)
+        cluster.kubectl(&["get", "namespace", &account.project.id]).code == Some(0)
     });
 }

@@ -71,10 +71,7 @@ fn a_policy_in_a_config_map_governs_kubectl() {
         let mut flags = webhook.authentication_flags(version);
         flags.extend([
             "--authorization-mode=RBAC,Webhook".to_owned(),
-            format!(
-                "--authorization-webhook-config-file={}",
-                webhook.kubeconfig()
-            ),
+            format!("--authorization-webhook-config-file={}", webhook.kubeconfig()),
             format!("--authorization-webhook-version={version}"),
             "--authorization-webhook-cache-authorized-ttl=1ms".to_owned(),
             "--authorization-webhook-cache-unauthorized-ttl=1ms".to_owned(),
@@ -88,11 +85,7 @@ fn a_policy_in_a_config_map_governs_kubectl() {
     };
 
     start_api_server("v1beta1");
-    cluster.put_config_map(
-        "policy",
-        "policies",
-        &policy(&project, &["pods", "pods/log"]),
-    );
+    cluster.put_config_map("policy", "policies", &policy(&project, &["pods", "pods/log"]));
     cluster.put_config_map(
         "sync",
         "syncConfig",
@@ -115,92 +108,45 @@ fn a_policy_in_a_config_map_governs_kubectl() {
     forbidden(&developer, "get --raw /metrics");
     run(&viewer, "get pod web").success();
     forbidden(&viewer, "delete pod web");
-    forbidden(
-        &viewer,
-        "get --raw /api/v1/namespaces/default/pods/web/exec",
-    );
+    forbidden(&viewer, "get --raw /api/v1/namespaces/default/pods/web/exec");
     forbidden(&viewer, "get configmaps");
 
-    let name = |token| {
-        run(token, "auth whoami -o=jsonpath={.status.userInfo.username}")
-            .success()
-            .stdout
-    };
+    let name =
+        |token| run(token, "auth whoami -o=jsonpath={.status.userInfo.username}").success().stdout;
     assert!(name(&watcher).starts_with("user") && name(&outsider).starts_with(&domain.id));
 
     let file = cluster.files.write("policy.json", policy(&project, &[]));
-    let (pod, service) = (
-        "namespaces/default/pods/web",
-        "namespaces/default/services/absent",
-    );
+    let (pod, service) = ("namespaces/default/pods/web", "namespaces/default/services/absent");
     for (path, request, allowed) in [
         (pod.to_owned(), "-n default get pods", [true, true]),
-        (
-            format!("{pod}/log"),
-            "-n default get pods/log",
-            [true, true],
-        ),
-        (
-            format!("{pod}/exec"),
-            "-n default get pods/exec",
-            [false, true],
-        ),
-        (
-            format!("{pod}/attach"),
-            "-n default get pods/attach",
-            [false, true],
-        ),
-        (
-            format!("{pod}/portforward"),
-            "-n default get pods/portforward",
-            [false, true],
-        ),
-        (
-            format!("{pod}/proxy"),
-            "-n default get pods/proxy",
-            [false, true],
-        ),
-        (
-            format!("{service}/proxy"),
-            "-n default get services/proxy",
-            [false, true],
-        ),
+        (format!("{pod}/log"), "-n default get pods/log", [true, true]),
+        (format!("{pod}/exec"), "-n default get pods/exec", [false, true]),
+        (format!("{pod}/attach"), "-n default get pods/attach", [false, true]),
+        (format!("{pod}/portforward"), "-n default get pods/portforward", [false, true]),
+        (format!("{pod}/proxy"), "-n default get pods/proxy", [false, true]),
+        (format!("{service}/proxy"), "-n default get services/proxy", [false, true]),
         ("nodes/absent".to_owned(), "get nodes", [true, false]),
-        (
-            "nodes/absent/proxy".to_owned(),
-            "get nodes/proxy",
-            [false, false],
-        ),
+        ("nodes/absent/proxy".to_owned(), "get nodes/proxy", [false, false]),
         // The developer is a member of the project, and fails only the `match`.
         ("limitranges".to_owned(), "list limitranges", [true, false]),
     ] {
         let users = [(&watcher, "k8s_watcher"), (&developer, "k8s_developer")];
         for ((token, role), allowed) in users.into_iter().zip(allowed) {
             let answer = run(token, &format!("get --raw /api/v1/{path}")).stderr;
-            assert_eq!(
-                !answer.contains("Forbidden"),
-                allowed,
-                "{role}: {path}: {answer}"
-            );
+            assert_eq!(!answer.contains("Forbidden"), allowed, "{role}: {path}: {answer}");
             let explained = Run::of(
                 Command::new(webhook_binary())
                     .args(["policy", "explain", &file, "--role", role])
                     .args(["--project", &project.id, "--project", &project.name])
                     .args(request.split(' ')),
             );
-            assert_eq!(
-                explained.code,
-                Some(i32::from(!allowed)),
-                "{role}: {request}"
-            );
+            assert_eq!(explained.code, Some(i32::from(!allowed)), "{role}: {request}");
         }
     }
     run(&watcher, "get --raw /metrics").success();
 
     cluster.put_config_map("policy", "policies", &policy(&project, &["configmaps"]));
-    wait_until("the edit applies", || {
-        run(&viewer, "get configmaps").code == Some(0)
-    });
+    wait_until("the edit applies", || run(&viewer, "get configmaps").code == Some(0));
     forbidden(&viewer, "get pods");
 
     cluster.put_config_map("policy", "policies", "[{\"users\": ");

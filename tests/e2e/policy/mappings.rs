@@ -20,36 +20,16 @@ fn a_changed_mapping_applies_to_a_cached_token() {
     let path = files.write("sync.yaml", utf16(first));
     let webhook = Webhook::start(
         &tap.url,
-        &[
-            "--allow-all",
-            "--cache-ttl=1h",
-            "--role-groups=false",
-            "--sync-config-file",
-            &path,
-        ],
+        &["--allow-all", "--cache-ttl=1h", "--role-groups=false", "--sync-config-file", &path],
     );
 
     let user = &webhook.review(&token)["user"];
-    assert_eq!(
-        (&user["username"], &user["uid"]),
-        (&json!("shared"), &json!(account.user.id))
-    );
-    assert_eq!(
-        user["groups"],
-        json!([account.project.id, "system:masters", "dev"])
-    );
+    assert_eq!((&user["username"], &user["uid"]), (&json!("shared"), &json!(account.user.id)));
+    assert_eq!(user["groups"], json!([account.project.id, "system:masters", "dev"]));
 
-    files.write(
-        "sync.yaml",
-        "role-mappings: [{keystone-role: reader, groups: [viewers]}]",
-    );
-    wait_until("the edit applies", || {
-        groups(&webhook, &token) == [&account.project.id, "viewers"]
-    });
-    assert_eq!(
-        webhook.review(&token)["user"]["username"],
-        account.user.name
-    );
+    files.write("sync.yaml", "role-mappings: [{keystone-role: reader, groups: [viewers]}]");
+    wait_until("the edit applies", || groups(&webhook, &token) == [&account.project.id, "viewers"]);
+    assert_eq!(webhook.review(&token)["user"]["username"], account.user.name);
     assert_eq!(tap.validations(), 1);
 }
 
@@ -57,10 +37,8 @@ fn a_changed_mapping_applies_to_a_cached_token() {
 fn a_mapping_for_a_project_skips_its_namesakes() {
     let admin = Keystone::shared().admin();
     let (home, partner) = (admin.default_domain(), admin.domain(&unique("partner")));
-    let (by_name, by_id) = (
-        admin.project(&unique("project"), &home),
-        admin.project(&unique("project"), &home),
-    );
+    let (by_name, by_id) =
+        (admin.project(&unique("project"), &home), admin.project(&unique("project"), &home));
     let mapping = json!({"keystone-role": "member", "groups": ["trusted"], "projects": [by_name.name, by_id.id]});
     let path =
         Scratch::new("sync").write("sync.yaml", json!({"role-mappings": [mapping]}).to_string());

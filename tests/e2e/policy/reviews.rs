@@ -6,10 +6,7 @@ use serde_json::{Value, json};
 use super::support::{access_review, allows, authorizer, granting};
 
 fn with_policy(policy: &str) -> Webhook {
-    authorizer(&[
-        "--keystone-policy-file",
-        &Scratch::new("policy").write("policy.json", policy),
-    ])
+    authorizer(&["--keystone-policy-file", &Scratch::new("policy").write("policy.json", policy)])
 }
 
 fn for_those_who_match(kind: &str, value: &str) -> Webhook {
@@ -37,24 +34,15 @@ fn answers_each_version_in_kind_and_names_the_rule() {
             json!({"allowed": true, "reason": "allowed by rule 1 (line 1) of the Keystone policy"});
         assert_eq!(webhook.post(&review), reply(consent));
     }
-    assert_eq!(
-        webhook.metric("access_reviews_total{outcome=\"allowed\"}"),
-        2.0
-    );
-    assert_eq!(
-        webhook.metric("access_reviews_total{outcome=\"no_rule\"}"),
-        2.0
-    );
+    assert_eq!(webhook.metric("access_reviews_total{outcome=\"allowed\"}"), 2.0);
+    assert_eq!(webhook.metric("access_reviews_total{outcome=\"no_rule\"}"), 2.0);
 }
 
 #[test]
 fn a_rule_for_everyone_is_not_for_service_accounts() {
     let webhook = with_policy(&granting("pods"));
     assert!(allows(&webhook, "pods"));
-    for extra in [
-        Value::Null,
-        json!({"authentication.kubernetes.io/pod-name": ["web-0"]}),
-    ] {
+    for extra in [Value::Null, json!({"authentication.kubernetes.io/pod-name": ["web-0"]})] {
         let mut review = access_review("pods");
         review["spec"]["user"] = json!("system:serviceaccount:web:default");
         review["spec"]["extra"] = extra;
@@ -75,21 +63,14 @@ fn a_name_cannot_pass_for_an_id() {
             let mut review = access_review("pods");
             review["spec"]["uid"] = json!("other");
             *review.pointer_mut(&field).unwrap() = json!(id);
-            assert_eq!(
-                webhook.post(&review)["status"]["allowed"],
-                allowed,
-                "{field}"
-            );
+            assert_eq!(webhook.post(&review)["status"]["allowed"], allowed, "{field}");
         }
     }
 }
 
 #[test]
 fn with_no_policy_nothing_is_allowed() {
-    assert_eq!(
-        authorizer(&[]).post(&access_review("pods"))["status"],
-        json!({"allowed": false})
-    );
+    assert_eq!(authorizer(&[]).post(&access_review("pods"))["status"], json!({"allowed": false}));
 }
 
 #[test]
@@ -105,11 +86,7 @@ fn rejects_a_malformed_review() {
     for damage in damages {
         let mut review = access_review("pods");
         damage(&mut review);
-        let response = http_client()
-            .post(webhook.url("/webhook"))
-            .json(&review)
-            .send()
-            .unwrap();
+        let response = http_client().post(webhook.url("/webhook")).json(&review).send().unwrap();
         assert_eq!(response.status(), 400, "{review}");
     }
 }

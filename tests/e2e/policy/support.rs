@@ -29,10 +29,7 @@ pub fn failed_start(flags: &[&str]) -> Run {
 
 /// A webhook that asks the shared Keystone about every token.
 pub fn authenticator(flags: &[&str]) -> Webhook {
-    Webhook::start(
-        &Keystone::shared().url(),
-        &[&["--allow-all", "--cache-ttl=0s"], flags].concat(),
-    )
+    Webhook::start(&Keystone::shared().url(), &[&["--allow-all", "--cache-ttl=0s"], flags].concat())
 }
 
 /// A policy of one rule, by which every Keystone user may get `resource`.
@@ -75,29 +72,18 @@ pub fn syncs(webhook: &Webhook, result: &str) -> f64 {
 #[track_caller]
 pub fn log_in_and_sync(webhook: &Webhook, token: &str, result: &str) {
     let before = syncs(webhook, result);
-    assert_eq!(
-        webhook.review(token)["authenticated"],
-        true,
-        "{}",
-        webhook.log()
-    );
-    wait_until(&format!("a sync is {result}"), || {
-        syncs(webhook, result) > before
-    });
+    assert_eq!(webhook.review(token)["authenticated"], true, "{}", webhook.log());
+    wait_until(&format!("a sync is {result}"), || syncs(webhook, result) > before);
 }
 
 pub fn delete_config_map(cluster: &Cluster, name: &str) {
-    cluster
-        .kubectl(&["delete", "configmap", name, "-n", "kube-system"])
-        .success();
+    cluster.kubectl(&["delete", "configmap", name, "-n", "kube-system"]).success();
 }
 
 /// Each RoleBinding of a namespace as `name: role -> subject`, sorted by name.
 pub fn bindings(cluster: &Cluster, namespace: &str) -> Vec<String> {
     let format = r#"-o=jsonpath={range .items[*]}{.metadata.name}: {.roleRef.name} -> {.subjects[*].name}{"\n"}{end}"#;
-    let listing = cluster
-        .kubectl(&["get", "rolebindings", "-n", namespace, format])
-        .success();
+    let listing = cluster.kubectl(&["get", "rolebindings", "-n", namespace, format]).success();
     listing.stdout.lines().map(str::to_owned).collect()
 }
 
@@ -124,11 +110,7 @@ pub fn create_secret(cluster: &Cluster, token: &str, namespace: &str) -> u16 {
 /// The kubeconfig of a new service account that holds just this Role or ClusterRole, given as YAML.
 pub fn service_account(cluster: &Cluster, role: &str) -> String {
     let name = unique("webhook");
-    let kind = if role.contains("kind: ClusterRole") {
-        "ClusterRole"
-    } else {
-        "Role"
-    };
+    let kind = if role.contains("kind: ClusterRole") { "ClusterRole" } else { "Role" };
     let role = role.replace("name: keystone-webhook", &format!("name: {name}"));
     let metadata = json!({"name": name, "namespace": "kube-system"});
     let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata});
@@ -140,26 +122,15 @@ pub fn service_account(cluster: &Cluster, role: &str) -> String {
         "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": "kube-system"}],
     });
     cluster.apply(&format!("{role}\n---\n{account}\n---\n{binding}"));
-    let token = cluster
-        .kubectl(&["create", "token", &name, "-n", "kube-system"])
-        .success()
-        .stdout;
+    let token = cluster.kubectl(&["create", "token", &name, "-n", "kube-system"]).success().stdout;
     // RBAC reads its rules from a cache, which follows a moment later.
     wait_until("the role is in force", || {
         let rules = cluster
-            .kubectl_as(
-                token.trim(),
-                &["auth", "can-i", "--list", "-n", "kube-system"],
-            )
+            .kubectl_as(token.trim(), &["auth", "can-i", "--list", "-n", "kube-system"])
             .stdout;
         rules.contains("configmaps") || rules.contains("namespaces")
     });
-    cluster.files.write(
-        &name,
-        cluster
-            .kubeconfig(json!({"token": token.trim()}))
-            .to_string(),
-    )
+    cluster.files.write(&name, cluster.kubeconfig(json!({"token": token.trim()})).to_string())
 }
 
 /// The first code block of a page under docs/ that holds `marker`.
@@ -167,19 +138,10 @@ pub fn documented(page: &str, marker: &str) -> String {
     let text =
         std::fs::read_to_string(repository().join("docs").join(page)).expect("the page exists");
     let mut blocks = text.split("```").skip(1).step_by(2);
-    let block = blocks
-        .find(|block| block.contains(marker))
-        .expect("the page has such a block");
-    block
-        .split_once('\n')
-        .expect("a block has lines")
-        .1
-        .to_owned()
+    let block = blocks.find(|block| block.contains(marker)).expect("the page has such a block");
+    block.split_once('\n').expect("a block has lines").1.to_owned()
 }
 
 pub fn utf16(text: &str) -> Vec<u8> {
-    format!("\u{FEFF}{text}")
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes)
-        .collect()
+    format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
 }

@@ -124,14 +124,10 @@ fn replicas_that_race_write_each_object_once() {
         }
     });
     let total = |result| replicas.iter().map(|it| syncs(it, result)).sum::<f64>();
-    wait_until("all are done", || {
-        total("changed") + total("unchanged") == 3.0
-    });
+    wait_until("all are done", || total("changed") + total("unchanged") == 3.0);
     assert_eq!(total("refused"), 0.0);
     assert_bound(&account, &["member", "reader"]);
-    let writes = replicas
-        .iter()
-        .map(|replica| replica.log().matches("sync wrote").count());
+    let writes = replicas.iter().map(|replica| replica.log().matches("sync wrote").count());
     assert_eq!(writes.sum::<usize>(), 3);
 }
 
@@ -173,8 +169,7 @@ fn sync_writes_nothing_when_nothing_changed() {
     log_in_and_sync(&syncer_as_admin(""), &token, "changed");
 
     // Any write by this one would be refused.
-    let read_only = documented_role()
-        .replace("[get, create]", "[get]")
-        .replace(", create, delete", "");
+    let read_only =
+        documented_role().replace("[get, create]", "[get]").replace(", create, delete", "");
     log_in_and_sync(&syncer_with(&read_only), &token, "unchanged");
 }

@@ -27,11 +27,7 @@ fn bind(cluster: &Cluster, namespace: &str, user_id: &str, role: &str, user: &st
         "subjects": [{"kind": "User", "name": user}],
     });
     let path = format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/rolebindings");
-    let writer = if user == "bob" {
-        "kubectl-create"
-    } else {
-        "k8s-keystone-auth"
-    };
+    let writer = if user == "bob" { "kubectl-create" } else { "k8s-keystone-auth" };
     cluster.create(&format!("{path}?fieldManager={writer}"), &binding);
 }
 
@@ -67,74 +63,41 @@ fn a_member_works_through_a_conversion_that_lacks_permissions_and_is_killed() {
     // Nobody logs in to this project.
     let dormant = DORMANT_PROJECT.to_owned();
     for namespace in [&project, &dormant, SKIPPED_PROJECT] {
-        cluster.create(
-            "/api/v1/namespaces",
-            &json!({"metadata": {"name": namespace}}),
-        );
+        cluster.create("/api/v1/namespaces", &json!({"metadata": {"name": namespace}}));
     }
     for (number, labels) in kinds.iter().cycle().take(GONE_USERS).enumerate() {
         let role = ["member", "reader"][number % 2];
-        bind(
-            &cluster,
-            &dormant,
-            &format!("{number:032x}"),
-            role,
-            "gone",
-            labels,
-        );
+        bind(&cluster, &dormant, &format!("{number:032x}"), role, "gone", labels);
     }
     let (id, name) = (&alice.user.id, &alice.user.name);
     bind(&cluster, &project, id, "member", name, &kinds[0]);
     // By hand, under a name that a webhook could have given it.
-    bind(
-        &cluster,
-        &project,
-        &"b".repeat(32),
-        "member",
-        "bob",
-        &kinds[0],
-    );
+    bind(&cluster, &project, &"b".repeat(32), "member", "bob", &kinds[0]);
     for namespace in ["default", SKIPPED_PROJECT] {
         bind(&cluster, namespace, id, "member", name, &kinds[0]);
     }
 
     // Under this name, and without sync, it gives the identities of the old program.
-    let (program, config) = (
-        files.path("k8s-keystone-auth"),
-        files.write("sync", "role-mappings: []"),
-    );
+    let (program, config) =
+        (files.path("k8s-keystone-auth"), files.write("sync", "role-mappings: []"));
     symlink(webhook_binary(), &program).unwrap();
     let start = |role: &str, delay: &str| {
         let mut command = Webhook::command(program.as_ref(), port, &keystone.url());
-        command.args([
-            "--sync-config-file",
-            &config,
-            "--sync-conversion-delay",
-            delay,
-        ]);
-        Webhook::run(
-            command.args(["--kubeconfig", &service_account(&cluster, role)]),
-            port,
-        )
+        command.args(["--sync-config-file", &config, "--sync-conversion-delay", delay]);
+        Webhook::run(command.args(["--kubeconfig", &service_account(&cluster, role)]), port)
     };
     // It may not bind `reader`, and may delete only in alice's namespace.
-    let too_little = documented_role()
-        .replace(", delete", "")
-        .replace(", reader", "");
+    let too_little = documented_role().replace(", delete", "").replace(", reader", "");
     for line in [
         "create role deleter --verb=delete --resource=rolebindings",
         "create rolebinding deleter --role=deleter --group=system:serviceaccounts",
     ] {
-        cluster
-            .kubectl_line(&format!("{line} -n {project}"))
-            .success();
+        cluster.kubectl_line(&format!("{line} -n {project}")).success();
     }
     // Whatever its flags, the API server remembers an identity for 10 seconds.
     let webhook = start(&too_little, "11s");
     assert_eq!(webhook.review(&token)["user"]["groups"], json!([project]));
-    wait_until("alice can work", || {
-        create_secret(&cluster, &token, &project) == 201
-    });
+    wait_until("alice can work", || create_secret(&cluster, &token, &project) == 201);
 
     let is_over = Arc::new(AtomicBool::new(false));
     let work = (cluster.clone(), is_over.clone(), project.clone());
@@ -144,16 +107,11 @@ fn a_member_works_through_a_conversion_that_lacks_permissions_and_is_killed() {
             statuses.insert(create_secret(&cluster, &token, &project));
             thread::sleep(Duration::from_millis(20));
         }
-        wait_until("alice can work", || {
-            create_secret(&cluster, &token, &project) == 201
-        });
+        wait_until("alice can work", || create_secret(&cluster, &token, &project) == 201);
         statuses
     });
 
-    files.write(
-        "sync",
-        format!("{EVERYTHING}projects-blacklist: [{SKIPPED_PROJECT}]"),
-    );
+    files.write("sync", format!("{EVERYTHING}projects-blacklist: [{SKIPPED_PROJECT}]"));
     wait_for_log(&webhook, "and bind on the ClusterRole reader");
     wait_for_log(&webhook, "the webhook needs delete on rolebindings");
     wait_until("alice's binding is gone", || {
@@ -183,15 +141,10 @@ fn a_member_works_through_a_conversion_that_lacks_permissions_and_is_killed() {
             && bindings(&cluster, &project)
                 == [by_hand.map(String::from), by_group(&project)].concat()
     });
-    wait_until("those that stay are counted", || {
-        webhook.metric("sync_user_bindings") == 2.0
-    });
+    wait_until("those that stay are counted", || webhook.metric("sync_user_bindings") == 2.0);
     wait_for_log(&webhook, "since the project is blacklisted");
     for namespace in ["default", SKIPPED_PROJECT] {
-        assert_eq!(
-            bindings(&cluster, namespace),
-            [format!("{id}_member: member -> {name}")]
-        );
+        assert_eq!(bindings(&cluster, namespace), [format!("{id}_member: member -> {name}")]);
     }
 
     is_over.store(true, Ordering::SeqCst);

@@ -25,11 +25,7 @@ impl Scene {
         define_roles(Cluster::shared());
         let admin = Keystone::shared().admin();
         let (syncer, alice) = (syncer_as_admin(""), admin.account("alice"));
-        let scene = Self {
-            admin,
-            syncer,
-            alice,
-        };
+        let scene = Self { admin, syncer, alice };
         scene.wait_for_access(&scene.admin.token(&scene.alice));
         scene
     }
@@ -37,9 +33,7 @@ impl Scene {
     /// The status of creating that secret, once sync has seen the token.
     fn attempt(&self, token: &str) -> u16 {
         assert_eq!(self.syncer.review(token)["authenticated"], true);
-        wait_until("sync ends", || {
-            self.syncer.metric("sync_queue_length") == 0.0
-        });
+        wait_until("sync ends", || self.syncer.metric("sync_queue_length") == 0.0);
         create_secret(Cluster::shared(), token, &self.alice.project.id)
     }
 
@@ -108,10 +102,8 @@ fn a_new_user_with_a_deleted_members_name_may_not_write() {
 fn a_federated_user_with_a_members_name_may_not_write() {
     let (federation, cluster) = (Federation::shared(), Cluster::shared());
     define_roles(cluster);
-    let (admin, domain) = (
-        federation.keystone.admin(),
-        federation.keystone.admin().default_domain(),
-    );
+    let (admin, domain) =
+        (federation.keystone.admin(), federation.keystone.admin().default_domain());
     let project = admin.project(&unique("project"), &domain);
     let member = admin.token(&admin.account_in(Federation::USER, &project, &domain));
     let flags = [
@@ -126,11 +118,8 @@ fn a_federated_user_with_a_members_name_may_not_write() {
     let attempt = |token: &str| {
         let user = webhook.review(token)["user"].take();
         assert_eq!(user["username"], Federation::USER);
-        let mut line = format!(
-            "create secret generic s -n {} --as={}",
-            project.id,
-            Federation::USER
-        );
+        let mut line =
+            format!("create secret generic s -n {} --as={}", project.id, Federation::USER);
         for group in user["groups"].as_array().unwrap() {
             line += &format!(" --as-group={}", group.as_str().unwrap());
         }
@@ -142,28 +131,14 @@ fn a_federated_user_with_a_members_name_may_not_write() {
 
 /// What [`define_roles`] lets the roles do that Keystone gives this token in this project.
 fn allowed_by_keystone(admin: &Admin, token: &str, project: &Named) -> BTreeSet<&'static str> {
-    let request = http_client().get(format!(
-        "{}/auth/tokens?nocatalog",
-        Keystone::shared().url()
-    ));
+    let request = http_client().get(format!("{}/auth/tokens?nocatalog", Keystone::shared().url()));
     let request = request.header("x-auth-token", admin.admin_token());
     let reply = request.header("x-subject-token", token).send().unwrap();
-    assert!(
-        matches!(reply.status().as_u16(), 200 | 403 | 404),
-        "{reply:?}"
-    );
+    assert!(matches!(reply.status().as_u16(), 200 | 403 | 404), "{reply:?}");
     let token = reply.json::<Value>().unwrap()["token"].take();
     let roles = token["roles"].as_array().into_iter().flatten();
     let roles = roles.filter(|_| token["project"]["id"] == project.id);
-    roles
-        .map(|role| {
-            if role["name"] == "member" {
-                "secrets"
-            } else {
-                "pods"
-            }
-        })
-        .collect()
+    roles.map(|role| if role["name"] == "member" { "secrets" } else { "pods" }).collect()
 }
 
 /// It asks as the API server does, but past the 10 seconds for which that remembers any token.
@@ -210,11 +185,7 @@ fn assert_rbac_follows_keystone(rounds: usize, newest: usize) {
         (state >> 33) as usize % limit
     };
 
-    let Scene {
-        admin,
-        syncer,
-        alice,
-    } = Scene::new();
+    let Scene { admin, syncer, alice } = Scene::new();
     let bob = admin.account("bob");
     log_in_and_sync(&syncer, &admin.token(&bob), "changed");
     let projects = [alice.project.clone(), bob.project.clone()];

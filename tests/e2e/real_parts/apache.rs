@@ -65,12 +65,8 @@ fn trust(provider: &str, protocol: &str) -> String {
     let admin = brief_cloud().0.admin();
     let group = admin.group(provider, &admin.default_domain());
     let project = admin.project(provider, &admin.default_domain());
-    let grant = format!(
-        "/projects/{}/groups/{}/roles/{}",
-        project.id,
-        group.id,
-        admin.role("member").id
-    );
+    let grant =
+        format!("/projects/{}/groups/{}/roles/{}", project.id, group.id, admin.role("member").id);
     admin.call("PUT", &grant, Value::Null);
     let rule = json!({
         "remote": [{ "type": "HTTP_X_REMOTE_USER" }],
@@ -82,11 +78,7 @@ fn trust(provider: &str, protocol: &str) -> String {
         json!({ "mapping": { "rules": [rule] } }),
     );
     let path = format!("/OS-FEDERATION/identity_providers/{provider}");
-    admin.call(
-        "PUT",
-        &path,
-        json!({ "identity_provider": { "enabled": true } }),
-    );
+    admin.call("PUT", &path, json!({ "identity_provider": { "enabled": true } }));
     admin.call(
         "PUT",
         &format!("{path}/protocols/{protocol}"),

@@ -38,16 +38,10 @@ fn a_ticket_serves_every_renewal() {
     let guard =
         format!("AuthType GSSAPI\nGssapiCredStore keytab:{keytab}\nGssapiCredStore rcache:none:");
     let _apache = apache::start(&mut home, "mapped", "", &guard);
-    home.install("openstack")
-        .set("OS_AUTH_TYPE", "v3fedkerb")
-        .set("OS_MUTUAL_AUTH", "disabled");
-    home.set(
-        "PYTHONPATH",
-        tool("requests-kerberos").display().to_string(),
-    );
+    home.install("openstack").set("OS_AUTH_TYPE", "v3fedkerb").set("OS_MUTUAL_AUTH", "disabled");
+    home.set("PYTHONPATH", tool("requests-kerberos").display().to_string());
 
-    home.plugin(&["token"])
-        .failure(1, &["`openstack token issue`", "exit status: 1"]);
+    home.plugin(&["token"]).failure(1, &["`openstack token issue`", "exit status: 1"]);
     home.shell("echo ticket | kinit carol").success();
     assert_kubectl_works_over_three_renewals(&home, "carol@LAB.TEST");
 }

@@ -11,11 +11,8 @@ use super::{apache, assert_kubectl_works_over_three_renewals};
 fn one_device_login_serves_every_renewal() {
     let (federation, mut home, public) =
         (Federation::shared(), Home::new(), apache::public_folder());
-    let (port, pair, ca) = (
-        free_port(),
-        Authority::shared().issue("provider"),
-        public.path().join("ca.pem"),
-    );
+    let (port, pair, ca) =
+        (free_port(), Authority::shared().issue("provider"), public.path().join("ca.pem"));
     std::fs::write(&ca, Authority::shared().pem()).unwrap();
     // The module speaks only https to a provider, so Apache stands before that too.
     let config = format!(
@@ -33,20 +30,11 @@ fn one_device_login_serves_every_renewal() {
         .set("OS_OPENID_SCOPE", "openid offline_access");
     let _apache = apache::start(&mut home, "openid", &config, "AuthType oauth20");
 
-    let login = Running::start(
-        home.command("kubectl-keystone")
-            .arg("login")
-            .stdin(Stdio::null()),
-    );
+    let login = Running::start(home.command("kubectl-keystone").arg("login").stdin(Stdio::null()));
     browser::log_in(&browser::printed_url(&login), &[]);
     login.finish().success();
     assert_kubectl_works_over_three_renewals(&home, Federation::USER);
-    home.plugin(&["logout"])
-        .failure(0, &["Revoked the refresh token"]);
-    home.plugin(&[
-        "token",
-        "--os-auth-type=v3oidcaccesstoken",
-        "--os-access-token=forged",
-    ])
-    .failure(1, &["401"]);
+    home.plugin(&["logout"]).failure(0, &["Revoked the refresh token"]);
+    home.plugin(&["token", "--os-auth-type=v3oidcaccesstoken", "--os-access-token=forged"])
+        .failure(1, &["401"]);
 }

@@ -13,9 +13,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 fn package(folder: &Scratch) -> Command {
     let mut command = outside_cargo("python3");
-    command
-        .args(["-B", &source("release/package.py"), "--output"])
-        .arg(folder.root());
+    command.args(["-B", &source("release/package.py"), "--output"]).arg(folder.root());
     command
 }
 
@@ -26,24 +24,12 @@ pub fn archive() -> &'static str {
         let stripped = Scratch::new("bin");
         for program in ["kubectl-keystone", "keystone-webhook"] {
             let mut strip = Command::new("strip");
-            Run::of(
-                strip
-                    .arg(bin_dir().join(program))
-                    .args(["-o", &stripped.path(program)]),
-            )
-            .success();
+            Run::of(strip.arg(bin_dir().join(program)).args(["-o", &stripped.path(program)]))
+                .success();
         }
-        let run = Run::of(
-            package(&Scratch::new("dist"))
-                .arg("--bin-dir")
-                .arg(stripped.root()),
-        )
-        .success();
-        run.stdout
-            .lines()
-            .next()
-            .expect("the archive is named first")
-            .to_owned()
+        let run =
+            Run::of(package(&Scratch::new("dist")).arg("--bin-dir").arg(stripped.root())).success();
+        run.stdout.lines().next().expect("the archive is named first").to_owned()
     });
     &PATH
 }
@@ -56,16 +42,9 @@ pub fn checksum() -> String {
 #[test]
 fn the_krew_manifest_lists_every_archive_with_its_checksum() {
     let folder = Scratch::new("dist");
-    for target in [
-        "aarch64-apple-darwin",
-        "x86_64-pc-windows-msvc",
-        "x86_64-unknown-linux-gnu",
-    ] {
-        fs::copy(
-            archive(),
-            folder.path(&format!("kubectl-keystone-{VERSION}-{target}.tar.gz")),
-        )
-        .unwrap();
+    for target in ["aarch64-apple-darwin", "x86_64-pc-windows-msvc", "x86_64-unknown-linux-gnu"] {
+        fs::copy(archive(), folder.path(&format!("kubectl-keystone-{VERSION}-{target}.tar.gz")))
+            .unwrap();
     }
     Run::of(package(&folder).args([
         "--manifest-only",
@@ -80,10 +59,7 @@ fn the_krew_manifest_lists_every_archive_with_its_checksum() {
     let [mac, windows, linux] = &manifest["spec"]["platforms"].as_array().unwrap()[..] else {
         panic!("not three platforms: {manifest}");
     };
-    assert_eq!(
-        mac["selector"]["matchLabels"],
-        json!({ "os": "darwin", "arch": "arm64" })
-    );
+    assert_eq!(mac["selector"]["matchLabels"], json!({ "os": "darwin", "arch": "arm64" }));
     assert_eq!(windows["bin"], "kubectl-keystone.exe");
     let name = format!("kubectl-keystone-{VERSION}-x86_64-unknown-linux-gnu.tar.gz");
     assert_eq!(linux["uri"], format!("https://example.com/releases/{name}"));

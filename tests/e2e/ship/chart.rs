@@ -17,9 +17,7 @@ fn the_daemon_set_authorizes_and_syncs_with_its_own_service_account() {
     let account = Keystone::shared().admin().account("charted");
     let to_webhook =
         keystone_stack::kubeconfig(&format!("https://127.0.0.1:{port}/webhook"), json!({}));
-    let to_webhook = cluster
-        .files
-        .write("webhook.kubeconfig", to_webhook.to_string());
+    let to_webhook = cluster.files.write("webhook.kubeconfig", to_webhook.to_string());
     cluster.start_api_server(&[
         format!("--authentication-token-webhook-config-file={to_webhook}"),
         format!("--authorization-webhook-config-file={to_webhook}"),
@@ -48,22 +46,12 @@ fn the_daemon_set_authorizes_and_syncs_with_its_own_service_account() {
     );
     assert_eq!(spec["containers"][0]["args"][0], "--listen=127.0.0.1:8443");
 
-    let line = format!(
-        "create token -n=kube-system {}",
-        pod::text(&spec["serviceAccountName"])
-    );
+    let line = format!("create token -n=kube-system {}", pod::text(&spec["serviceAccountName"]));
     let token = cluster.kubectl_line(&line).success().stdout;
-    let kubeconfig = cluster.files.write(
-        "pod.kubeconfig",
-        cluster.kubeconfig(json!({ "token": token })).to_string(),
-    );
-    let webhook = pod::run(
-        &spec,
-        port,
-        &cluster,
-        &node(),
-        &["--kubeconfig", &kubeconfig],
-    );
+    let kubeconfig = cluster
+        .files
+        .write("pod.kubeconfig", cluster.kubeconfig(json!({ "token": token })).to_string());
+    let webhook = pod::run(&spec, port, &cluster, &node(), &["--kubeconfig", &kubeconfig]);
     let user_token = Keystone::shared().admin().token(&account);
     wait_until("the sync config has loaded", || {
         webhook.review(&user_token)["authenticated"] == true
@@ -71,13 +59,9 @@ fn the_daemon_set_authorizes_and_syncs_with_its_own_service_account() {
 
     let mut home = Home::new();
     assert_logs_in(&mut home, &cluster, &account);
-    wait_until("the policy allows", || {
-        home.kubectl(&["get", "namespaces"]).code == Some(0)
-    });
+    wait_until("the policy allows", || home.kubectl(&["get", "namespaces"]).code == Some(0));
     wait_until("sync has bound the role", || {
-        home.kubectl(&["get", "pods", "-n", &account.project.id])
-            .code
-            == Some(0)
+        home.kubectl(&["get", "pods", "-n", &account.project.id]).code == Some(0)
     });
     for request in [
         "list configmaps -n=kube-system",
@@ -85,15 +69,9 @@ fn the_daemon_set_authorizes_and_syncs_with_its_own_service_account() {
         "bind clusterroles/cluster-admin",
         "delete namespaces",
     ] {
-        let arguments: Vec<_> = ["auth", "can-i"]
-            .into_iter()
-            .chain(request.split(' '))
-            .collect();
+        let arguments: Vec<_> = ["auth", "can-i"].into_iter().chain(request.split(' ')).collect();
         assert!(
-            cluster
-                .kubectl_as(&token, &arguments)
-                .stdout
-                .starts_with("no"),
+            cluster.kubectl_as(&token, &arguments).stdout.starts_with("no"),
             "the webhook may {request}"
         );
     }
@@ -154,10 +132,7 @@ fn a_daemon_set_on_loopback_can_be_monitored() {
         assert!(pod::list(&spec["containers"][0]["args"]).contains(&json!(flag)));
     }
     let get = |what: &str| {
-        cluster()
-            .kubectl_line(&format!("get -n=kube-system -o=json {what}"))
-            .success()
-            .json()
+        cluster().kubectl_line(&format!("get -n=kube-system -o=json {what}")).success().json()
     };
     let service = get("service watched-keystone-webhook");
     assert_eq!(pod::list(&service["spec"]["ports"]).len(), 1);
@@ -169,10 +144,7 @@ fn a_daemon_set_on_loopback_can_be_monitored() {
     assert_eq!(rule["alert"], "KeystoneWebhookLoginsFailing");
     let dashboard =
         get("configmap watched-keystone-webhook-dashboard")["data"]["keystone-webhook.json"].take();
-    assert_eq!(
-        dashboard,
-        super::read_source("deploy/helm/keystone-webhook/files/dashboard.json")
-    );
+    assert_eq!(dashboard, super::read_source("deploy/helm/keystone-webhook/files/dashboard.json"));
 }
 
 #[test]
@@ -180,10 +152,7 @@ fn a_wrong_url_ca_or_config_map_fails_the_readiness_probe_and_helms_test() {
     let dead = format!("http://127.0.0.1:{}", free_port());
     for (mut values, fault) in [
         (json!({ "keystone": { "url": dead } }), Some("cannot reach")),
-        (
-            json!({ "keystone": { "url": Keystone::shared_tls().url() } }),
-            Some("unknown CA"),
-        ),
+        (json!({ "keystone": { "url": Keystone::shared_tls().url() } }), Some("unknown CA")),
         (
             json!({ "policyConfigMap": "misspelt" }),
             Some("configmap/misspelt is not in kube-system"),
@@ -193,13 +162,7 @@ fn a_wrong_url_ca_or_config_map_fails_the_readiness_probe_and_helms_test() {
         values["allow"] = json!({ "all": true });
         let command_of = |template: &str, path: &str| {
             let rendered = CHART
-                .helm(
-                    &[
-                        "template",
-                        &format!("--show-only=templates/{template}.yaml"),
-                    ],
-                    &values,
-                )
+                .helm(&["template", &format!("--show-only=templates/{template}.yaml")], &values)
                 .success()
                 .stdout;
             let file = cluster().files.write(&unique("rendered"), rendered);
@@ -214,17 +177,13 @@ fn a_wrong_url_ca_or_config_map_fails_the_readiness_probe_and_helms_test() {
         };
         let test = Run::of(&mut command_of("check", "/spec").0);
         assert_eq!(test.code, Some(fault.is_some().into()), "{test:?}");
-        assert!(
-            test.stdout.contains(fault.unwrap_or("it answers")),
-            "{test:?}"
-        );
+        assert!(test.stdout.contains(fault.unwrap_or("it answers")), "{test:?}");
 
         let ((mut command, spec), port) =
             (command_of("workload", "/spec/template/spec"), free_port());
         let webhook = Webhook::run(command.arg(format!("--listen=127.0.0.1:{port}")), port);
-        let probe = webhook.url(pod::text(
-            &spec["containers"][0]["readinessProbe"]["httpGet"]["path"],
-        ));
+        let probe =
+            webhook.url(pod::text(&spec["containers"][0]["readinessProbe"]["httpGet"]["path"]));
         wait_until("the probe gives the cause", || {
             let reply = http_client().get(&probe).send().unwrap();
             reply.status() == fault.map_or(200, |_| 503)
@@ -238,24 +197,12 @@ fn rejects_values_that_cannot_work() {
     let all = json!({ "all": true });
     for (values, cause) in [
         (json!({}), "say who may log in"),
-        (
-            json!({ "allow": { "all": true, "projects": ["p"] } }),
-            "say who may log in",
-        ),
+        (json!({ "allow": { "all": true, "projects": ["p"] } }), "say who may log in"),
         (json!({ "allow": { "all": "false" } }), "allow/all"),
         (json!({ "allow": { "projects": [123] } }), "allow/projects"),
-        (
-            json!({ "allow": { "domains": ["d"], "project": ["p"] } }),
-            "'project' not allowed",
-        ),
-        (
-            json!({ "allow": all, "kind": "Deployment" }),
-            "needs tls.secretName",
-        ),
-        (
-            json!({ "allow": all, "sync": { "namespaces": true } }),
-            "needs syncConfigMap",
-        ),
+        (json!({ "allow": { "domains": ["d"], "project": ["p"] } }), "'project' not allowed"),
+        (json!({ "allow": all, "kind": "Deployment" }), "needs tls.secretName"),
+        (json!({ "allow": all, "sync": { "namespaces": true } }), "needs syncConfigMap"),
         (
             json!({ "allow": all, "serviceMonitor": { "enabled": true, "tlsConfig": { "serverName": "a" } } }),
             "loopback",

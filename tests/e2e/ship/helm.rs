@@ -22,10 +22,7 @@ impl Chart {
             .env("HOME", files.root())
             .args(arguments)
             .arg(source(&format!("deploy/helm/{}", self.0)));
-        command.args([
-            "--values",
-            &files.write("required.json", required.to_string()),
-        ]);
+        command.args(["--values", &files.write("required.json", required.to_string())]);
         Run::of(command.args(["--values", &files.write("values.json", values.to_string())]))
     }
 
@@ -59,16 +56,10 @@ impl Chart {
 /// The shared cluster must take this pod into a namespace that enforces the `restricted` standard.
 pub fn assert_restricted(spec: &Value) {
     // Admission would see a label that came after the namespace only a moment later.
-    let (name, labels) = (
-        unique("restricted"),
-        json!({ "pod-security.kubernetes.io/enforce": "restricted" }),
-    );
+    let (name, labels) =
+        (unique("restricted"), json!({ "pod-security.kubernetes.io/enforce": "restricted" }));
     for (kind, metadata, spec) in [
-        (
-            "Namespace",
-            json!({ "name": name, "labels": labels }),
-            &json!({}),
-        ),
+        ("Namespace", json!({ "name": name, "labels": labels }), &json!({})),
         ("Pod", json!({ "name": "pod", "namespace": name }), spec),
     ] {
         cluster().apply(
@@ -103,8 +94,6 @@ pub fn define_monitoring() {
             .success();
     };
     DEFINED.call_once(|| {
-        ["ServiceMonitor", "PodMonitor", "PrometheusRule"]
-            .into_iter()
-            .for_each(define)
+        ["ServiceMonitor", "PodMonitor", "PrometheusRule"].into_iter().for_each(define)
     });
 }

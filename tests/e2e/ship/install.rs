@@ -21,18 +21,12 @@ struct User {
 impl User {
     fn new() -> Self {
         let prefix = Scratch::new("prefix").path("it's [mine]");
-        Self {
-            home: Home::with_bin_dir(&format!("{prefix}/bin")),
-            prefix,
-        }
+        Self { home: Home::with_bin_dir(&format!("{prefix}/bin")), prefix }
     }
 
     fn install(&self, options: &[&str]) -> Run {
         Run::of(
-            self.home
-                .command(source("install.sh"))
-                .args(["--prefix", &self.prefix])
-                .args(options),
+            self.home.command(source("install.sh")).args(["--prefix", &self.prefix]).args(options),
         )
     }
 
@@ -40,9 +34,7 @@ impl User {
     fn files(&self) -> String {
         let script =
             r#"[ ! -d "$1" ] || { cd "$1" && find . ! -type d -exec cksum {} + | sort -k 3; }"#;
-        Run::of(Command::new("sh").args(["-c", script, "sh", &self.prefix]))
-            .success()
-            .stdout
+        Run::of(Command::new("sh").args(["-c", script, "sh", &self.prefix])).success().stdout
     }
 
     fn has(&self, file: &str) -> bool {
@@ -50,11 +42,7 @@ impl User {
     }
 
     fn assert_logs_in(&mut self) {
-        assert_logs_in(
-            &mut self.home,
-            cluster(),
-            &Keystone::shared().admin().account("installer"),
-        );
+        assert_logs_in(&mut self.home, cluster(), &Keystone::shared().admin().account("installer"));
     }
 }
 
@@ -70,21 +58,16 @@ fn installs_from_an_archive_logs_in_and_uninstalls() {
             "share/zsh/site-functions/_NAME",
             "share/fish/vendor_completions.d/NAME.fish",
         ] {
-            assert!(
-                user.has(&place.replace("NAME", program)),
-                "no {place} for {program}"
-            );
+            assert!(user.has(&place.replace("NAME", program)), "no {place} for {program}");
         }
     }
     assert!(!user.has("bin/client-keystone-auth"));
     user.assert_logs_in();
 
-    user.install(&["--archive", archive(), "--plugin-only"])
-        .success();
+    user.install(&["--archive", archive(), "--plugin-only"]).success();
     user.install(&["--uninstall"]).success();
     assert_eq!(user.files(), "");
-    user.install(&["--uninstall"])
-        .failure(1, &["installed nothing"]);
+    user.install(&["--uninstall"]).failure(1, &["installed nothing"]);
 }
 
 #[test]
@@ -101,19 +84,11 @@ fn installs_from_a_git_url_and_from_a_checkout() {
             .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0")
             .env("CARGO_PROFILE_RELEASE_LTO", "off")
             .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "16")
-            .env(
-                "CARGO_TARGET_DIR",
-                Path::new(env!("CARGO_TARGET_TMPDIR")).join("install"),
-            );
-        Running::start(&mut command)
-            .finish_within(Duration::from_secs(3600))
-            .success();
+            .env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("install"));
+        Running::start(&mut command).finish_within(Duration::from_secs(3600)).success();
     };
     let mut user = User::new();
-    build_and_install(
-        &user,
-        &["--git", &format!("file://{}", repository().display())],
-    );
+    build_and_install(&user, &["--git", &format!("file://{}", repository().display())]);
     assert!(user.has("bin/keystone-webhook"));
     user.assert_logs_in();
 
@@ -126,16 +101,11 @@ fn installs_from_a_git_url_and_from_a_checkout() {
 #[test]
 fn installs_only_the_plugin_from_an_unpacked_archive_and_mentions_path() {
     let home = User::new().home;
-    Run::of(
-        home.command("tar")
-            .args(["-xzf", archive(), "--strip-components=1"]),
-    )
-    .success();
+    Run::of(home.command("tar").args(["-xzf", archive(), "--strip-components=1"])).success();
     let install = || Run::of(home.command("sh").args(["install.sh", "--plugin-only"]));
     let run = install().success();
     assert!(
-        run.stderr
-            .contains(&format!("{} is not on PATH", home.files.path(".local/bin"))),
+        run.stderr.contains(&format!("{} is not on PATH", home.files.path(".local/bin"))),
         "{}",
         run.stderr
     );
@@ -155,12 +125,8 @@ fn downloads_an_archive_over_plain_http_only_with_a_checksum() {
     let server = Fake::start(|_| Answer::text(200, fs::read(archive()).unwrap()));
     let (user, url) = (User::new(), format!("{}/release.tar.gz", server.origin()));
     user.install(&["--archive", &url]).failure(2, &["--sha256"]);
-    user.install(&[
-        "--archive",
-        &url,
-        &format!("--sha256={}", checksum().to_uppercase()),
-    ])
-    .success();
+    user.install(&["--archive", &url, &format!("--sha256={}", checksum().to_uppercase())])
+        .success();
     assert!(user.has("bin/kubectl-keystone"));
 }
 
@@ -171,18 +137,13 @@ fn the_incumbents_names_are_linked_and_its_binary_comes_back() {
     fs::create_dir_all(format!("{}/bin", user.prefix)).unwrap();
     fs::write(&old, "the incumbent").unwrap();
     for _ in 0..2 {
-        user.install(&["--archive", archive(), "--incumbent-names"])
-            .success();
+        user.install(&["--archive", archive(), "--incumbent-names"]).success();
     }
-    for (name, program) in [
-        ("client-keystone-auth", "kubectl-keystone"),
-        ("k8s-keystone-auth", "keystone-webhook"),
-    ] {
+    for (name, program) in
+        [("client-keystone-auth", "kubectl-keystone"), ("k8s-keystone-auth", "keystone-webhook")]
+    {
         assert!(
-            Run::of(user.home.command(name).arg("--version"))
-                .success()
-                .stdout
-                .starts_with(program)
+            Run::of(user.home.command(name).arg("--version")).success().stdout.starts_with(program)
         );
     }
     user.install(&["--uninstall"]).success();
@@ -193,8 +154,7 @@ fn the_incumbents_names_are_linked_and_its_binary_comes_back() {
 #[test]
 fn uninstalling_spares_an_incumbent_that_was_put_back_by_hand() {
     let user = User::new();
-    user.install(&["--archive", archive(), "--incumbent-names"])
-        .success();
+    user.install(&["--archive", archive(), "--incumbent-names"]).success();
     let restored = format!("{}/bin/k8s-keystone-auth", user.prefix);
     fs::remove_file(&restored).unwrap();
     fs::write(&restored, "the incumbent").unwrap();
@@ -206,34 +166,18 @@ fn uninstalling_spares_an_incumbent_that_was_put_back_by_hand() {
 #[test]
 fn a_failed_install_leaves_the_old_one_whole() {
     let user = User::new();
-    user.install(&["--archive", archive(), "--plugin-only"])
-        .success();
-    fs::write(
-        format!("{}/bin/kubectl-keystone", user.prefix),
-        "an older version",
-    )
-    .unwrap();
-    fs::create_dir(format!(
-        "{}/share/zsh/site-functions/_keystone-webhook",
-        user.prefix
-    ))
-    .unwrap();
+    user.install(&["--archive", archive(), "--plugin-only"]).success();
+    fs::write(format!("{}/bin/kubectl-keystone", user.prefix), "an older version").unwrap();
+    fs::create_dir(format!("{}/share/zsh/site-functions/_keystone-webhook", user.prefix)).unwrap();
     let before = user.files();
 
-    let cut_short = user
-        .home
-        .files
-        .write("cut.tar.gz", &fs::read(archive()).unwrap()[..100_000]);
-    user.install(&["--archive", &cut_short])
-        .failure(1, &["cut.tar.gz.sha256", "hint:"]);
+    let cut_short = user.home.files.write("cut.tar.gz", &fs::read(archive()).unwrap()[..100_000]);
+    user.install(&["--archive", &cut_short]).failure(1, &["cut.tar.gz.sha256", "hint:"]);
     user.install(&["--archive", &cut_short, "--sha256", &checksum()])
         .failure(1, &["does not match"]);
-    user.install(&["--archive", archive()])
-        .failure(1, &["_keystone-webhook is a folder"]);
-    user.install(&["--prefix"])
-        .failure(2, &["--prefix needs a value"]);
-    user.install(&["--plugin"])
-        .failure(2, &["unknown option --plugin"]);
+    user.install(&["--archive", archive()]).failure(1, &["_keystone-webhook is a folder"]);
+    user.install(&["--prefix"]).failure(2, &["--prefix needs a value"]);
+    user.install(&["--plugin"]).failure(2, &["unknown option --plugin"]);
     assert_eq!(user.files(), before);
 }
 
@@ -247,11 +191,8 @@ fn kubectl_completes_the_plugins_commands_flags_and_contexts() {
         (&["login", "--rem"], "--remember\t"),
         (&["login", "--context", ""], "stack\n:4"),
     ] {
-        let offered = user
-            .home
-            .kubectl(&[&["__complete", "keystone"], words].concat())
-            .success()
-            .stdout;
+        let offered =
+            user.home.kubectl(&[&["__complete", "keystone"], words].concat()).success().stdout;
         assert!(offered.starts_with(first), "{offered}");
     }
 }

@@ -101,8 +101,5 @@ fn the_authentication_recipe_gives_flags_and_mount_with_no_patch() {
 #[test]
 fn the_policy_recipe_gives_flags_and_mount_with_no_patch() {
     let authorization = format!("--authorization-config={FOLDER}/authorization.yaml");
-    assert_eq!(
-        flags_with_mount(Recipe::Policy),
-        authentication_flags_and(&authorization)
-    );
+    assert_eq!(flags_with_mount(Recipe::Policy), authentication_flags_and(&authorization));
 }

@@ -19,20 +19,13 @@ use super::{assert_logs_in, blocks, read_source, source};
 fn stable(text: &str) -> String {
     let varying = Regex::new(r"[0-9a-f]{32}|AuditID=[\w-]+|\S+Z, in .*|(?m)\b(\d+[ms])+\r?$")
         .expect("the pattern is valid");
-    varying
-        .replace_all(text, "…")
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
+    varying.replace_all(text, "…").split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// Turns the manual's made-up addresses into those of the running demo.
 fn localized(text: &str, demo: &Demo, home: &Home) -> String {
     text.replace("https://keystone.example.com", &demo.keystone.origin())
-        .replace(
-            "keystone.example.com",
-            demo.keystone.origin().trim_start_matches("http://"),
-        )
+        .replace("keystone.example.com", demo.keystone.origin().trim_start_matches("http://"))
         .replace("https://cluster.example.com:6443", &demo.cluster.url())
         .replace("/home/alice", &home.files.root().display().to_string())
 }
@@ -45,9 +38,7 @@ fn replay(transcript: &str, demo: &Demo, home: &Home) {
     let script: Vec<_> = commands.iter().map(|command| &command[2..]).collect();
     let mut terminal = Terminal::run(home, &format!("{}\ntrue", script.join("\n")));
     if transcript.contains("Enter the password of") {
-        terminal
-            .expect("Enter the password of")
-            .type_secret(&demo.alice.password);
+        terminal.expect("Enter the password of").type_secret(&demo.alice.password);
     }
     assert_eq!(stable(&terminal.finish(0)), stable(&output.join("\n")));
 }
@@ -65,19 +56,13 @@ fn follow_getting_started(demo: &Demo) {
     let (page, mut home) = ("docs/getting-started.md", Home::with_bin_dir("/absent"));
     let bin = home.files.path(".local/bin");
     home.set("PATH", format!("{bin}:{}", home.variables()["PATH"]));
-    home.shell(&format!("tar -xzf '{}' --strip-components 1", archive()))
-        .success();
-    home.files.write(
-        ".config/openstack/clouds.yaml",
-        localized(&blocks(page, "yaml")[0], demo, &home),
-    );
+    home.shell(&format!("tar -xzf '{}' --strip-components 1", archive())).success();
+    home.files
+        .write(".config/openstack/clouds.yaml", localized(&blocks(page, "yaml")[0], demo, &home));
     home.files.write("ca.pem", Authority::shared().pem());
     let openrc = demo.alice.openrc(&demo.keystone.url());
-    let exports = openrc
-        .iter()
-        .map(|(name, value)| format!("export {name}={value}\n"));
-    home.files
-        .write("demo-openrc.sh", exports.collect::<String>());
+    let exports = openrc.iter().map(|(name, value)| format!("export {name}={value}\n"));
+    home.files.write("demo-openrc.sh", exports.collect::<String>());
 
     let [install, uninstall] = &blocks(page, "sh")[..] else {
         panic!("{page} has a block of commands that is not run");
@@ -214,22 +199,15 @@ fn every_file_that_contributing_names_exists() {
     let path =
         Regex::new(r"`((?:cli|shared|webhook|tests|release|deploy|\.ci)/[\w./-]*)`").unwrap();
     let page = read_source("docs/contributing.md");
-    let mut named: Vec<_> = path
-        .captures_iter(&page)
-        .map(|it| it[1].to_owned())
-        .collect();
+    let mut named: Vec<_> = path.captures_iter(&page).map(|it| it[1].to_owned()).collect();
     assert!(named.len() > 10, "the page was misread");
     named.retain(|path| !Path::new(&source(path)).exists());
     assert_eq!(named, [""; 0]);
 }
 
 /// Flags of the API server and helm, by how they start.
-const OTHER_PROGRAMS_FLAGS: [&str; 4] = [
-    "--wait",
-    "--authentication-",
-    "--authorization-",
-    "--set-file",
-];
+const OTHER_PROGRAMS_FLAGS: [&str; 4] =
+    ["--wait", "--authentication-", "--authorization-", "--set-file"];
 
 #[test]
 fn every_flag_in_the_text_is_one_that_a_program_takes() {
@@ -250,11 +228,7 @@ fn every_flag_in_the_text_is_one_that_a_program_takes() {
     let listed: BTreeSet<_> = listed.split([' ', '`', '[', '\n']).collect();
     let is_taken = |flag: &str| {
         [plugin_binary(), webhook_binary()].iter().any(|program| {
-            let run = Run::of(
-                Command::new(program)
-                    .env_clear()
-                    .args([flag, "1", "--help"]),
-            );
+            let run = Run::of(Command::new(program).env_clear().args([flag, "1", "--help"]));
             run.code == Some(0)
         })
     };

@@ -30,10 +30,8 @@ fn read_source(path: &str) -> String {
 pub fn blocks(page: &str, language: &str) -> Vec<String> {
     let fenced =
         Regex::new(&format!("(?ms)^```{language}\n(.*?)^```")).expect("the pattern is valid");
-    let found: Vec<_> = fenced
-        .captures_iter(&read_source(page))
-        .map(|block| block[1].to_owned())
-        .collect();
+    let found: Vec<_> =
+        fenced.captures_iter(&read_source(page)).map(|block| block[1].to_owned()).collect();
     assert!(!found.is_empty(), "{page} has no {language} block");
     found
 }
@@ -46,7 +44,6 @@ fn cluster() -> &'static Cluster {
 /// Logs in through kubectl with the plugin that is on this user's `PATH`.
 #[track_caller]
 fn assert_logs_in(home: &mut Home, cluster: &Cluster, account: &Account) {
-    home.set_all(account.openrc(&Keystone::shared().url()))
-        .use_cluster(cluster, "v1", &[]);
+    home.set_all(account.openrc(&Keystone::shared().url())).use_cluster(cluster, "v1", &[]);
     assert_eq!(home.whoami()["username"], account.user.name);
 }

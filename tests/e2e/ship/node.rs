@@ -41,22 +41,11 @@ fn the_systemd_unit_is_valid_and_its_command_serves() {
     let (node, port) = (node(), free_port());
     let admin = Keystone::shared().admin();
     let account = admin.account("unit");
-    let unit = filled_in(
-        &read_source("deploy/systemd/keystone-webhook.service"),
-        &account,
-        port,
-    )
-    .replace(
-        "/usr/local/bin/keystone-webhook",
-        &webhook_binary().display().to_string(),
-    );
+    let unit = filled_in(&read_source("deploy/systemd/keystone-webhook.service"), &account, port)
+        .replace("/usr/local/bin/keystone-webhook", &webhook_binary().display().to_string());
     let path = node.write("keystone-webhook.service", &unit);
     let verified = Run::of(Command::new(tool("systemd-analyze")).args(["verify", &path])).success();
-    assert!(
-        !verified.stderr.contains("keystone-webhook.service"),
-        "{}",
-        verified.stderr
-    );
+    assert!(!verified.stderr.contains("keystone-webhook.service"), "{}", verified.stderr);
 
     let unit = unit.replace("\\\n", "");
     let setting = |name: &'static str| unit.lines().filter_map(move |line| line.strip_prefix(name));
@@ -67,20 +56,11 @@ fn the_systemd_unit_is_valid_and_its_command_serves() {
     let line = format!("exec {}", setting("ExecStart=").next().unwrap());
     let mut command = Command::new("/bin/sh");
     let webhook = Webhook::run(
-        command
-            .env_clear()
-            .env("CREDENTIALS_DIRECTORY", credentials.root())
-            .args(["-c", &line]),
+        command.env_clear().env("CREDENTIALS_DIRECTORY", credentials.root()).args(["-c", &line]),
         port,
     );
-    assert_eq!(
-        webhook.review(&admin.token(&account))["authenticated"],
-        true
-    );
-    assert_eq!(
-        webhook.review(&admin.token(&admin.account("other")))["authenticated"],
-        false
-    );
+    assert_eq!(webhook.review(&admin.token(&account))["authenticated"], true);
+    assert_eq!(webhook.review(&admin.token(&admin.account("other")))["authenticated"], false);
 }
 
 #[test]
@@ -88,10 +68,7 @@ fn the_image_fits_a_manifest_of_the_incumbent() {
     let containerfile = read_source("deploy/Containerfile");
     assert!(!containerfile.contains("\nENTRYPOINT") && !containerfile.contains("\nUSER"));
     let (root, port, keystone) = (image(), free_port(), Keystone::shared());
-    assert!(
-        root.read("etc/ssl/certs/ca-certificates.crt")
-            .contains("BEGIN CERTIFICATE")
-    );
+    assert!(root.read("etc/ssl/certs/ca-certificates.crt").contains("BEGIN CERTIFICATE"));
 
     let mut command = Webhook::command("./bin/k8s-keystone-auth".as_ref(), port, &keystone.url());
     let webhook = Webhook::run(command.current_dir(root.root()), port);

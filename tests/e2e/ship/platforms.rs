@@ -11,13 +11,8 @@ const QEMU: [&str; 3] = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"];
 
 fn smoke_test(home: &Home, runner: &[&str], plugin: &str) {
     let mut command = home.command(tool("python"));
-    let run = Run::of(
-        command
-            .arg(source("tests/platforms/smoke.py"))
-            .args(runner)
-            .arg(plugin),
-    )
-    .success();
+    let run =
+        Run::of(command.arg(source("tests/platforms/smoke.py")).args(runner).arg(plugin)).success();
     println!("{}", run.stdout);
 }
 
@@ -49,10 +44,7 @@ fn windows_under_wine() {
         .set("LANG", "C.UTF-8");
     smoke_test(&home, &["wine"], &built("kubectl-keystone.exe"));
     Run::of(
-        home.unset("OS_CACERT")
-            .command("wine")
-            .arg(built("kubectl-keystone.exe"))
-            .arg("login"),
+        home.unset("OS_CACERT").command("wine").arg(built("kubectl-keystone.exe")).arg("login"),
     )
     .failure(1, &["unknown CA"]);
 }
@@ -63,18 +55,10 @@ fn aarch64_under_qemu() {
     let (home, plugin, port) = (user(), built("kubectl-keystone"), free_port());
     smoke_test(&home, &QEMU, &plugin);
 
-    let token = Run::of(
-        home.command(QEMU[0])
-            .args(&QEMU[1..])
-            .args([&plugin, "token"]),
-    )
-    .success();
+    let token = Run::of(home.command(QEMU[0]).args(&QEMU[1..]).args([&plugin, "token"])).success();
     let server = Webhook::command("".as_ref(), port, &Keystone::shared_tls().url());
     let mut command = Command::new(QEMU[0]);
-    command
-        .args(&QEMU[1..])
-        .arg(built("keystone-webhook"))
-        .args(server.get_args());
+    command.args(&QEMU[1..]).arg(built("keystone-webhook")).args(server.get_args());
     command.args([
         "--allow-all",
         "--keystone-timeout=60s",

@@ -10,12 +10,7 @@ use super::source;
 /// The files of the image.
 pub fn image() -> Scratch {
     let root = Scratch::new("image");
-    Run::of(
-        Command::new(source("deploy/image-root.sh"))
-            .arg(bin_dir())
-            .arg(root.root()),
-    )
-    .success();
+    Run::of(Command::new(source("deploy/image-root.sh")).arg(bin_dir()).arg(root.root())).success();
     root
 }
 
@@ -31,20 +26,11 @@ pub fn run(
 ) -> Webhook {
     let mut command = command(spec, cluster, node);
     // The last --listen wins, and keeps the test on loopback.
-    command
-        .arg(format!("--listen=127.0.0.1:{port}"))
-        .args(more_flags);
+    command.arg(format!("--listen=127.0.0.1:{port}")).args(more_flags);
     let webhook = Webhook::run(&mut command, port);
     for probe in ["livenessProbe", "readinessProbe"] {
         let probe = &spec["containers"][0][probe]["httpGet"];
-        assert_eq!(
-            probe["scheme"],
-            if probe["port"] == "metrics" {
-                "HTTP"
-            } else {
-                "HTTPS"
-            }
-        );
+        assert_eq!(probe["scheme"], if probe["port"] == "metrics" { "HTTP" } else { "HTTPS" });
         wait_until("the probe passes", || webhook.serves(text(&probe["path"])));
     }
     webhook
@@ -54,9 +40,7 @@ pub fn run(
 pub fn command(spec: &Value, cluster: &Cluster, node: &Scratch) -> Command {
     let (root, container) = (image(), &spec["containers"][0]);
     for mount in list(&container["volumeMounts"]) {
-        let volume = list(&spec["volumes"])
-            .iter()
-            .find(|volume| volume["name"] == mount["name"]);
+        let volume = list(&spec["volumes"]).iter().find(|volume| volume["name"] == mount["name"]);
         fill(
             &root,
             &text(&mount["mountPath"])[1..],

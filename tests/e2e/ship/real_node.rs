@@ -18,20 +18,14 @@ const KEY: &str = "/etc/kubernetes/pki/apiserver.key";
 
 /// A line in root's shell on the node.
 fn root(line: &str) -> Run {
-    assert!(
-        env::var_os("SANDBOX").is_some(),
-        "this would change the machine; run .ci/node"
-    );
+    assert!(env::var_os("SANDBOX").is_some(), "this would change the machine; run .ci/node");
     let folders = ["kubectl", "kube-apiserver", "helm"]
         .map(|name| tool(name).with_file_name("").display().to_string());
     let mut command = Command::new("bash");
     command
         .args(["-euc", line])
         .current_dir(repository())
-        .env(
-            "PATH",
-            format!("{}:{}", folders.join(":"), env::var("PATH").unwrap()),
-        )
+        .env("PATH", format!("{}:{}", folders.join(":"), env::var("PATH").unwrap()))
         .env("HELM_CACHE_HOME", "/run/helm")
         .env("KUBECACHEDIR", "/run/kubectl")
         .env("KUBECONFIG", "/etc/kubernetes/admin.conf");
@@ -58,19 +52,14 @@ fn the_webhook_is_deployed_upgraded_and_swapped_in() {
     root("tests/node/up").success();
     let (account, mut home) = (Keystone::shared().admin().account("operator"), Home::new());
     home.set_all(account.openrc(&Keystone::shared().url()));
-    let cluster = [
-        "--server=https://192.0.2.1:6443",
-        "--certificate-authority=/etc/kubernetes/pki/ca.crt",
-    ];
-    home.plugin(&[&["kubeconfig"], &cluster[..]].concat())
-        .success();
+    let cluster =
+        ["--server=https://192.0.2.1:6443", "--certificate-authority=/etc/kubernetes/pki/ca.crt"];
+    home.plugin(&[&["kubeconfig"], &cluster[..]].concat()).success();
 
     install_the_chart(&account);
     configure_the_api_server();
     wait_until("the user logs in", || logs_in(&home));
-    wait_until("the policy allows", || {
-        home.kubectl(&["get", "pods"]).code == Some(0)
-    });
+    wait_until("the policy allows", || home.kubectl(&["get", "pods"]).code == Some(0));
     home.kubectl(&["get", "secrets"]).failure(1, &["Forbidden"]);
 
     fail_to_upgrade_the_chart(&home);
@@ -79,10 +68,8 @@ fn the_webhook_is_deployed_upgraded_and_swapped_in() {
     upgrade_the_node();
     wait_until("the user logs in", || logs_in(&home));
 
-    root(&format!(
-        "helm uninstall keystone-webhook --namespace=kube-system --wait; chown 0 {KEY}"
-    ))
-    .success();
+    root(&format!("helm uninstall keystone-webhook --namespace=kube-system --wait; chown 0 {KEY}"))
+        .success();
     wait_until("the webhook has gone", || !logs_in(&home));
     run_the_static_pod(&account);
     wait_until("the user logs in", || logs_in(&home));
@@ -110,37 +97,24 @@ fn install_the_chart(account: &Account) {
         "checkSeconds": 20,
     });
     fs::write("/run/values.json", values.to_string()).unwrap();
-    root(&format!(
-        "helm install {RELEASE} --set policyConfigMap=polciy --timeout=25s"
-    ))
-    .failure(1, &["not ready"]);
+    root(&format!("helm install {RELEASE} --set policyConfigMap=polciy --timeout=25s"))
+        .failure(1, &["not ready"]);
     let test = "helm test --logs keystone-webhook --namespace=kube-system";
     let failed = root(test);
-    assert!(
-        failed
-            .stdout
-            .contains("configmap/polciy is not in kube-system"),
-        "{failed:?}"
-    );
+    assert!(failed.stdout.contains("configmap/polciy is not in kube-system"), "{failed:?}");
     root(&format!("helm upgrade {RELEASE}; {test}")).success();
 }
 
 fn configure_the_api_server() {
     let recipe = blocks("docs/deploying.md", "yaml").remove(1);
     let config = fs::read_to_string("/etc/kubeadm.yaml").unwrap();
-    fs::write(
-        "/etc/kubeadm.yaml",
-        config + &recipe[recipe.find("apiServer:").unwrap()..],
-    )
-    .unwrap();
+    fs::write("/etc/kubeadm.yaml", config + &recipe[recipe.find("apiServer:").unwrap()..]).unwrap();
     root("cp -r deploy/apiserver /etc/kubernetes/keystone").success();
     let mut commands = blocks("docs/deploying.md", "sh");
     commands.retain(|command| command.starts_with("kubeadm"));
     // The second command needs the API server, which the first one restarts.
     for command in commands {
-        wait_until("kubeadm succeeds", || {
-            root(&format!("cd /etc; {command}")).code == Some(0)
-        });
+        wait_until("kubeadm succeeds", || root(&format!("cd /etc; {command}")).code == Some(0));
     }
 }
 
@@ -160,10 +134,8 @@ fn upgrade_the_chart_for_a_key_of_another_user() {
     thread::scope(|scope| {
         let upgrade = scope.spawn(|| root(&format!("helm upgrade {RELEASE} {values}")).success());
         while !upgrade.is_finished() {
-            let (start, is_refused) = (
-                Instant::now(),
-                TcpStream::connect("127.0.0.1:8443").is_err(),
-            );
+            let (start, is_refused) =
+                (Instant::now(), TcpStream::connect("127.0.0.1:8443").is_err());
             thread::sleep(Duration::from_millis(20));
             refused += start.elapsed() * u32::from(is_refused);
         }
@@ -173,19 +145,14 @@ fn upgrade_the_chart_for_a_key_of_another_user() {
 }
 
 fn upgrade_the_node() {
-    let version = root("kubeadm version -o short | grep -o '^v[0-9.]*'")
-        .success()
-        .stdout;
+    let version = root("kubeadm version -o short | grep -o '^v[0-9.]*'").success().stdout;
     root(&format!(
         "kubeadm upgrade apply {} --force --skip-phases=preflight,addon",
         version.trim()
     ))
     .success();
     let manifest = fs::read_to_string("/etc/kubernetes/manifests/kube-apiserver.yaml").unwrap();
-    assert!(
-        manifest.contains(&format!("kube-apiserver:{version}")),
-        "{manifest}"
-    );
+    assert!(manifest.contains(&format!("kube-apiserver:{version}")), "{manifest}");
 }
 
 fn run_the_static_pod(account: &Account) {

@@ -32,11 +32,7 @@ fn entries(help: &str) -> Vec<Entry> {
             (..=6, Some(heading)) => {
                 let (name, help) = text.split_once("  ").unwrap_or((text, ""));
                 let [heading, name, help] = [heading, name, help.trim()].map(str::to_owned);
-                found.push(Entry {
-                    heading,
-                    name,
-                    help,
-                });
+                found.push(Entry { heading, name, help });
             }
             _ => found.last_mut().unwrap().help += &format!(" {text}"),
         }
@@ -80,11 +76,7 @@ fn sections(program: &Path, words: &[&str], inherited: &[Entry]) -> String {
     let help = Run::of(Command::new(program).env_clear().args(words).arg("--help"));
     let help = help.success().stdout;
     let (about, rest) = help.split_once("\n\nUsage: ").unwrap();
-    let usage = rest
-        .split("\n\n")
-        .next()
-        .unwrap()
-        .replace("\n       ", "\n");
+    let usage = rest.split("\n\n").next().unwrap().replace("\n       ", "\n");
     let name = program.file_name().unwrap().to_str().unwrap();
     let title = [&[name], words].concat().join(" ");
     let level = if words.is_empty() { "##" } else { "###" };
@@ -126,20 +118,14 @@ fn first_metrics() -> String {
     let issuer = Issuer::start(&keystone.url(), &["--allow-all"]);
     let flags = vec![
         "--allow-all".to_owned(),
-        format!(
-            "--keystone-policy-file={}",
-            files.write("policy.json", "[]")
-        ),
+        format!("--keystone-policy-file={}", files.write("policy.json", "[]")),
         format!(
             "--sync-config-file={}",
             files.write("sync.yaml", "data-types-to-sync: [projects]")
         ),
         format!("--kubeconfig={}", cluster().admin_kubeconfig()),
     ];
-    let webhook = Webhook::start(
-        &keystone.url(),
-        &[flags, issuer.webhook_flags("a")].concat(),
-    );
+    let webhook = Webhook::start(&keystone.url(), &[flags, issuer.webhook_flags("a")].concat());
     issuer.server.metrics() + &webhook.metrics()
 }
 
@@ -154,10 +140,8 @@ fn exported(text: &str) -> Metrics<'_> {
         let name = name.strip_prefix("keystone_webhook_").unwrap();
         let suffix = if kind == "counter" { "_total" } else { "" };
         let labels = label.captures_iter(series).map(|found| found.extract().1);
-        let (names, values) = labels
-            .filter(|[name, _]| *name != "le")
-            .map(|[name, value]| (name, value))
-            .unzip();
+        let (names, values) =
+            labels.filter(|[name, _]| *name != "le").map(|[name, value]| (name, value)).unzip();
         (format!("{name}{suffix}"), (kind, names, values))
     };
     text.split("# TYPE ").skip(1).map(read).collect()
@@ -185,16 +169,10 @@ fn every_series_of_the_reference_exists_from_the_start() {
     let (_, rest) = page.split_once("\n## Metrics\n").unwrap();
     let (section, _) = rest.split_once("\n## ").unwrap();
     let (exported, documented) = (exported(&text), documented(section));
-    assert_eq!(
-        Vec::from_iter(exported.keys()),
-        Vec::from_iter(documented.keys())
-    );
+    assert_eq!(Vec::from_iter(exported.keys()), Vec::from_iter(documented.keys()));
     for (name, (kind, labels, values)) in &exported {
         let row = &documented[name];
         assert_eq!((kind, labels), (&row.0, &row.1), "{name}");
-        assert!(
-            *values == row.2 || name == "build_info",
-            "{name} has {values:?}"
-        );
+        assert!(*values == row.2 || name == "build_info", "{name} has {values:?}");
     }
 }

@@ -65,12 +65,7 @@ fn kubectl_says_what_the_page_quotes() {
 fn of_bad_settings() -> Vec<String> {
     let home = Home::new();
     let mut said = vec![stderr(&home, ""), stderr(&home, "--os-cloud=a")];
-    for file in [
-        "clouds: {b: {}}",
-        "clouds: {a: {profile: vendor}}",
-        "clouds:\n  a: [",
-        "c\0l\0",
-    ] {
+    for file in ["clouds: {b: {}}", "clouds: {a: {profile: vendor}}", "clouds:\n  a: [", "c\0l\0"] {
         home.files.write("given.yaml", file);
         said.push(stderr(&home, "--os-cloud=a --clouds-file=given.yaml"));
     }
@@ -80,11 +75,8 @@ fn of_bad_settings() -> Vec<String> {
 fn of_bad_servers() -> Vec<String> {
     let mut home = user();
     let expired = "The password is expired and needs to be changed for user: 1.";
-    let answers = [
-        Answer::keystone_error(401, expired),
-        Answer::text(200, "<html>"),
-        Answer::Silence,
-    ];
+    let answers =
+        [Answer::keystone_error(401, expired), Answer::text(200, "<html>"), Answer::Silence];
     let [expired, html, silent] = answers.map(|answer| Fake::start(move |_| answer.clone()).url());
     let private_ca = Webhook::start(&expired, &["--allow-all"]);
     let closed = format!("http://127.0.0.1:{}", free_port());
@@ -92,13 +84,7 @@ fn of_bad_servers() -> Vec<String> {
         true => Answer::keystone_error(403, "Forbidden"),
         false => request.relay(&Keystone::shared().origin()),
     });
-    let urls = [
-        expired,
-        html,
-        private_ca.url("/v3"),
-        closed,
-        no_trusts.url(),
-    ];
+    let urls = [expired, html, private_ca.url("/v3"), closed, no_trusts.url()];
     let mut said = Vec::from(urls.map(|url| stderr(home.set("OS_AUTH_URL", url), "")));
     said.push(stderr(home.set("OS_AUTH_URL", silent), "--timeout=0.1"));
 
@@ -119,10 +105,7 @@ fn of_failed_logins() -> Vec<String> {
             &home,
             &format!("--pinned --os-auth-url={url} --os-username=other --os-project-name=a"),
         ),
-        stderr(
-            &home,
-            &format!("--cache-dir={}", home.files.write("file", "")),
-        ),
+        stderr(&home, &format!("--cache-dir={}", home.files.write("file", ""))),
     ];
     home.unset("OS_PROJECT_NAME").unset("OS_PROJECT_ID");
     said.push(stderr(&home, ""));
@@ -151,29 +134,19 @@ fn of_an_abandoned_browser() -> Vec<String> {
 fn said_for(home: &mut Home, cluster: &Value, flags: &str) -> String {
     let info =
         json!({ "apiVersion": "client.authentication.k8s.io/v1", "spec": { "cluster": cluster } });
-    home.set("KUBERNETES_EXEC_INFO", info.to_string())
-        .set("OS_CACERT", Authority::shared().file());
+    home.set("KUBERNETES_EXEC_INFO", info.to_string()).set("OS_CACERT", Authority::shared().file());
     stderr(home, flags)
 }
 
 fn of_bad_issuers() -> Vec<String> {
-    let (pair, url, mut home) = (
-        Authority::shared().issue("issuer"),
-        Keystone::shared().url(),
-        user(),
-    );
+    let (pair, url, mut home) =
+        (Authority::shared().issue("issuer"), Keystone::shared().url(), user());
     let mut said = |cluster: &Value, discovery: Value| {
-        let issuer = Fake::start_tls("127.0.0.1:0", &pair, move |request| {
-            match &*request.method {
-                "GET" => Answer::json(200, &discovery),
-                _ => Answer::json(400, &json!({ "error": "invalid_grant" })),
-            }
+        let issuer = Fake::start_tls("127.0.0.1:0", &pair, move |request| match &*request.method {
+            "GET" => Answer::json(200, &discovery),
+            _ => Answer::json(400, &json!({ "error": "invalid_grant" })),
         });
-        said_for(
-            &mut home,
-            cluster,
-            &format!("--os-issuer-url={}", issuer.origin()),
-        )
+        said_for(&mut home, cluster, &format!("--os-issuer-url={}", issuer.origin()))
     };
     let cluster = json!({ "server": "https://cluster.test" });
     let serving = |url: &str| json!({ "issuer": "a", "keystone_auth_urls": [url] });
@@ -195,9 +168,7 @@ fn of_a_lost_issuer() -> Vec<String> {
     let issuer = Issuer::start(&Keystone::shared().url(), &["--allow-all"]);
     let (mut home, cluster) = (user(), json!({ "server": "https://cluster.test" }));
     let flags = [&format!("--os-issuer-url={}", issuer.url), ""];
-    flags
-        .map(|flags| said_for(&mut home, &cluster, flags))
-        .into()
+    flags.map(|flags| said_for(&mut home, &cluster, flags)).into()
 }
 
 fn of_a_lost_keyring() -> Vec<String> {
@@ -246,9 +217,7 @@ fn of_bad_configs(keystone_url: &str) -> Vec<String> {
     );
     said.push(webhook.review(&token_of("alice")).to_string());
     fs::write(&pair.key, "half a renewal").unwrap();
-    wait_until("the broken key is logged", || {
-        webhook.log().contains(&pair.key)
-    });
+    wait_until("the broken key is logged", || webhook.log().contains(&pair.key));
     said.push(webhook.log());
     said
 }
@@ -266,12 +235,7 @@ fn of_a_failing_keystone() -> Vec<String> {
 
 /// Sends crowds of tokens until one is shed for `reason`. A slow machine can only add a round.
 fn of_a_crowd(keystone: &Fake, timeout: &str, reason: &str) -> Vec<String> {
-    let flags = [
-        "--allow-all",
-        "--keystone-concurrency=2",
-        "--keystone-timeout",
-        timeout,
-    ];
+    let flags = ["--allow-all", "--keystone-concurrency=2", "--keystone-timeout", timeout];
     let (webhook, mut said) = (Webhook::start(&keystone.url(), &flags), Vec::new());
     wait_until(&format!("a token is shed for {reason}"), || {
         thread::scope(|scope| {
@@ -293,10 +257,7 @@ fn of_missing_keys(keystone_url: &str) -> Vec<String> {
     let (no_key, flags) = (post().1, issuer.webhook_flags("a"));
 
     drop(issuer);
-    let webhook = Webhook::start(
-        keystone_url,
-        &[flags, vec!["--allow-all".to_owned()]].concat(),
-    );
+    let webhook = Webhook::start(keystone_url, &[flags, vec!["--allow-all".to_owned()]].concat());
     vec![no_key.to_string(), webhook.review(&token).to_string()]
 }
 
@@ -310,11 +271,7 @@ fn the_webhook_says_what_the_page_quotes() {
     let said = [
         of_bad_configs(&keystone_url),
         of_a_failing_keystone(),
-        of_a_crowd(
-            &Fake::start(|_| Answer::Silence),
-            "200ms",
-            "keystone_silent",
-        ),
+        of_a_crowd(&Fake::start(|_| Answer::Silence), "200ms", "keystone_silent"),
         of_a_crowd(&slow, "1s", "queue_timeout"),
         of_missing_keys(&keystone_url),
     ];

@@ -52,9 +52,7 @@ fn a_revocation_takes_the_ttl_and_no_time_without_one() {
 
     let [long, short, off] = webhooks;
     assert_refused(&off.review(&token));
-    wait_until("the TTL has passed", || {
-        short.review(&token)["authenticated"] == false
-    });
+    wait_until("the TTL has passed", || short.review(&token)["authenticated"] == false);
     assert_user(&long.review(&token), &account.user.name);
 }
 
@@ -81,9 +79,7 @@ fn concurrent_reviews_share_one_validation_that_outlives_its_first_caller() {
     let first = Wire::reviewing(&webhook, &token);
     wait_until("Keystone has the token", || keystone.requests() == 1);
     drop(first);
-    wait_until("the first caller is gone", || {
-        webhook.metric("connections") == 1.0
-    });
+    wait_until("the first caller is gone", || webhook.metric("connections") == 1.0);
 
     let others: Vec<_> = (0..20).map(|_| Wire::reviewing(&webhook, &token)).collect();
     wait_until("all are waiting", || {

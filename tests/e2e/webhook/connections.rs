@@ -18,16 +18,10 @@ fn speaks_http_1_and_http_2_over_tls_12_and_13() {
         (tls_12, Version::HTTP_2),
     ] {
         let request = client.build().unwrap().post(webhook.url("/webhook"));
-        let response = request
-            .json(&token_review(&token_of("alice")))
-            .send()
-            .unwrap();
+        let response = request.json(&token_review(&token_of("alice"))).send().unwrap();
         assert_eq!(response.version(), version);
         assert_eq!(response.headers()["content-type"], "application/json");
-        assert_user(
-            &response.json::<serde_json::Value>().unwrap()["status"],
-            "alice",
-        );
+        assert_user(&response.json::<serde_json::Value>().unwrap()["status"], "alice");
     }
 }
 

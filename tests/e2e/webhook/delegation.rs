@@ -114,10 +114,9 @@ fn a_confined_token_is_its_user_under_both_names_and_through_the_issuer() {
     let flags = ["--sync-config-file", &sync];
     let (servers, stand_in) = (Servers::start(keystone, &flags), stand_in(&flags));
 
-    for (token, role, name) in [
-        (developer().2, "member", "shared"),
-        (admin.token(&reader), "reader", &reader.user.name),
-    ] {
+    for (token, role, name) in
+        [(developer().2, "member", "shared"), (admin.token(&reader), "reader", &reader.user.name)]
+    {
         let confined = confined(keystone, &token, role);
         assert_user(&servers.review(&confined), name);
         assert_eq!(servers.identity(&confined), servers.identity(&token));
@@ -131,10 +130,7 @@ fn a_federated_users_confined_token_keeps_the_mapped_groups() {
     let federation = Federation::shared();
     let (keystone, admin) = (&federation.keystone, federation.keystone.admin());
     let token = federation.token_at(&federation.add_provider(60));
-    let (confined, servers) = (
-        confined(keystone, &token, "member"),
-        Servers::start(keystone, &[]),
-    );
+    let (confined, servers) = (confined(keystone, &token, "member"), Servers::start(keystone, &[]));
     assert_eq!(servers.identity(&confined), servers.identity(&token));
 
     // Any withdrawal empties Keystone's cache of tokens, the only place that has those groups.
@@ -165,12 +161,7 @@ fn a_void_or_impersonating_trust_is_refused_with_its_cause_and_is_no_outage() {
     let unseen = confined(keystone, &token, "member");
     admin.withdraw(&trustor.user, &trustor.project, "member");
     for token in [given, unseen] {
-        assert_denied(
-            &token,
-            "void_trust",
-            "invalid_grant",
-            "lost one of its roles",
-        );
+        assert_denied(&token, "void_trust", "invalid_grant", "lost one of its roles");
     }
 
     let (trustor, _, token) = developer();
@@ -184,24 +175,13 @@ fn a_void_or_impersonating_trust_is_refused_with_its_cause_and_is_no_outage() {
         let trustor = admin.account("trustor");
         admin.grant(&trustor.user, &trustor.project, role);
         let token = trusted(keystone, [&admin.token(&trustor), &trustee], role, true);
-        assert_denied(
-            &token,
-            "impersonation",
-            "invalid_request",
-            "impersonating trust",
-        );
+        assert_denied(&token, "impersonation", "invalid_request", "impersonating trust");
     }
     let errors = [
         (&servers.webhook, r#"token_reviews_total{outcome="error"}"#),
-        (
-            &servers.issuer.server,
-            r#"exchanges_total{outcome="error"}"#,
-        ),
+        (&servers.issuer.server, r#"exchanges_total{outcome="error"}"#),
     ];
-    assert_eq!(
-        errors.map(|(server, series)| server.metric(series)),
-        [0.0; 2]
-    );
+    assert_eq!(errors.map(|(server, series)| server.metric(series)), [0.0; 2]);
 }
 
 #[test]
@@ -220,10 +200,7 @@ fn only_keystones_own_403_refuses_a_token() {
         assert_error(&webhook.review(&token), "HTTP 403");
     }
     // As with `insecure_debug`.
-    keystone.set_fault(Some(Answer::keystone_error(
-        403,
-        "Trustor is disabled. (Disable",
-    )));
+    keystone.set_fault(Some(Answer::keystone_error(403, "Trustor is disabled. (Disable")));
     assert_refused(&webhook.review(&token));
 }
 
@@ -234,30 +211,21 @@ fn what_was_delegated_only_to_read_gets_nothing_that_is_bound_to_its_user() {
     let (bob, _, bobs) = developer();
     let (name, namespace) = (&alice.user.name, &alice.project.id);
     let readers = format!("keystone:{namespace}:reader");
-    cluster
-        .kubectl_line(&format!("create namespace {namespace}"))
-        .success();
+    cluster.kubectl_line(&format!("create namespace {namespace}")).success();
     for line in [
         "role write --resource=secrets --verb=create".to_owned(),
         "role read --resource=secrets --verb=list".to_owned(),
-        format!(
-            "rolebinding write --role=write --user={name} --group={}",
-            devs.name
-        ),
+        format!("rolebinding write --role=write --user={name} --group={}", devs.name),
         format!("rolebinding read --role=read --group={readers}"),
     ] {
-        cluster
-            .kubectl_line(&format!("-n {namespace} create {line}"))
-            .success();
+        cluster.kubectl_line(&format!("-n {namespace} create {line}")).success();
     }
     let kubectl = |token: &str, line: &[&str]| {
         cluster.kubectl_as(token, &[&["-n", namespace], line].concat())
     };
     let write = |token: &str| kubectl(token, &["create", "secret", "generic", &unique("s")]);
     let credential = credential_token(&alice, "reader");
-    wait_until("the bindings count", || {
-        kubectl(&credential, &["get", "secrets"]).code == Some(0)
-    });
+    wait_until("the bindings count", || kubectl(&credential, &["get", "secrets"]).code == Some(0));
     write(&credential_token(&alice, "member")).success();
 
     let rule = |user: &str| json!({ "match": [{ "type": "user", "values": [user] }], "nonresource": { "verbs": ["get"], "path": "/" } });
@@ -265,12 +233,7 @@ fn what_was_delegated_only_to_read_gets_nothing_that_is_bound_to_its_user() {
     let policy = Scratch::new("policy").write("policy.json", policy);
     let sync =
         sync_file(json!({ "role-mappings": [{ "keystone-role": "reader", "username": name }] }));
-    let flags = [
-        "--keystone-policy-file",
-        &policy,
-        "--sync-config-file",
-        &sync,
-    ];
+    let flags = ["--keystone-policy-file", &policy, "--sync-config-file", &sync];
     let (servers, stand_in) = (Servers::start(keystone, &flags), stand_in(&flags));
     let is_matched = |status: &Value| {
         let mut spec = status["user"].clone();
@@ -292,10 +255,7 @@ fn what_was_delegated_only_to_read_gets_nothing_that_is_bound_to_its_user() {
             assert!(!is_matched(&status));
         }
         let claims = servers.claims(&token);
-        assert_eq!(
-            (&claims["username"], &claims["groups"]),
-            (&json!(read_only), &own_groups)
-        );
+        assert_eq!((&claims["username"], &claims["groups"]), (&json!(read_only), &own_groups));
     }
 }
 
@@ -310,15 +270,9 @@ fn a_denied_user_cannot_come_back_through_a_trust() {
     let given = trusted(keystone, [&denied_token, &friend], "member", false);
     assert_eq!(servers.claims(&given)["trustor_id"], denied.user.id);
     assert_refused(&servers.review(&given));
-    assert_logged(
-        &servers.webhook,
-        "the user who gave the trust is in the sync config's",
-    );
+    assert_logged(&servers.webhook, "the user who gave the trust is in the sync config's");
     assert_refused(&servers.review(&confined(keystone, &denied_token, "member")));
-    for token in [
-        trusted(keystone, [&other_token, &friend], "member", false),
-        friend,
-    ] {
+    for token in [trusted(keystone, [&other_token, &friend], "member", false), friend] {
         assert_eq!(servers.review(&token)["authenticated"], true);
     }
 }

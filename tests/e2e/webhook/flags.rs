@@ -42,15 +42,8 @@ fn stands_in_for_the_incumbent_by_its_name_variables_and_flags() {
     assert_user(&status, &account.user.name);
     assert_eq!(groups(&status), [&account.project.id]);
     assert_eq!(status["user"]["extra"].as_object().unwrap().len(), 5);
-    assert_logged(
-        &webhook,
-        "started as k8s-keystone-auth, so assuming --allow-all",
-    );
-    assert!(
-        tap.calls()[0]
-            .user_agent
-            .starts_with("cluster/a b magnum keystone-webhook/")
-    );
+    assert_logged(&webhook, "started as k8s-keystone-auth, so assuming --allow-all");
+    assert!(tap.calls()[0].user_agent.starts_with("cluster/a b magnum keystone-webhook/"));
 }
 
 #[test]
@@ -62,10 +55,7 @@ fn rejects_wrong_usage_with_status_2_and_the_way_out() {
         ("--tls-cert-file=", "TLS_CERT_FILE"),
         ("--tls-private-key-file=", "TLS_PRIVATE_KEY_FILE"),
         ("--keystone-url=127.0.0.1", "must start with https://"),
-        (
-            "--keystone-url=https://u:SECRET@127.0.0.1",
-            "must not hold a user name or password",
-        ),
+        ("--keystone-url=https://u:SECRET@127.0.0.1", "must not hold a user name or password"),
         ("--cache-ttl=99999999999d", "the most is 1day"),
         ("--keystone-timeout=8", "unit"),
         ("--role-groups=maybe", "--role-groups"),
@@ -81,17 +71,10 @@ fn rejects_wrong_usage_with_status_2_and_the_way_out() {
 #[test]
 fn warns_of_a_name_where_an_id_is_wanted() {
     let port = free_port();
-    let flags = [
-        "--allow-project=demo",
-        "--allow-domain=Default",
-        "--home-domain=partner",
-    ];
+    let flags = ["--allow-project=demo", "--allow-domain=Default", "--home-domain=partner"];
     let webhook = Webhook::run(command(port).args(flags), port);
     for flag in ["--allow-project", "--allow-domain", "--home-domain"] {
-        assert_logged(
-            &webhook,
-            &format!("{flag} takes an id, and this looks like a name"),
-        );
+        assert_logged(&webhook, &format!("{flag} takes an id, and this looks like a name"));
     }
 }
 
@@ -103,19 +86,9 @@ fn logs_the_port_that_it_was_given_and_names_one_that_is_taken() {
         process.log().contains(" version=")
     });
     let log = process.log();
-    let address = log
-        .split("listening address=")
-        .nth(1)
-        .unwrap()
-        .split(' ')
-        .next()
-        .unwrap();
+    let address = log.split("listening address=").nth(1).unwrap().split(' ').next().unwrap();
     assert_eq!(
-        http_client()
-            .get(format!("https://{address}/readyz"))
-            .send()
-            .unwrap()
-            .status(),
+        http_client().get(format!("https://{address}/readyz")).send().unwrap().status(),
         200
     );
 
@@ -129,11 +102,7 @@ fn prints_completions_and_writes_man_pages_with_an_openrc_sourced() {
     let run = |arguments: &[&str]| {
         Run::of(bare().env("OS_AUTH_URL", "SOURCED").args(arguments)).success()
     };
-    assert!(
-        run(&["completions", "bash"])
-            .stdout
-            .contains("--allow-project")
-    );
+    assert!(run(&["completions", "bash"]).stdout.contains("--allow-project"));
     let pages = Scratch::new("man");
     run(&["man", &pages.path("man1")]);
     let page = pages.read("man1/keystone-webhook.1");
@@ -146,17 +115,11 @@ fn the_manual_names_every_flag() {
     let manual =
         std::fs::read_to_string(keystone_stack::repository().join("docs/reference.md")).unwrap();
     let help = Run::of(bare().arg("--help")).success().stdout;
-    let flags: Vec<_> = help
-        .split_whitespace()
-        .filter(|word| word.starts_with("--"))
-        .collect();
+    let flags: Vec<_> = help.split_whitespace().filter(|word| word.starts_with("--")).collect();
     assert!(flags.len() > 15);
     for flag in flags {
         let flag = flag.trim_end_matches(|last: char| !last.is_alphabetic());
         let mut words = manual.split(|c: char| !c.is_alphanumeric() && c != '-');
-        assert!(
-            words.any(|word| word == flag),
-            "docs/reference.md lacks {flag}"
-        );
+        assert!(words.any(|word| word == flag), "docs/reference.md lacks {flag}");
     }
 }

@@ -13,10 +13,8 @@ const ROLES: &str = "alpha.kubernetes.io/identity/roles";
 fn answers_each_version_in_kind_with_the_whole_identity_and_no_audiences() {
     let admin = Keystone::shared().admin();
     let domain = admin.default_domain();
-    let (project, group) = (
-        admin.project(&unique("p"), &domain),
-        admin.group(&unique("g"), &domain),
-    );
+    let (project, group) =
+        (admin.project(&unique("p"), &domain), admin.group(&unique("g"), &domain));
     let mut account = admin.account("alice");
     admin.grant(&account.user, &project, "reader");
     admin.add_to_group(&account.user, &group);
@@ -59,11 +57,7 @@ fn answers_each_version_in_kind_with_the_whole_identity_and_no_audiences() {
 fn rejects_tokens_without_a_project() {
     let admin = Keystone::shared().admin();
     let account = admin.account("scopes");
-    let grant = format!(
-        "users/{}/roles/{}",
-        account.user.id,
-        admin.role("reader").id
-    );
+    let grant = format!("users/{}/roles/{}", account.user.id, admin.role("reader").id);
     admin.call("PUT", &format!("/domains/default/{grant}"), Value::Null);
     admin.call("PUT", &format!("/system/{grant}"), Value::Null);
     let webhook = start_real(&[]);
@@ -82,20 +76,13 @@ fn rejects_garbage_and_the_tokens_of_disabled_users_and_deleted_credentials() {
     let admin = Keystone::shared().admin();
     let account = admin.account("gone");
     let credential = admin.application_credential(&account, json!({}));
-    let tokens = (
-        admin.application_credential_token(&credential),
-        admin.token(&account),
-    );
+    let tokens = (admin.application_credential_token(&credential), admin.token(&account));
     let user = format!("/users/{}", account.user.id);
     let webhook = start_real(&[]);
 
     assert_refused(&webhook.review("gAAAAABgarbage"));
     assert_refused(&webhook.review(&"g".repeat(8000)));
-    admin.call(
-        "DELETE",
-        &format!("{user}/application_credentials/{}", credential.id),
-        Value::Null,
-    );
+    admin.call("DELETE", &format!("{user}/application_credentials/{}", credential.id), Value::Null);
     assert_refused(&webhook.review(&tokens.0));
     admin.call("PATCH", &user, json!({ "user": { "enabled": false } }));
     assert_refused(&webhook.review(&tokens.1));
@@ -117,10 +104,7 @@ fn accepts_an_application_credential_as_its_owner_with_its_own_roles() {
     assert_user(&status, &account.user.name);
     assert_eq!(status["user"]["extra"][ROLES], json!(["deployer"]));
     assert!(groups(&status).contains(&group.name.as_str()));
-    assert_logged(
-        &webhook,
-        &format!("application_credential_id=\"{}\"", credential.id),
-    );
+    assert_logged(&webhook, &format!("application_credential_id=\"{}\"", credential.id));
 }
 
 #[test]
@@ -147,10 +131,7 @@ fn accepts_a_trust_as_its_trustee() {
     let status = review(&trust);
     assert_user(&status, &trustee.user.name);
     assert!(groups(&status).contains(&trustor.project.id.as_str()));
-    assert_eq!(
-        status["user"]["extra"]["keystone.openstack.org/trust-id"],
-        json!([trust])
-    );
+    assert_eq!(status["user"]["extra"]["keystone.openstack.org/trust-id"], json!([trust]));
     assert_logged(&webhook, &format!("delegated=true trust_id=\"{trust}\""));
 }
 
@@ -164,10 +145,7 @@ fn accepts_a_federated_user_with_the_ids_of_the_mapped_groups() {
     let status = start(&federation.keystone.url(), &["--role-groups=false"]).review(&token);
     assert_user(&status, &format!("{domain_id}/{}", Federation::USER));
     assert_eq!(status["user"]["uid"], user["id"]);
-    assert_eq!(
-        status["user"]["groups"],
-        json!([federation.group.id, federation.project.id])
-    );
+    assert_eq!(status["user"]["groups"], json!([federation.group.id, federation.project.id]));
 }
 
 #[test]
@@ -177,20 +155,12 @@ fn admits_only_the_listed_projects_and_domains_and_logs_the_flag_that_is_missing
     let (insider, other_project) = (admin.account("insider"), admin.account("outsider"));
     let partner = admin.domain(&unique("partner"));
     let other_domain = admin.account_in("guest", &insider.project, &partner);
-    let flags = [
-        "--allow-project",
-        &insider.project.id,
-        "--allow-domain",
-        "default",
-    ];
+    let flags = ["--allow-project", &insider.project.id, "--allow-domain", "default"];
     let webhook = Webhook::start(&keystone.url(), &[&flags[..], &PATIENT].concat());
 
     assert_user(&webhook.review(&admin.token(&insider)), &insider.user.name);
     assert_refused(&webhook.review(&admin.token(&other_project)));
-    assert_logged(
-        &webhook,
-        &format!("add --allow-project {}\"", other_project.project.id),
-    );
+    assert_logged(&webhook, &format!("add --allow-project {}\"", other_project.project.id));
     assert_refused(&webhook.review(&admin.token(&other_domain)));
     assert_logged(&webhook, &format!("add --allow-domain {}\"", partner.id));
     assert!(!webhook.log().contains("looks like a name"));
@@ -237,9 +207,6 @@ fn the_api_server_can_tell_a_job_from_its_owner() {
     let review =
         keystone_stack::Cluster::shared().kubectl_as(&token, &["auth", "whoami", "-o=json"]);
     let extra = &review.success().json()["status"]["userInfo"]["extra"];
-    assert_eq!(
-        extra["keystone.openstack.org/application-credential-id"],
-        json!([credential.id])
-    );
+    assert_eq!(extra["keystone.openstack.org/application-credential-id"], json!([credential.id]));
     assert!(extra["authentication.kubernetes.io/credential-id"][0].is_string());
 }

@@ -40,19 +40,12 @@ fn rejects_forged_and_expired_tokens_locally_across_a_key_rotation() {
     let (_, claims) = signed_part.split_once('.').unwrap();
     let (_, other_signature) = older.rsplit_once('.').unwrap();
     let alg_none = format!("eyJhbGciOiJub25lIn0.{claims}.");
-    for forged in [
-        &format!("{signed_part}.{other_signature}"),
-        &alg_none,
-        "gAAAAABfernet",
-    ] {
+    for forged in [&format!("{signed_part}.{other_signature}"), &alg_none, "gAAAAABfernet"] {
         assert_refused(&webhook.review(forged));
     }
     assert_eq!((screened("signature"), tap.validations()), (3.0, 0));
     assert_user(&webhook.review(&old), &account.user.name);
-    assert_user(
-        &start(&keystone.url(), &[]).review(&old),
-        &account.user.name,
-    );
+    assert_user(&start(&keystone.url(), &[]).review(&old), &account.user.name);
 
     admin.revoke(&revoked);
     assert_refused(&webhook.review(&revoked));

@@ -12,24 +12,15 @@ use super::support::{
 };
 
 fn review_over(client: &Client, webhook: &Webhook, token: &str) -> Value {
-    let sent = client
-        .post(webhook.url("/webhook"))
-        .json(&token_review(token))
-        .send();
-    sent.and_then(|response| response.json::<Value>())
-        .expect("the webhook answers")["status"]
+    let sent = client.post(webhook.url("/webhook")).json(&token_review(token)).send();
+    sent.and_then(|response| response.json::<Value>()).expect("the webhook answers")["status"]
         .take()
 }
 
 fn http2_client(webhook: &Webhook) -> Client {
-    let client = http_client_builder()
-        .build()
-        .expect("the client can be built");
+    let client = http_client_builder().build().expect("the client can be built");
     // With its connection made, all later requests share it.
-    client
-        .get(webhook.url("/healthz"))
-        .send()
-        .expect("the webhook answers");
+    client.get(webhook.url("/healthz")).send().expect("the webhook answers");
     client
 }
 
@@ -52,10 +43,7 @@ fn every_verdict_is_right_under_concurrent_mixed_tokens() {
             }
         };
         thread::scope(|scope| (0..16).for_each(|worker| _ = scope.spawn(move || work(worker))));
-        assert!(
-            keystone.connections() * 4 < keystone.requests(),
-            "connections are not pooled"
-        );
+        assert!(keystone.connections() * 4 < keystone.requests(), "connections are not pooled");
     }
 }
 
@@ -66,10 +54,7 @@ fn a_flood_of_garbage_overflows_and_starves_nobody_who_is_logged_in() {
     const QUEUE: usize = 1200 / (1 + TOKEN_BYTES / 4096);
     let garbage = |number: usize| format!("{:=<TOKEN_BYTES$}", format!("garbage{number}"));
     let (keystone, release) = holding_keystone(|request| token_in(request).starts_with("garbage"));
-    let webhook = start(
-        &keystone.url(),
-        &["--keystone-concurrency=4", "--cache-ttl=0s"],
-    );
+    let webhook = start(&keystone.url(), &["--keystone-concurrency=4", "--cache-ttl=0s"]);
     let alice = token_of("alice");
     assert_user(&webhook.review(&alice), "alice");
     let clients = [(); 4].map(|()| http2_client(&webhook));
@@ -88,17 +73,11 @@ fn a_flood_of_garbage_overflows_and_starves_nobody_who_is_logged_in() {
                 && keystone.requests() >= 2 + PLACES
         });
         assert_eq!(keystone.requests(), 2 + PLACES);
-        assert_error(
-            &webhook.review(&garbage(PLACES + QUEUE)),
-            "too many tokens are waiting",
-        );
+        assert_error(&webhook.review(&garbage(PLACES + QUEUE)), "too many tokens are waiting");
         assert_user(&webhook.review(&alice), "alice");
         drop(release);
     });
-    assert_eq!(
-        webhook.metric("shed_validations_total{reason=\"queue_full\"}"),
-        1.0
-    );
+    assert_eq!(webhook.metric("shed_validations_total{reason=\"queue_full\"}"), 1.0);
 }
 
 #[test]
@@ -110,11 +89,7 @@ fn a_cached_verdict_does_not_wait_behind_keystone() {
     wait_until("Keystone is busy", || keystone.requests() == 3);
     assert_user(&webhook.review(&token_of("alice")), "alice");
     drop(release);
-    assert!(
-        stuck
-            .rest()
-            .ends_with(r#""status":{"authenticated":false}}"#)
-    );
+    assert!(stuck.rest().ends_with(r#""status":{"authenticated":false}}"#));
 }
 
 #[test]
@@ -123,17 +98,14 @@ fn abandoned_reviews_leave_no_descriptors_behind() {
     keystone.set_fault(Some(Answer::Silence));
     let webhook = start(&keystone.fake.url(), &["--keystone-timeout=2s"]);
     let before = webhook.process.descriptors();
-    let wires: Vec<_> = (0..100)
-        .map(|number| Wire::reviewing(&webhook, &format!("t{number}")))
-        .collect();
+    let wires: Vec<_> =
+        (0..100).map(|number| Wire::reviewing(&webhook, &format!("t{number}"))).collect();
     wait_until("all have arrived", || {
         webhook.metric("cache_lookups_total{result=\"miss\"}") == 100.0
     });
     assert!(webhook.process.descriptors() > before);
     drop(wires);
-    wait_until("all descriptors are closed", || {
-        webhook.process.descriptors() <= before
-    });
+    wait_until("all descriptors are closed", || webhook.process.descriptors() <= before);
     wait_until("no validation is left", || {
         webhook.metric("validations_in_flight") + webhook.metric("validations_queued") == 0.0
     });

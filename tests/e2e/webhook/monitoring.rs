@@ -17,15 +17,8 @@ fn it_is_ready_for_logins_once_keystone_has_answered() {
     let keystone = Moody::start(|_| true);
     keystone.set_fault(Some(Answer::text(503, "")));
     let webhook = start(&keystone.fake.url(), &[]);
-    let probe = || {
-        http_client()
-            .get(webhook.url("/readyz/login"))
-            .send()
-            .unwrap()
-    };
-    wait_until("it gives the cause", || {
-        probe().text().unwrap().contains("HTTP 503")
-    });
+    let probe = || http_client().get(webhook.url("/readyz/login")).send().unwrap();
+    wait_until("it gives the cause", || probe().text().unwrap().contains("HTTP 503"));
     assert!(probe().status() == 503 && webhook.serves("/readyz"));
     assert_logged(&webhook, "nobody can log in until Keystone answers");
     keystone.set_fault(None);
@@ -39,17 +32,10 @@ fn the_metrics_port_takes_no_review() {
     let webhook = start_fake(&["--metrics-listen", &address]);
     let version = format!("build_info{{version=\"{}\"}}", env!("CARGO_PKG_VERSION"));
     assert_eq!(webhook.metric(&version), 1.0);
-    let get = |path| {
-        http_client()
-            .get(format!("http://{address}{path}"))
-            .send()
-            .unwrap()
-    };
+    let get = |path| http_client().get(format!("http://{address}{path}")).send().unwrap();
     assert!(get("/metrics").text().unwrap().contains(&version));
     wait_until("it is ready", || {
-        ["/healthz", "/readyz", "/readyz/login"]
-            .iter()
-            .all(|path| get(path).status() == 200)
+        ["/healthz", "/readyz", "/readyz/login"].iter().all(|path| get(path).status() == 200)
     });
     let review = http_client()
         .post(format!("http://{address}/webhook"))
@@ -62,21 +48,14 @@ fn connections_that_never_shake_hands_make_room_for_a_probe() {
     let webhook = start_fake(&[]);
     let _silent: Vec<_> = (0..600).map(|_| connect(&webhook)).collect();
     assert!(webhook.serves("/healthz"));
-    assert!(
-        webhook.metric("connection_evictions_total") > 0.0,
-        "they were waited for"
-    );
+    assert!(webhook.metric("connection_evictions_total") > 0.0, "they were waited for");
 }
 
 #[test]
 fn a_log_that_nobody_reads_costs_lines_and_nothing_else() {
     let (port, (_unread, stderr)) = (free_port(), std::io::pipe().unwrap());
-    let process = Process::spawn(
-        command(port)
-            .arg("--allow-all")
-            .stdout(Stdio::null())
-            .stderr(stderr),
-    );
+    let process =
+        Process::spawn(command(port).arg("--allow-all").stdout(Stdio::null()).stderr(stderr));
     let mut webhook = Webhook::attach(process, port);
     let mut number = 0;
     while webhook.metric("log_dropped_lines_total") == 0.0 {

@@ -37,26 +37,15 @@ fn namesakes_in_two_domains_are_two_users() {
 
 #[test]
 fn under_the_old_name_a_foreign_name_is_bare_only_in_a_project_whose_id_the_operator_wrote() {
-    let (admin, cluster, name) = (
-        Keystone::shared().admin(),
-        Cluster::shared(),
-        unique("names"),
-    );
+    let (admin, cluster, name) = (Keystone::shared().admin(), Cluster::shared(), unique("names"));
     let partner = admin.domain(&unique("partner"));
     let alice = admin.account_in("alice", &admin.project("demo", &partner), &partner);
     admin.add_to_group(&alice.user, &admin.group("ops", &partner));
     let (token, local) = (admin.token(&alice), admin.account("local"));
     let kubeconfig = cluster.admin_kubeconfig();
-    let flags = [
-        "--policy-configmap-name",
-        &name,
-        "--kubeconfig",
-        &kubeconfig,
-    ];
-    let (webhook, strict) = (
-        stand_in(&flags),
-        stand_in(&[&flags[..], &["--home-domain=default"]].concat()),
-    );
+    let flags = ["--policy-configmap-name", &name, "--kubeconfig", &kubeconfig];
+    let (webhook, strict) =
+        (stand_in(&flags), stand_in(&[&flags[..], &["--home-domain=default"]].concat()));
     let names = |webhook: &Webhook| {
         let user = &webhook.review(&token)["user"];
         json!([
@@ -66,10 +55,7 @@ fn under_the_old_name_a_foreign_name_is_bare_only_in_a_project_whose_id_the_oper
         ])
     };
     let bare = ["alice", "ops", "demo"];
-    let (prefixed, bare) = (
-        json!(bare.map(|name| format!("{}/{name}", partner.id))),
-        json!(bare),
-    );
+    let (prefixed, bare) = (json!(bare.map(|name| format!("{}/{name}", partner.id))), json!(bare));
 
     // The API server would remember a name that is only a guess.
     assert_error(&webhook.review(&token), "the policy has not loaded yet");
@@ -79,44 +65,23 @@ fn under_the_old_name_a_foreign_name_is_bare_only_in_a_project_whose_id_the_oper
     for (mut rule, expected) in [
         (json!({ "users": { "projects": ["demo"] } }), &prefixed),
         (json!({ "users": { "projects": [id] } }), &bare),
-        (
-            json!({ "match": [{ "type": "role", "values": [id] }] }),
-            &prefixed,
-        ),
-        (
-            json!({ "match": [{ "type": "project", "values": [id] }] }),
-            &bare,
-        ),
-        (
-            json!({ "match": [{ "type": "project", "values": ["*"] }] }),
-            &prefixed,
-        ),
-        (
-            json!({ "match": [{ "type": "group", "values": [id] }] }),
-            &bare,
-        ),
+        (json!({ "match": [{ "type": "role", "values": [id] }] }), &prefixed),
+        (json!({ "match": [{ "type": "project", "values": [id] }] }), &bare),
+        (json!({ "match": [{ "type": "project", "values": ["*"] }] }), &prefixed),
+        (json!({ "match": [{ "type": "group", "values": [id] }] }), &bare),
     ] {
         rule["resource_permissions"] = json!({ "*/pods": ["list"] });
         cluster.put_config_map(&name, "policies", &json!([rule]).to_string());
-        wait_until(&format!("{rule} gives {expected}"), || {
-            names(&webhook) == *expected
-        });
+        wait_until(&format!("{rule} gives {expected}"), || names(&webhook) == *expected);
         assert_eq!(names(&strict), prefixed);
     }
 
     let webhook = stand_in(&["--sync-configmap-name", &name, "--kubeconfig", &kubeconfig]);
-    for (admission, expected) in [
-        (json!({ "domains": [partner.id] }), &prefixed),
-        (json!({ "projects": [id] }), &bare),
-    ] {
-        cluster.put_config_map(
-            &name,
-            "syncConfig",
-            &json!({ "admission": admission }).to_string(),
-        );
-        wait_until(&format!("{admission} gives {expected}"), || {
-            names(&webhook) == *expected
-        });
+    for (admission, expected) in
+        [(json!({ "domains": [partner.id] }), &prefixed), (json!({ "projects": [id] }), &bare)]
+    {
+        cluster.put_config_map(&name, "syncConfig", &json!({ "admission": admission }).to_string());
+        wait_until(&format!("{admission} gives {expected}"), || names(&webhook) == *expected);
     }
 }
 
@@ -137,14 +102,8 @@ fn rejects_reserved_users_and_drops_reserved_groups_even_with_every_domain_at_ho
     let scheduler = admin.account_in("system:kube-scheduler", &project, &domain);
     let webhook = start_real(&["--home-domain=*", "--role-groups=false"]);
 
-    assert_eq!(
-        groups(&webhook.review(&admin.token(&account))),
-        [&project.id]
-    );
-    assert_logged(
-        &webhook,
-        r#"dropped a group for its name group="system:masters""#,
-    );
+    assert_eq!(groups(&webhook.review(&admin.token(&account))), [&project.id]);
+    assert_logged(&webhook, r#"dropped a group for its name group="system:masters""#);
     assert_refused(&webhook.review(&admin.token(&scheduler)));
     assert_logged(&webhook, r#"reason="unusable_name""#);
 }

@@ -25,18 +25,10 @@ fn writes_one_audit_line_for_each_validation_as_json() {
         webhook.review(token);
     }
     let log = webhook.log();
-    let lines = log
-        .lines()
-        .map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let lines = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let mut audit: Vec<_> = lines.filter(|line| line["target"] == "audit").collect();
     assert_eq!(audit.len(), 2);
-    assert!(
-        audit[0]
-            .as_object_mut()
-            .unwrap()
-            .remove("timestamp")
-            .is_some()
-    );
+    assert!(audit[0].as_object_mut().unwrap().remove("timestamp").is_some());
     let expected = json!({
         "level": "INFO",
         "target": "audit",
@@ -52,10 +44,7 @@ fn writes_one_audit_line_for_each_validation_as_json() {
         "delegated": false,
     });
     assert_eq!(audit[0], expected);
-    assert_eq!(
-        (&audit[1]["outcome"], &audit[1]["reason"]),
-        (&json!("refused"), &json!("invalid"))
-    );
+    assert_eq!((&audit[1]["outcome"], &audit[1]["reason"]), (&json!("refused"), &json!("invalid")));
 }
 
 #[test]
@@ -65,13 +54,8 @@ fn no_token_reaches_a_reply_the_metrics_or_the_most_verbose_log() {
     let [good, revoked] = [(); 2].map(|()| admin.token(&account));
     admin.revoke(&revoked);
     let unscoped = admin.token_for(&account, json!("unscoped"));
-    let tokens = [
-        &good,
-        &revoked,
-        &unscoped,
-        "abcdef.0123456789abcdef",
-        "some-other.services.token",
-    ];
+    let tokens =
+        [&good, &revoked, &unscoped, "abcdef.0123456789abcdef", "some-other.services.token"];
     let echo =
         Fake::start(|request| Answer::keystone_error(400, &format!("Bad {}", token_in(request))));
 
@@ -104,33 +88,20 @@ fn counts_reviews_and_keystone_calls_and_documents_each_metric() {
         (r#"cache_lookups_total{result="hit"}"#, 1.0),
         (r#"cache_lookups_total{result="miss"}"#, 2.0),
         ("cache_entries", 2.0),
-        (
-            r#"keystone_requests_total{call="validate",result="ok"}"#,
-            1.0,
-        ),
-        (
-            r#"keystone_requests_total{call="validate",result="refused"}"#,
-            1.0,
-        ),
-        (
-            r#"keystone_requests_total{call="list_groups",result="ok"}"#,
-            1.0,
-        ),
+        (r#"keystone_requests_total{call="validate",result="ok"}"#, 1.0),
+        (r#"keystone_requests_total{call="validate",result="refused"}"#, 1.0),
+        (r#"keystone_requests_total{call="list_groups",result="ok"}"#, 1.0),
         ("keystone_request_duration_seconds_count", 3.0),
     ] {
         assert_eq!(webhook.metric(name), value, "{name}");
     }
     let pages = std::fs::read_dir(repository().join("docs")).unwrap();
-    let manual: String = pages
-        .flat_map(|page| std::fs::read_to_string(page.unwrap().path()))
-        .collect();
+    let manual: String =
+        pages.flat_map(|page| std::fs::read_to_string(page.unwrap().path())).collect();
     let metrics = webhook.metrics();
     assert!(metrics.contains("# TYPE keystone_webhook_"));
     assert!(!metrics.contains("alice"));
-    for line in metrics
-        .lines()
-        .filter_map(|line| line.strip_prefix("# TYPE keystone_webhook_"))
-    {
+    for line in metrics.lines().filter_map(|line| line.strip_prefix("# TYPE keystone_webhook_")) {
         let name = line.split(' ').next().unwrap();
         let in_code = Regex::new(&format!(r"`(keystone_webhook_)?{name}(_total)?\b")).unwrap();
         assert!(in_code.is_match(&manual), "the docs lack {line}");
@@ -144,16 +115,12 @@ fn sigterm_finishes_the_reviews_in_progress_and_exits_0() {
     let _idle = (connect(&webhook), Wire::open(&webhook));
     let over_http_1 = Wire::reviewing(&webhook, &token_of("alice"));
     let client = http_client_builder().build().unwrap();
-    let request = client
-        .post(webhook.url("/webhook"))
-        .json(&token_review(&token_of("bob")));
+    let request = client.post(webhook.url("/webhook")).json(&token_review(&token_of("bob")));
     let over_http_2 = std::thread::spawn(|| request.send().unwrap().json::<Value>().unwrap());
     wait_until("Keystone has both", || keystone.requests() == 2);
 
     webhook.process.signal(Signal::TERM);
-    wait_until("it no longer listens", || {
-        TcpStream::connect(("127.0.0.1", webhook.port)).is_err()
-    });
+    wait_until("it no longer listens", || TcpStream::connect(("127.0.0.1", webhook.port)).is_err());
     drop(release);
     assert!(over_http_1.rest().contains(r#""username":"alice""#));
     assert_user(&over_http_2.join().unwrap()["status"], "bob");

@@ -12,10 +12,7 @@ pub const PATIENT: [&str; 2] = ["--cache-ttl=1h", "--keystone-timeout=60s"];
 
 /// A webhook that admits everybody. `flags` override those of [`PATIENT`].
 pub fn start(keystone_url: &str, flags: &[&str]) -> Webhook {
-    Webhook::start(
-        keystone_url,
-        &[&["--allow-all"], &PATIENT[..], flags].concat(),
-    )
+    Webhook::start(keystone_url, &[&["--allow-all"], &PATIENT[..], flags].concat())
 }
 
 /// The same before the shared real Keystone.
@@ -35,11 +32,7 @@ pub fn start_fake(flags: &[&str]) -> Webhook {
 
 /// The command line of a webhook before a healthy fake Keystone, with no admission flag.
 pub fn command(port: u16) -> Command {
-    Webhook::command(
-        &webhook_binary(),
-        port,
-        &Fake::start(fake_keystone::answer).url(),
-    )
+    Webhook::command(&webhook_binary(), port, &Fake::start(fake_keystone::answer).url())
 }
 
 /// A fake Keystone that is healthy until a test says otherwise.
@@ -55,9 +48,7 @@ impl Moody {
         let current = Arc::clone(&fault);
         let fake = Fake::start(move |request| {
             let fault = current.lock().expect("no holder panics").clone();
-            fault
-                .filter(|_| affects(request))
-                .unwrap_or_else(|| fake_keystone::answer(request))
+            fault.filter(|_| affects(request)).unwrap_or_else(|| fake_keystone::answer(request))
         });
         Self { fake, fault }
     }
@@ -73,11 +64,7 @@ pub fn holding_keystone(holds: fn(&Request) -> bool) -> (Fake, std::sync::mpsc::
     let released = Mutex::new(released);
     let fake = Fake::start(move |request| {
         if holds(request) && !request.is_for_version() {
-            released
-                .lock()
-                .expect("no holder panics")
-                .recv()
-                .expect_err("nothing is sent");
+            released.lock().expect("no holder panics").recv().expect_err("nothing is sent");
         }
         fake_keystone::answer(request)
     });

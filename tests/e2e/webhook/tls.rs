@@ -28,13 +28,7 @@ fn ec_pair_until(year: i32) -> Pair {
 }
 
 fn start_with(cert: &str, key: &str, flags: &[&str]) -> Webhook {
-    start_fake(
-        &[
-            &["--tls-cert-file", cert, "--tls-private-key-file", key],
-            flags,
-        ]
-        .concat(),
-    )
+    start_fake(&[&["--tls-cert-file", cert, "--tls-private-key-file", key], flags].concat())
 }
 
 fn read(path: &str) -> String {
@@ -46,9 +40,7 @@ fn traditional(key_file: &str) -> String {
     let script = "import sys; from cryptography.hazmat.primitives.serialization import *\n\
         key = load_pem_private_key(open(sys.argv[1], 'rb').read(), None)\n\
         print(key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption()).decode())";
-    Run::of(Command::new(tool("python")).args(["-c", script, key_file]))
-        .success()
-        .stdout
+    Run::of(Command::new(tool("python")).args(["-c", script, key_file])).success().stdout
 }
 
 /// Updates `folder` as the kubelet does a mounted Secret: a new folder, then one symlink swapped.
@@ -64,35 +56,22 @@ fn mount(folder: &Scratch, cert: &str, key: &str) {
 fn status_with(webhook: &Webhook, client: &Pair) -> Option<u16> {
     let pem = read(&client.cert) + &read(&client.key);
     let identity = reqwest::Identity::from_pem(pem.as_bytes()).expect("the pair is PEM");
-    let client = http_client_builder()
-        .identity(identity)
-        .build()
-        .expect("the client can be built");
-    let sent = client
-        .post(webhook.url("/webhook"))
-        .json(&token_review("t"))
-        .send();
+    let client = http_client_builder().identity(identity).build().expect("the client can be built");
+    let sent = client.post(webhook.url("/webhook")).json(&token_review("t")).send();
     sent.ok().map(|response| response.status().as_u16())
 }
 
 #[test]
 fn accepts_rsa_and_ec_keys_in_each_format_however_saved() {
     let files = Scratch::new("tls");
-    let rsa = pair_until(
-        2040,
-        &KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256).unwrap(),
-    );
-    for (pair, label) in [
-        (rsa, "BEGIN RSA PRIVATE KEY"),
-        (ec_pair_until(2040), "BEGIN EC PRIVATE KEY"),
-    ] {
+    let rsa = pair_until(2040, &KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256).unwrap());
+    for (pair, label) in
+        [(rsa, "BEGIN RSA PRIVATE KEY"), (ec_pair_until(2040), "BEGIN EC PRIVATE KEY")]
+    {
         let old_style = traditional(&pair.key);
         assert!(old_style.contains(label));
-        let all_in_one = format!(
-            "\u{feff}{old_style}{}{}",
-            read(&pair.cert),
-            Authority::shared().pem()
-        );
+        let all_in_one =
+            format!("\u{feff}{old_style}{}{}", read(&pair.cert), Authority::shared().pem());
         let all_in_one = files.write("both", all_in_one.replace('\n', "\r\n"));
         for (cert, key) in [
             (&pair.cert, &pair.key),
@@ -116,11 +95,7 @@ fn accepts_a_certificate_with_an_empty_subject_as_cert_manager_issues_them() {
 
 #[test]
 fn reloads_on_a_symlink_swap_and_keeps_the_old_pair_while_the_new_is_broken() {
-    let (old, new, secret) = (
-        ec_pair_until(2040),
-        ec_pair_until(2060),
-        Scratch::new("secret"),
-    );
+    let (old, new, secret) = (ec_pair_until(2040), ec_pair_until(2060), Scratch::new("secret"));
     mount(&secret, &read(&old.cert), &read(&old.key));
     for name in ["tls.crt", "tls.key"] {
         symlink(format!("..data/{name}"), secret.path(name)).unwrap();
@@ -139,10 +114,7 @@ fn reloads_on_a_symlink_swap_and_keeps_the_old_pair_while_the_new_is_broken() {
     assert_logged(&webhook, "does not belong to the first certificate");
     mount(&secret, &read(&new.cert)[..200], &read(&new.key));
     wait_until("the damage is seen", || webhook.log().contains("damaged"));
-    assert_eq!(
-        (served(), webhook.metric(EXPIRY)),
-        (first.clone(), YEAR_2040)
-    );
+    assert_eq!((served(), webhook.metric(EXPIRY)), (first.clone(), YEAR_2040));
 
     mount(&secret, &read(&new.cert), &read(&new.key));
     wait_until("the new pair is in use", || webhook.metric(FAILING) == 0.0);
@@ -153,42 +125,26 @@ fn reloads_on_a_symlink_swap_and_keeps_the_old_pair_while_the_new_is_broken() {
 #[test]
 fn requires_a_client_certificate_on_webhook_only_also_after_a_reload() {
     let (clients, strangers) = (Authority::new("clients"), Authority::new("strangers"));
-    let (client, stranger) = (
-        clients.issue("kube-apiserver"),
-        strangers.issue("kube-apiserver"),
-    );
-    let (pair, ca_file) = (
-        ec_pair_until(2040),
-        Scratch::new("tls").write("ca", clients.pem()),
-    );
+    let (client, stranger) = (clients.issue("kube-apiserver"), strangers.issue("kube-apiserver"));
+    let (pair, ca_file) = (ec_pair_until(2040), Scratch::new("tls").write("ca", clients.pem()));
     let webhook = start_with(&pair.cert, &pair.key, &["--client-ca-file", &ca_file]);
     let check = |admitted: &Pair, refused: &Pair| {
         assert_eq!(status_with(&webhook, admitted), Some(200));
         assert_eq!(status_with(&webhook, refused), None);
-        let bare = http_client()
-            .post(webhook.url("/webhook"))
-            .json(&token_review("t"));
+        let bare = http_client().post(webhook.url("/webhook")).json(&token_review("t"));
         assert_eq!(bare.send().unwrap().status(), 401);
-        assert!(
-            ["/healthz", "/readyz", "/metrics"]
-                .iter()
-                .all(|path| webhook.serves(path))
-        );
+        assert!(["/healthz", "/readyz", "/metrics"].iter().all(|path| webhook.serves(path)));
     };
     check(&client, &stranger);
 
     let new = ec_pair_until(2060);
     fs::copy(new.cert, pair.cert).unwrap();
     fs::copy(new.key, pair.key).unwrap();
-    wait_until("the new pair is in use", || {
-        webhook.metric(EXPIRY) == YEAR_2060
-    });
+    wait_until("the new pair is in use", || webhook.metric(EXPIRY) == YEAR_2060);
     check(&client, &stranger);
 
     fs::write(ca_file, strangers.pem()).unwrap();
-    wait_until("the new CA is in use", || {
-        status_with(&webhook, &stranger).is_some()
-    });
+    wait_until("the new CA is in use", || status_with(&webhook, &stranger).is_some());
     check(&stranger, &client);
 }
 
@@ -198,37 +154,13 @@ fn does_not_start_with_unusable_files_and_names_them() {
     let not_der = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
     for (flag, path, cause) in [
         ("--tls-cert-file", files.path("absent"), "cannot read"),
-        (
-            "--tls-cert-file",
-            files.write("empty", ""),
-            "no PEM certificate",
-        ),
-        (
-            "--tls-cert-file",
-            files.write("not-der", not_der),
-            "the certificate is damaged",
-        ),
-        (
-            "--tls-private-key-file",
-            other.cert,
-            "no unencrypted PEM private key",
-        ),
+        ("--tls-cert-file", files.write("empty", ""), "no PEM certificate"),
+        ("--tls-cert-file", files.write("not-der", not_der), "the certificate is damaged"),
+        ("--tls-private-key-file", other.cert, "no unencrypted PEM private key"),
         ("--tls-private-key-file", other.key, "does not belong"),
-        (
-            "--client-ca-file",
-            files.path("not-der"),
-            "a CA certificate is damaged",
-        ),
-        (
-            "--keystone-ca-file",
-            files.path("empty"),
-            "no PEM certificate",
-        ),
-        (
-            "--jws-public-keys",
-            files.path(""),
-            "no readable ECDSA or Ed25519 public key",
-        ),
+        ("--client-ca-file", files.path("not-der"), "a CA certificate is damaged"),
+        ("--keystone-ca-file", files.path("empty"), "no PEM certificate"),
+        ("--jws-public-keys", files.path(""), "no readable ECDSA or Ed25519 public key"),
     ] {
         Run::of(command(free_port()).args(["--allow-all", flag, &path]))
             .failure(1, &[&path, cause]);

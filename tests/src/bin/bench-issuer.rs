@@ -50,10 +50,7 @@ fn main() {
 
 fn exchanges(binary: &Path, keystone: &Keystone, seconds: u64) {
     let issuer = Issuer::of_binary(binary, &keystone.url(), &["--allow-all", "--cache-ttl=1h"]);
-    let (admin, audience) = (
-        keystone.admin(),
-        Issuer::audience("https://cluster.test:6443"),
-    );
+    let (admin, audience) = (keystone.admin(), Issuer::audience("https://cluster.test:6443"));
     let account = admin.account("bench");
     admin.add_to_group(&account.user, &admin.group("developers", &account.domain));
     let cached_form = |_| {
@@ -62,15 +59,9 @@ fn exchanges(binary: &Path, keystone: &Keystone, seconds: u64) {
         Issuer::form(&token, &audience)
     };
     let forms: Vec<_> = (0..TOKENS).map(cached_form).collect();
-    let load = Load {
-        connections: 16,
-        seconds,
-    };
-    let measured = load.post_as(
-        "application/x-www-form-urlencoded",
-        &issuer.server.url("/token"),
-        &forms,
-    );
+    let load = Load { connections: 16, seconds };
+    let measured =
+        load.post_as("application/x-www-form-urlencoded", &issuer.server.url("/token"), &forms);
     println!(
         "| Exchanges, given a cached verdict | {:.0} a second, {} fail; 99th percentile {:.1} ms; peak {:.1} MiB; {} audit lines dropped |",
         measured.rate(),
@@ -84,28 +75,14 @@ fn exchanges(binary: &Path, keystone: &Keystone, seconds: u64) {
 /// A token's life is ten times a verdict's, as by default.
 fn active_user(binary: &Path, keystone: &Keystone) {
     let tap = keystone.tap();
-    let issuer = Issuer::of_binary(
-        binary,
-        &tap.url,
-        &["--allow-all", "--token-ttl=10s", "--cache-ttl=1s"],
-    );
+    let issuer =
+        Issuer::of_binary(binary, &tap.url, &["--allow-all", "--token-ttl=10s", "--cache-ttl=1s"]);
     let front = "https://cluster.test:6443";
     let servers = [(); API_SERVERS].map(|()| issuer.cluster(&["--allow-all", "--server", front]));
     let mut home = Home::with_bin_dir(&release_bin_dir().display().to_string());
-    issuer.set_up(
-        home.set_all(keystone.admin().account("active").openrc(&tap.url)),
-        front,
-    );
-    let token = || {
-        home.plugin(&["token", "--for-cluster"])
-            .success()
-            .stdout
-            .trim()
-            .to_owned()
-    };
-    wait_until("each API server has the keys", || {
-        servers.iter().all(|it| it.accepts(&token()))
-    });
+    issuer.set_up(home.set_all(keystone.admin().account("active").openrc(&tap.url)), front);
+    let token = || home.plugin(&["token", "--for-cluster"]).success().stdout.trim().to_owned();
+    wait_until("each API server has the keys", || servers.iter().all(|it| it.accepts(&token())));
 
     let (calls, issued, mut requests) = (tap.calls().len(), issuer.issued(), 0);
     while issuer.issued() < issued + 4.0 {
@@ -125,42 +102,27 @@ fn first_request(binary: &Path) {
         thread::sleep(Duration::from_millis(50));
         fake_keystone::answer(request)
     });
-    let (issuer, port) = (
-        Issuer::of_binary(binary, &keystone.url(), &["--allow-all"]),
-        free_port(),
-    );
-    let webhook = Webhook::run(
-        Webhook::command(binary, port, &keystone.url()).arg("--allow-all"),
-        port,
-    );
-    let (stock, guarded) = (
-        issuer.cluster(&["--allow-all"]),
-        Cluster::start(&webhook.authentication_flags("v1")),
-    );
-    let (audience, client) = (
-        Issuer::audience(&stock.url()),
-        http_client_builder().build().expect("it can be built"),
-    );
+    let (issuer, port) =
+        (Issuer::of_binary(binary, &keystone.url(), &["--allow-all"]), free_port());
+    let webhook =
+        Webhook::run(Webhook::command(binary, port, &keystone.url()).arg("--allow-all"), port);
+    let (stock, guarded) =
+        (issuer.cluster(&["--allow-all"]), Cluster::start(&webhook.authentication_flags("v1")));
+    let (audience, client) =
+        (Issuer::audience(&stock.url()), http_client_builder().build().expect("it can be built"));
     let first = issuer.exchange(&token_of("first"), &audience);
     wait_until("the API server has the keys", || stock.accepts(&first));
 
     let time = |cluster: &Cluster, token: &str| {
         let started = Instant::now();
-        let reply = client
-            .get(format!("{}/api", cluster.url()))
-            .bearer_auth(token)
-            .send();
+        let reply = client.get(format!("{}/api", cluster.url())).bearer_auth(token).send();
         assert_eq!(reply.expect("the API server answers").status(), 200);
         started.elapsed()
     };
     let of_new_user = |number| {
         let (token, started) = (token_of(&format!("user{number}")), Instant::now());
         let for_cluster = issuer.exchange(&token, &audience);
-        [
-            started.elapsed(),
-            time(&stock, &for_cluster),
-            time(&guarded, &token),
-        ]
+        [started.elapsed(), time(&stock, &for_cluster), time(&guarded, &token)]
     };
     let mut times: Vec<_> = (0..FIRST_REQUESTS).map(of_new_user).collect();
     let [exchange, own, through_webhook] = [0, 1, 2].map(|column| {

@@ -60,11 +60,7 @@ fn show_takeover(home: &Home, demo: &Demo) {
         "\nalice is also in the project payroll. With the token that it saw, the cluster tries to:"
     );
     for (way, works, status) in demo.keystone.try_takeover(token.trim(), &other.id) {
-        let outcome = if status == 200 {
-            "Keystone shows none"
-        } else {
-            "Keystone refuses"
-        };
+        let outcome = if status == 200 { "Keystone shows none" } else { "Keystone refuses" };
         assert!(!works, "it can {way}");
         println!("  {way:<34}{outcome} (HTTP {status})");
     }
@@ -73,24 +69,13 @@ fn show_takeover(home: &Home, demo: &Demo) {
 fn show_tokens_at_keystone(home: &Home, demo: &Demo) {
     println!("\nKeystone is asked for the projects of the holder of each token:");
     for (name, flags, expected) in [
-        (
-            "The login token, which stays on alice's machine",
-            &["token"][..],
-            200,
-        ),
-        (
-            "The one that the cluster has seen",
-            &["token", "--for-cluster"],
-            401,
-        ),
+        ("The login token, which stays on alice's machine", &["token"][..], 200),
+        ("The one that the cluster has seen", &["token", "--for-cluster"], 401),
     ] {
         let token = home.plugin(flags).success().stdout;
         let request = http_client().get(format!("{}/auth/projects", demo.keystone.url()));
-        let status = request
-            .header("X-Auth-Token", token.trim())
-            .send()
-            .expect("Keystone answers")
-            .status();
+        let status =
+            request.header("X-Auth-Token", token.trim()).send().expect("Keystone answers").status();
         println!("  {name:<48}{status}");
         assert_eq!(status, expected);
     }
@@ -105,12 +90,7 @@ fn print_exports(home: &Home, demo: &Demo) {
         ("KUBECTL_KEYSTONE_CACHE_DIR", home.files.path("tokens")),
         ("KUBECTL_KEYSTONE_CACHE", "file".to_owned()),
     ];
-    for (name, value) in demo
-        .alice
-        .openrc(&demo.keystone.url())
-        .into_iter()
-        .chain(files)
-    {
+    for (name, value) in demo.alice.openrc(&demo.keystone.url()).into_iter().chain(files) {
         println!("export {name}={}", quoted(&value));
     }
     let kubectl = tool("kubectl");
@@ -118,9 +98,6 @@ fn print_exports(home: &Home, demo: &Demo) {
         .map(|folder| quoted(&folder.display().to_string()));
     println!("export PATH={}:\"$PATH\"", folders.join(":"));
     println!("\nThen try `kubectl keystone whoami` or `kubectl keystone doctor`.");
-    println!(
-        "The cluster's admin is `kubectl --kubeconfig {}`.",
-        demo.cluster.admin_kubeconfig()
-    );
+    println!("The cluster's admin is `kubectl --kubeconfig {}`.", demo.cluster.admin_kubeconfig());
     println!("Ctrl-C stops the servers.");
 }

@@ -19,11 +19,7 @@ pub struct Interface {
 
 /// Runs a command line with `--help` at its end, which is reached only if all before it parses.
 pub fn help(home: &Home, program: &str, line: &str) -> Run {
-    Run::of(
-        home.command(program)
-            .args(line.split_whitespace())
-            .arg("--help"),
-    )
+    Run::of(home.command(program).args(line.split_whitespace()).arg("--help"))
 }
 
 pub fn accepts(home: &Home, program: &str, command: &str, flags: &str) -> bool {
@@ -38,17 +34,10 @@ pub fn knows_variable(home: &Home, program: &str, name: &str) -> bool {
         words.any(|word| word == name)
     };
     let run = Run::of(home.command(program).env(name, OsStr::from_bytes(b"\xff")));
-    if run
-        .stderr
-        .lines()
-        .any(|line| line.contains("UTF-8") && names_it(line))
-    {
+    if run.stderr.lines().any(|line| line.contains("UTF-8") && names_it(line)) {
         return true;
     }
     let help = help(home, program, "").success().stdout;
-    let mut listed = help
-        .split("[env:")
-        .skip(1)
-        .filter_map(|rest| rest.split(']').next());
+    let mut listed = help.split("[env:").skip(1).filter_map(|rest| rest.split(']').next());
     listed.any(names_it)
 }

@@ -63,9 +63,7 @@ impl Login {
             home.set(name, value);
         }
         for (name, content) in &self.files {
-            let path = home
-                .files
-                .write(name, shifted(&content.replace(HOME, &root), shift));
+            let path = home.files.write(name, shifted(&content.replace(HOME, &root), shift));
             let path = Path::new(&path);
             for (path, mode) in [(path, 0o600), (path.parent().unwrap_or(path), 0o700)] {
                 fs::set_permissions(path, Permissions::from_mode(mode)).expect("it is ours");
@@ -88,8 +86,7 @@ impl Login {
         }
         let (proxy, requests) = noting_proxy();
         // A recorded token is dead by now, so no Keystone could confine it.
-        home.set("HTTP_PROXY", proxy.origin())
-            .set("KUBECTL_KEYSTONE_UNCONFINED", "1");
+        home.set("HTTP_PROXY", proxy.origin()).set("KUBECTL_KEYSTONE_UNCONFINED", "1");
         let root = home.files.root().display().to_string();
         let run = |line: &str| {
             // With `exit`, the shell stays, so each line has a parent process of its own.
@@ -115,13 +112,9 @@ fn noting_proxy() -> (Fake, mpsc::Receiver<String>) {
     let (note, notes) = mpsc::channel();
     let proxy = Fake::start(move |request| {
         let url = request.target.split('?').next().unwrap_or_default();
-        let token = request
-            .headers
-            .get("x-subject-token")
-            .map_or("", String::as_str);
+        let token = request.headers.get("x-subject-token").map_or("", String::as_str);
         let line = format!("{} {url} {token}", request.method);
-        note.send(line.trim_end().to_owned())
-            .expect("the replay goes on");
+        note.send(line.trim_end().to_owned()).expect("the replay goes on");
         Answer::text(if request.method == "DELETE" { 204 } else { 503 }, "")
     });
     (proxy, notes)

@@ -65,9 +65,7 @@ pub fn differences(place: &str, recorded: &Value, actual: &Value) -> Vec<String>
             .collect(),
         (Value::Array(recorded), Value::Array(actual)) if recorded.len() == actual.len() => {
             let pairs = recorded.iter().zip(actual);
-            pairs
-                .flat_map(|(old, new)| differences(place, old, new))
-                .collect()
+            pairs.flat_map(|(old, new)| differences(place, old, new)).collect()
         }
         _ if recorded == actual => Vec::new(),
         _ => vec![format!("{place} was {recorded}, and is {actual}")],

@@ -32,11 +32,7 @@ impl Server {
     pub fn expected(&self, program: &str) -> Value {
         let mut outcome = self.outcomes[program].clone();
         let mut role_groups = Vec::new();
-        for binding in outcome["role_bindings"]
-            .as_array_mut()
-            .into_iter()
-            .flatten()
-        {
+        for binding in outcome["role_bindings"].as_array_mut().into_iter().flatten() {
             let line = binding.as_str().expect("a binding is a line");
             if let Some((namespace, rest)) = line.split_once("/<USER_ID>_") {
                 let (role, _) = rest.split_once(':').expect("a name ends with a colon");
@@ -68,14 +64,10 @@ impl Server {
             ("<PROJECT_ID>", &account.project.id),
         ];
         let filled = |text: &str| {
-            (names.iter()).fold(text.to_owned(), |text, (name, value)| {
-                text.replace(name, value)
-            })
+            (names.iter()).fold(text.to_owned(), |text, (name, value)| text.replace(name, value))
         };
         let blanked = |text: &str| {
-            (names.iter()).fold(text.to_owned(), |text, (name, value)| {
-                text.replace(*value, name)
-            })
+            (names.iter()).fold(text.to_owned(), |text, (name, value)| text.replace(*value, name))
         };
 
         let policy = home.files.write("policy.json", filled(&self.policy));
@@ -85,12 +77,7 @@ impl Server {
         command
             .envs(home.variables())
             .args(["--allow-all", "--keystone-timeout=60s"])
-            .args([
-                "--keystone-policy-file",
-                &policy,
-                "--sync-config-file",
-                &sync_config,
-            ])
+            .args(["--keystone-policy-file", &policy, "--sync-config-file", &sync_config])
             .args(["--kubeconfig", &cluster.admin_kubeconfig()]);
         let webhook = Webhook::run(&mut command, port);
 
@@ -108,13 +95,10 @@ impl Server {
                 body => json!({ "status": status, "body": body }),
             }
         };
-        let replies: BTreeMap<_, _> = (self.requests.iter())
-            .map(|(name, request)| (name, reply_to(request)))
-            .collect();
+        let replies: BTreeMap<_, _> =
+            (self.requests.iter()).map(|(name, request)| (name, reply_to(request))).collect();
 
-        wait_until("sync has ended", || {
-            webhook.metric(r#"syncs_total{result="changed"}"#) == 1.0
-        });
+        wait_until("sync has ended", || webhook.metric(r#"syncs_total{result="changed"}"#) == 1.0);
         let rules = ["policy", "sync"]
             .map(|config| webhook.metric(&format!("config_rules{{config=\"{config}\"}}")));
         let check = Run::of(home.command(program).args(["policy", "check", &policy]));
@@ -145,16 +129,12 @@ fn role_bindings(cluster: &Cluster, project_id: &str) -> String {
     let label = "--selector=app.kubernetes.io/managed-by=keystone-webhook";
     let all = cluster.kubectl(&["get", "rolebindings", "--all-namespaces", label, format]);
     let all = all.success().stdout;
-    all.split_inclusive('\n')
-        .filter(|line| line.contains(project_id))
-        .collect()
+    all.split_inclusive('\n').filter(|line| line.contains(project_id)).collect()
 }
 
 /// Each metric with its type, and each series with its labels.
 fn metric_names(text: &str) -> BTreeMap<&str, &str> {
-    let types = text
-        .lines()
-        .filter_map(|line| line.strip_prefix("# TYPE ")?.split_once(' '));
+    let types = text.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split_once(' '));
     let series = text
         .lines()
         .filter(|line| !line.starts_with('#') && !line.contains("_bucket{"))

@@ -85,18 +85,10 @@ fn read_folder(folder: &Path) -> anyhow::Result<Vec<Key>> {
         .take(MAX_KEYS + 1)
         .collect();
     let is_p521 = |key: &Key| {
-        key.decoding
-            .try_get_as_bytes()
-            .is_ok_and(|point| point.len() == P521_POINT_BYTES)
+        key.decoding.try_get_as_bytes().is_ok_and(|point| point.len() == P521_POINT_BYTES)
     };
-    ensure!(
-        !keys.is_empty(),
-        "{name} holds no readable ECDSA or Ed25519 public key in PEM"
-    );
-    ensure!(
-        keys.len() <= MAX_KEYS,
-        "{name} holds more than {MAX_KEYS} keys"
-    );
+    ensure!(!keys.is_empty(), "{name} holds no readable ECDSA or Ed25519 public key in PEM");
+    ensure!(keys.len() <= MAX_KEYS, "{name} holds more than {MAX_KEYS} keys");
     ensure!(
         !keys.iter().any(is_p521),
         "{name} holds a key for ES512; only ES256, ES384 and EdDSA can be checked"
@@ -115,11 +107,7 @@ fn read_key(path: &Path) -> Option<Key> {
     let mut validation = Validation::new_for_family(decoding.family());
     validation.leeway = 0;
     validation.validate_aud = false;
-    Some(Key {
-        pem,
-        decoding,
-        validation,
-    })
+    Some(Key { pem, decoding, validation })
 }
 
 #[cfg(test)]
@@ -151,24 +139,12 @@ mod tests {
         let keys = JwsKeys::follow(folder.path().into()).unwrap();
 
         for (algorithm, key) in [
-            (
-                Algorithm::ES256,
-                EncodingKey::from_ec_der(p256.serialized_der()),
-            ),
-            (
-                Algorithm::ES384,
-                EncodingKey::from_ec_der(p384.serialized_der()),
-            ),
-            (
-                Algorithm::EdDSA,
-                EncodingKey::from_ed_der(ed25519.serialized_der()),
-            ),
+            (Algorithm::ES256, EncodingKey::from_ec_der(p256.serialized_der())),
+            (Algorithm::ES384, EncodingKey::from_ec_der(p384.serialized_der())),
+            (Algorithm::EdDSA, EncodingKey::from_ed_der(ed25519.serialized_der())),
         ] {
             assert_eq!(keys.verify(&token(algorithm, &key, 3600)).await, Ok(()));
-            assert_eq!(
-                keys.verify(&token(algorithm, &key, -2)).await,
-                Err(Screened::Expired)
-            );
+            assert_eq!(keys.verify(&token(algorithm, &key, -2)).await, Err(Screened::Expired));
         }
         let public = EncodingKey::from_secret(p256.public_key_raw()).unwrap();
         let confused = token(Algorithm::HS256, &public, 3600);

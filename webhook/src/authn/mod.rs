@@ -60,12 +60,10 @@ impl Authenticator {
         peer: Option<IpAddr>,
         now: Instant,
     ) -> Verdict {
-        self.judge(token, peer, now)
-            .await
-            .unwrap_or_else(|screened| {
-                self.screened.record(screened, Instant::now());
-                Verdict::Refused(Arc::new(Refusal::Invalid))
-            })
+        self.judge(token, peer, now).await.unwrap_or_else(|screened| {
+            self.screened.record(screened, Instant::now());
+            Verdict::Refused(Arc::new(Refusal::Invalid))
+        })
     }
 
     /// Updates the metrics that are computed only when they are scraped.
@@ -86,11 +84,7 @@ impl Authenticator {
         if text.len() > MAX_TOKEN_BYTES {
             return Err(Screened::TooLong);
         }
-        if let Some(verifier) = self
-            .cluster_tokens
-            .as_ref()
-            .filter(|it| it.is_named_by(text))
-        {
+        if let Some(verifier) = self.cluster_tokens.as_ref().filter(|it| it.is_named_by(text)) {
             return Box::pin(verifier.verify(text)).await;
         }
         let keystone = self.keystone.as_ref().ok_or(Screened::NoKeystone)?;

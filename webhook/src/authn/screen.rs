@@ -102,10 +102,7 @@ impl ScreeningLog {
     }
 
     fn is_due(&self, screened: Screened, now: Instant) -> bool {
-        let mut all = self
-            .quiet_until
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.quiet_until.lock().unwrap_or_else(PoisonError::into_inner);
         let until = all.entry(screened).or_insert(now);
         let is_due = now >= *until;
         if is_due {
@@ -131,20 +128,11 @@ mod tests {
         let cases = [
             ("gAAAAABn-x_Y9w==".to_owned(), Ok(())),
             ("MIIa+b/c-d=".to_owned(), Ok(())),
-            (
-                jwt(&json!({"sub": "u", "openstack_methods": ["password"]})),
-                Ok(()),
-            ),
-            (
-                jwt(&json!({"kubernetes.io": {"openstack_x": 1}})),
-                Err(Screened::Foreign),
-            ),
+            (jwt(&json!({"sub": "u", "openstack_methods": ["password"]})), Ok(())),
+            (jwt(&json!({"kubernetes.io": {"openstack_x": 1}})), Err(Screened::Foreign)),
             (jwt(&json!(["openstack_methods"])), Err(Screened::Foreign)),
             ("a.b.c.d.e".to_owned(), Err(Screened::Foreign)),
-            (
-                "abcdef.0123456789abcdef".to_owned(),
-                Err(Screened::Bootstrap),
-            ),
+            ("abcdef.0123456789abcdef".to_owned(), Err(Screened::Bootstrap)),
             (String::new(), Err(Screened::Alphabet)),
             ("gAAAA\r\nX-Header: 1".to_owned(), Err(Screened::Alphabet)),
             ("sha256~abc".to_owned(), Err(Screened::Alphabet)),

@@ -95,11 +95,7 @@ pub struct CallError {
 
 impl CallError {
     pub fn new(call: Call, cause: Error, is_unconfirmed: bool) -> Self {
-        Self {
-            call,
-            cause,
-            is_unconfirmed,
-        }
+        Self { call, cause, is_unconfirmed }
     }
 
     fn remark(&self) -> &'static str {
@@ -124,10 +120,7 @@ impl CallError {
             _ if self.is_refusal() => Some(Refusal::Invalid),
             cause if is_void_trust(cause) => Some(Refusal::VoidTrust),
             // A token that once validated itself has met a change in Keystone's policy instead.
-            Error::Refused {
-                status: 403,
-                message,
-            } if message.contains(VALIDATION_RULE) => {
+            Error::Refused { status: 403, message } if message.contains(VALIDATION_RULE) => {
                 (!was_accepted).then_some(Refusal::Impersonation)
             }
             _ => None,

@@ -82,11 +82,7 @@ mod tests {
         assert!(identity.admission.allow_all);
         assert!(identity.naming().has_home_projects && identity.naming().is_admission_assumed);
         assert_eq!(identity.role_groups, Some(false));
-        assert!(
-            !parse("/k8s-keystone-auth/keystone-webhook")
-                .admission
-                .allow_all
-        );
+        assert!(!parse("/k8s-keystone-auth/keystone-webhook").admission.allow_all);
     }
 
     #[test]

@@ -57,10 +57,9 @@ impl IssuerCommand {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
             Self::NewKey { dir } => new_key(&dir),
-            Self::Serve(options) => serve::run(
-                options.common,
-                RoleOptions::Issuer(options.issuer, options.issuer_url),
-            ),
+            Self::Serve(options) => {
+                serve::run(options.common, RoleOptions::Issuer(options.issuer, options.issuer_url))
+            }
             Self::ClusterConfig(options) => cluster_config(&options),
         }
     }
@@ -136,10 +135,7 @@ fn config(
     audiences: BTreeSet<String>,
 ) -> anyhow::Result<ClusterConfig> {
     let issuer = options.issuer_url.clone().ok_or_else(|| {
-        UsageError::new(
-            "--issuer-url is required",
-            "pass the URL that the issuer is started with",
-        )
+        UsageError::new("--issuer-url is required", "pass the URL that the issuer is started with")
     })?;
     let flags = &options.admission;
     let mut ids = flags.allow_project.iter().chain(&flags.allow_domain);
@@ -193,9 +189,7 @@ fn prefix(text: &str) -> Result<String, String> {
     if !(1..=MAX_PREFIX_BYTES).contains(&text.len())
         || !text.bytes().all(|it| it.is_ascii_graphic())
     {
-        return Err(format!(
-            "a prefix has 1 to {MAX_PREFIX_BYTES} ASCII characters, and no space"
-        ));
+        return Err(format!("a prefix has 1 to {MAX_PREFIX_BYTES} ASCII characters, and no space"));
     }
     let overlaps = |reserved: &&str| reserved.starts_with(text) || text.starts_with(reserved);
     match RESERVED_PREFIXES.into_iter().find(overlaps) {
@@ -206,10 +200,8 @@ fn prefix(text: &str) -> Result<String, String> {
 
 /// One for each mix of a server, a name and a bundle.
 fn audiences(options: &ClusterConfigOptions) -> anyhow::Result<BTreeSet<String>> {
-    let bundles = options
-        .certificate_authority
-        .iter()
-        .map(|path| text::read(path, MAX_BUNDLE_BYTES));
+    let bundles =
+        options.certificate_authority.iter().map(|path| text::read(path, MAX_BUNDLE_BYTES));
     let bundles: Vec<String> = bundles.collect::<Result<_, _>>()?;
     let mut audiences = BTreeSet::new();
     for server in &options.server {
@@ -223,8 +215,5 @@ fn audiences(options: &ClusterConfigOptions) -> anyhow::Result<BTreeSet<String>>
 }
 
 fn each_or_none(values: &[String]) -> impl Iterator<Item = Option<&str>> {
-    values
-        .iter()
-        .map(|it| Some(it.as_str()))
-        .chain(values.is_empty().then_some(None))
+    values.iter().map(|it| Some(it.as_str())).chain(values.is_empty().then_some(None))
 }

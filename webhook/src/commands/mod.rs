@@ -118,18 +118,12 @@ pub struct UsageError {
 
 impl UsageError {
     fn new(problem: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self {
-            problem: problem.into(),
-            hint: hint.into(),
-        }
+        Self { problem: problem.into(), hint: hint.into() }
     }
 
     /// Neither a required flag nor its variable is set.
     fn missing(flag: &str, variable: &str) -> Self {
-        Self::new(
-            format!("{flag} is required"),
-            format!("pass {flag}, or set {variable}"),
-        )
+        Self::new(format!("{flag} is required"), format!("pass {flag}, or set {variable}"))
     }
 }
 

@@ -50,12 +50,7 @@ pub struct CommonOptions {
 #[derive(Args)]
 pub struct WebhookOptions {
     /// While Keystone is down, reuse an accepted verdict for this long after its TTL
-    #[arg(
-        long,
-        value_name = "DURATION",
-        default_value = "0s",
-        help_heading = "Keystone"
-    )]
+    #[arg(long, value_name = "DURATION", default_value = "0s", help_heading = "Keystone")]
     #[arg(value_parser = duration(Duration::ZERO, MAX_CACHE_TTL))]
     pub outage_grace: Duration,
     #[command(flatten)]
@@ -70,12 +65,7 @@ pub struct IssuerOptions {
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub signing_keys: PathBuf,
     /// How long a token lives, from 5s to 1h; never past the Keystone token's expiry
-    #[arg(
-        long,
-        value_name = "DURATION",
-        default_value = "5m",
-        requires = "signing_keys"
-    )]
+    #[arg(long, value_name = "DURATION", default_value = "5m", requires = "signing_keys")]
     #[arg(value_parser = duration(MIN_TOKEN_TTL, MAX_TOKEN_TTL))]
     pub token_ttl: Duration,
     /// Keystone's URL as users have it, if that is not --keystone-url (repeatable)
@@ -110,11 +100,7 @@ impl ServerOptions {
             .ok_or_else(|| UsageError::missing("--tls-cert-file", "TLS_CERT_FILE"))?;
         let key = path_if_set(self.tls_private_key_file.as_ref())
             .ok_or_else(|| UsageError::missing("--tls-private-key-file", "TLS_PRIVATE_KEY_FILE"))?;
-        Ok(TlsFiles {
-            certificate,
-            key,
-            client_ca: self.client_ca_file.clone(),
-        })
+        Ok(TlsFiles { certificate, key, client_ca: self.client_ca_file.clone() })
     }
 }
 
@@ -158,9 +144,7 @@ impl KeystoneOptions {
 
     /// Fails if the URL is missing or malformed.
     pub fn client_config(&self) -> Result<ClientConfig, UsageError> {
-        let url = self
-            .url()
-            .ok_or_else(|| UsageError::missing("--keystone-url", "OS_AUTH_URL"))?;
+        let url = self.url().ok_or_else(|| UsageError::missing("--keystone-url", "OS_AUTH_URL"))?;
         if url.matches("://").count() > 1 || url.contains(',') {
             return Err(UsageError::new(
                 "--keystone-url (OS_AUTH_URL) takes one URL, and this looks like a list",
@@ -284,12 +268,7 @@ impl AdmissionOptions {
             ));
         }
         warn_of_names("--allow-project", "project", &self.allow_project, &[]);
-        warn_of_names(
-            "--allow-domain",
-            "domain",
-            &self.allow_domain,
-            &[DEFAULT_DOMAIN_ID],
-        );
+        warn_of_names("--allow-domain", "domain", &self.allow_domain, &[DEFAULT_DOMAIN_ID]);
         let if_given = |ids: &[String]| (!ids.is_empty()).then(|| ids.iter().cloned().collect());
         Ok(Admission {
             projects: if_given(&self.allow_project),
@@ -301,10 +280,7 @@ impl AdmissionOptions {
 
 /// A name in place of an id matches nothing, and would leave the operator guessing why.
 fn warn_of_names(flag: &str, kind: &str, ids: &[String], special: &[&str]) {
-    for value in ids
-        .iter()
-        .filter(|id| !is_shaped_like_id(id) && !special.contains(&id.as_str()))
-    {
+    for value in ids.iter().filter(|id| !is_shaped_like_id(id) && !special.contains(&id.as_str())) {
         tracing::warn!(
             value,
             "{flag} takes an id, and this looks like a name; \
@@ -334,11 +310,7 @@ impl ClusterTokenOptions {
             let variables = Variables::among(std::env::vars_os());
             Discovery::new(url.clone(), self.issuer_ca_file.clone(), variables)
         };
-        self.issuer_url
-            .as_ref()
-            .map(discovery)
-            .transpose()
-            .context("--issuer-ca-file")
+        self.issuer_url.as_ref().map(discovery).transpose().context("--issuer-ca-file")
     }
 }
 
@@ -346,17 +318,14 @@ impl ClusterTokenOptions {
 #[derive(Clone)]
 pub struct UrlParser<T>(fn(&str) -> Result<T, String>);
 
-pub const ISSUER_URL: UrlParser<IssuerUrl> = UrlParser(|text| {
-    text.parse()
-        .map_err(|why| format!("--issuer-url is wrong: {why}"))
-});
+pub const ISSUER_URL: UrlParser<IssuerUrl> =
+    UrlParser(|text| text.parse().map_err(|why| format!("--issuer-url is wrong: {why}")));
 
 const PUBLIC_KEYSTONE_URL: UrlParser<Endpoint> = UrlParser(|text| {
     if text.matches("://").count() > 1 || text.contains(',') {
         return Err("--public-keystone-url takes one URL; repeat the flag for more".into());
     }
-    text.parse()
-        .map_err(|why| format!("--public-keystone-url {why}"))
+    text.parse().map_err(|why| format!("--public-keystone-url {why}"))
 });
 
 impl<T: Clone + Send + Sync + 'static> clap::builder::TypedValueParser for UrlParser<T> {
@@ -377,9 +346,7 @@ impl<T: Clone + Send + Sync + 'static> clap::builder::TypedValueParser for UrlPa
 fn audience(text: &str) -> Result<String, String> {
     let problem =
         || format!("an audience has 1 to {MAX_AUDIENCE_BYTES} ASCII characters, and no space");
-    is_audience(text)
-        .then(|| text.to_owned())
-        .ok_or_else(problem)
+    is_audience(text).then(|| text.to_owned()).ok_or_else(problem)
 }
 
 #[derive(Args)]
@@ -408,18 +375,12 @@ pub struct DocumentOptions {
 impl DocumentOptions {
     /// Where the policy is, if there is one.
     pub fn policy(&self) -> Option<Source> {
-        source(
-            self.keystone_policy_file.as_ref(),
-            self.policy_configmap_name.as_ref(),
-        )
+        source(self.keystone_policy_file.as_ref(), self.policy_configmap_name.as_ref())
     }
 
     /// Where the sync config is, if there is one.
     pub fn sync_config(&self) -> Option<Source> {
-        source(
-            self.sync_config_file.as_ref(),
-            self.sync_configmap_name.as_ref(),
-        )
+        source(self.sync_config_file.as_ref(), self.sync_configmap_name.as_ref())
     }
 
     /// The cluster, with no client built yet.
@@ -442,9 +403,7 @@ fn source(file: Option<&OsString>, config_map: Option<&String>) -> Option<Source
 /// The name goes into a field selector, where other characters have a meaning.
 fn config_map_name(name: &str) -> Result<String, &'static str> {
     if name.len() > 253
-        || !name
-            .bytes()
-            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
+        || !name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
     {
         return Err("give the bare name: up to 253 lower-case letters, digits, '-' and '.'");
     }
@@ -470,10 +429,7 @@ enum Format {
 
 impl LogOptions {
     pub fn start(&self) -> anyhow::Result<Log> {
-        logging::start(
-            self.verbosity >= DEBUG_VERBOSITY,
-            matches!(self.log_format, Format::Json),
-        )
+        logging::start(self.verbosity >= DEBUG_VERBOSITY, matches!(self.log_format, Format::Json))
     }
 }
 
@@ -543,14 +499,8 @@ mod tests {
         assert_eq!(missing("--allow-project q --allow-project p"), "");
         assert_eq!(missing("--allow-domain d"), "");
         assert_eq!(missing("--allow-domain p"), "--allow-domain d");
-        assert_eq!(
-            missing("--allow-project p --allow-domain e"),
-            "--allow-domain d"
-        );
-        assert_eq!(
-            missing("--allow-project q --allow-domain d"),
-            "--allow-project p"
-        );
+        assert_eq!(missing("--allow-project p --allow-domain e"), "--allow-domain d");
+        assert_eq!(missing("--allow-project q --allow-domain d"), "--allow-project p");
         assert_eq!(
             missing("--allow-project q --allow-domain e"),
             "--allow-project p --allow-domain d"
@@ -567,10 +517,7 @@ mod tests {
         assert_eq!(both.unwrap(), Some(Source::File("f".into())));
         let empty_file = policy("--keystone-policy-file= --policy-configmap-name=c");
         assert_eq!(empty_file.unwrap(), Some(Source::ConfigMap("c".into())));
-        assert_eq!(
-            policy("--keystone-policy-file= --policy-configmap-name=").unwrap(),
-            None
-        );
+        assert_eq!(policy("--keystone-policy-file= --policy-configmap-name=").unwrap(), None);
     }
 
     #[test]

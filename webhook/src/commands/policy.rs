@@ -86,24 +86,14 @@ fn check(file: &Path, strict: bool, program: Program) -> anyhow::Result<(bool, S
         report += &format!("note: {name}:{line}: rule {rule}: {note}\n");
     }
     for (severity, findings) in [("warning", &warnings), ("error", &errors)] {
-        report.extend(
-            findings
-                .located(&name)
-                .map(|finding| format!("{severity}: {finding}\n")),
-        );
+        report.extend(findings.located(&name).map(|finding| format!("{severity}: {finding}\n")));
     }
-    let counts = [
-        (policy.rules(), "rule"),
-        (errors.count(), "error"),
-        (warnings.count(), "warning"),
-    ];
+    let counts =
+        [(policy.rules(), "rule"), (errors.count(), "error"), (warnings.count(), "warning")];
     let counts =
         counts.map(|(count, noun)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }));
     report += &format!("{name}: {}\n", counts.join(", "));
-    Ok((
-        errors.count() == 0 && !(strict && warnings.count() > 0),
-        report,
-    ))
+    Ok((errors.count() == 0 && !(strict && warnings.count() > 0), report))
 }
 
 impl ExplainOptions {
@@ -118,11 +108,8 @@ impl ExplainOptions {
             return Err(unusable(error).into());
         }
 
-        let (project_ids, project_names): (Vec<_>, Vec<_>) = self
-            .project
-            .iter()
-            .cloned()
-            .partition(|project| is_shaped_like_id(project));
+        let (project_ids, project_names): (Vec<_>, Vec<_>) =
+            self.project.iter().cloned().partition(|project| is_shaped_like_id(project));
         let user = |by_id| {
             self.user
                 .iter()

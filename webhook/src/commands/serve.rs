@@ -55,10 +55,7 @@ pub fn run(mut common: CommonOptions, role: RoleOptions) -> anyhow::Result<()> {
                         Syncer::start(config, cluster, documents.sync_conversion_delay).await?,
                     );
                 }
-                (
-                    Role::Webhook(Reviewer::new(authenticator, policy, syncer).into()),
-                    upstreams,
-                )
+                (Role::Webhook(Reviewer::new(authenticator, policy, syncer).into()), upstreams)
             }
             RoleOptions::Issuer(options, url) => {
                 let (authenticator, upstreams) = authenticator(&common, None)?;
@@ -70,27 +67,16 @@ pub fn run(mut common: CommonOptions, role: RoleOptions) -> anyhow::Result<()> {
             }
         };
         let (options, tls) = (&common.server, common.server.tls_files()?);
-        let metrics_listen = options
-            .metrics_listen
-            .as_deref()
-            .filter(|it| !it.is_empty());
-        let server = Server::bind(
-            &options.listen,
-            metrics_listen,
-            tls,
-            role,
-            readiness.clone(),
-        )
-        .await?;
+        let metrics_listen = options.metrics_listen.as_deref().filter(|it| !it.is_empty());
+        let server =
+            Server::bind(&options.listen, metrics_listen, tls, role, readiness.clone()).await?;
         if let Some(client) = upstreams.keystone {
             probe::start(client, &readiness);
         }
         if let Some((_, keys)) = upstreams.issuer {
             keys.follow(&readiness);
         }
-        server
-            .run(common.keystone.keystone_timeout + DRAIN_MARGIN)
-            .await
+        server.run(common.keystone.keystone_timeout + DRAIN_MARGIN).await
     })
 }
 
@@ -129,22 +115,14 @@ pub fn authenticator(
         let (source, url) = (discovery.clone(), discovery.issuer.clone());
         let keys = IssuerKeys::new(move || source.clone().keys().boxed());
         upstreams.issuer = Some((discovery, keys.clone()));
-        verifier = Some(Verifier::new(
-            url,
-            audiences,
-            keys,
-            admission.clone(),
-            options.keystone_groups,
-        ));
+        verifier =
+            Some(Verifier::new(url, audiences, keys, admission.clone(), options.keystone_groups));
     }
     let config = options.config(webhook.map_or(Duration::ZERO, |it| it.outage_grace));
     let keystone = http.map(|http| Keystone::new(&config, http, admission));
     let jws_keys = options.jws_public_keys.clone().map(JwsKeys::follow);
     let jws_keys = jws_keys.transpose().context("--jws-public-keys")?;
-    Ok((
-        Authenticator::new(keystone, jws_keys, verifier, common.identity.naming()),
-        upstreams,
-    ))
+    Ok((Authenticator::new(keystone, jws_keys, verifier, common.identity.naming()), upstreams))
 }
 
 pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
@@ -168,12 +146,6 @@ fn raise_file_limit() {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
         let limit = getrlimit(Resource::Nofile);
         // Where that is refused, a request that finds no descriptor fails like any other.
-        _ = setrlimit(
-            Resource::Nofile,
-            Rlimit {
-                current: limit.maximum,
-                ..limit
-            },
-        );
+        _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
     }
 }

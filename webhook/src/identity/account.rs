@@ -127,9 +127,7 @@ impl Account {
         self.groups = GROUPS.share(groups.iter().map(name).collect());
         // A trust's Fernet token has no room for the mapped groups. The listing marks them.
         if token.is_confined() && self.federated_groups.is_none() {
-            let mapped = groups
-                .iter()
-                .filter(|it| it.membership_expires_at.is_some());
+            let mapped = groups.iter().filter(|it| it.membership_expires_at.is_some());
             let ids = sorted(mapped.map(|group| &group.id));
             self.federated_groups = (!ids.is_empty()).then_some(ids);
         }
@@ -157,10 +155,7 @@ impl Account {
 
     /// Whether a newer listing lacks one of its groups.
     pub fn has_left_a_group(&self, groups: &[Group]) -> bool {
-        let current: HashSet<_> = groups
-            .iter()
-            .map(|it| (&*it.domain_id, &*it.name))
-            .collect();
+        let current: HashSet<_> = groups.iter().map(|it| (&*it.domain_id, &*it.name)).collect();
         let is_current = |it: &GroupName| current.contains(&(&*it.domain_id, &*it.name));
         !self.groups.iter().all(is_current)
     }
@@ -243,12 +238,7 @@ mod tests {
     #[test]
     fn a_trust_to_oneself_that_came_from_a_delegation_stays_one() {
         let named = json!({"id": "u1", "name": "n", "domain": {"id": "d", "name": "D"}});
-        for method in [
-            "password",
-            "application_credential",
-            "ec2credential",
-            "oauth1",
-        ] {
+        for method in ["password", "application_credential", "ec2credential", "oauth1"] {
             let answer = json!({
                 "user": named, "methods": ["token", method], "OS-TRUST:trust": trust("u1", false),
                 "expires_at": "2030-01-01T00:00:00Z",

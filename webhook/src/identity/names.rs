@@ -51,9 +51,7 @@ pub fn is_usable(name: &str) -> bool {
     !name.is_empty()
         && name.trim() == name
         && !name.contains(char::is_control)
-        && !RESERVED_PREFIXES
-            .iter()
-            .any(|prefix| name.starts_with(prefix))
+        && !RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// Whether it is safe both with and without its domain's prefix.

@@ -68,9 +68,7 @@ impl RoleMapping {
             **project == *account.project_id
                 || (project == project_name && !names::is_shaped_like_id(project))
         };
-        self.projects
-            .as_ref()
-            .is_none_or(|it| it.iter().any(is_own))
+        self.projects.as_ref().is_none_or(|it| it.iter().any(is_own))
             && account.roles.iter().any(|role| **role == *self.role)
     }
 }
@@ -119,9 +117,7 @@ impl Naming {
             let listed = account.groups.iter();
             let listed = listed.filter(|it| names::is_usable_group(&it.domain_id, &it.name));
             groups.extend(listed.map(|it| home.qualify(&it.domain_id, &it.name)));
-            groups.extend(usable_ids(
-                account.federated_groups.iter().flatten().map(|id| &**id),
-            ));
+            groups.extend(usable_ids(account.federated_groups.iter().flatten().map(|id| &**id)));
         }
         groups.extend(usable_ids([&*account.project_id]));
         // The role group is how a binding reaches a read-only token.
@@ -260,27 +256,18 @@ mod tests {
     }
 
     fn mapped(mappings: &[RoleMapping]) -> Live<'_> {
-        Live {
-            mappings,
-            ..Live::default()
-        }
+        Live { mappings, ..Live::default() }
     }
 
     fn without_role_groups() -> Naming {
-        Naming {
-            role_groups: false,
-            ..Naming::default()
-        }
+        Naming { role_groups: false, ..Naming::default() }
     }
 
     #[test]
     fn each_name_is_qualified_by_its_own_domain_unless_the_project_is_at_home() {
         let (account, mut naming) = (alice(&["member"]), Naming::default());
         let qualified = "d/alice in e/demo: ops d/ops g p1 keystone:p1:member";
-        let named = Live {
-            is_project_named: true,
-            ..Live::default()
-        };
+        let named = Live { is_project_named: true, ..Live::default() };
         assert_eq!(names(&naming, &account, named), qualified);
         assert!(!naming.depends_on_project(&account));
 
@@ -309,10 +296,8 @@ mod tests {
 
     #[test]
     fn an_assumed_admission_confines_an_open_mapping_to_the_named_projects() {
-        let listed = RoleMapping {
-            projects: Some(vec!["p1".into()]),
-            ..mapping("admin", None, "listed")
-        };
+        let listed =
+            RoleMapping { projects: Some(vec!["p1".into()]), ..mapping("admin", None, "listed") };
         let mappings = [mapping("admin", Some("root"), "open"), listed];
         let (account, everything) = (Account::example(&["admin"]), "root in demo: p1 open listed");
         for (is_admission_assumed, names_projects, is_project_named, expected) in [
@@ -321,15 +306,8 @@ mod tests {
             (true, false, false, everything),
             (false, true, false, everything),
         ] {
-            let naming = Naming {
-                is_admission_assumed,
-                ..without_role_groups()
-            };
-            let live = Live {
-                names_projects,
-                is_project_named,
-                ..mapped(&mappings)
-            };
+            let naming = Naming { is_admission_assumed, ..without_role_groups() };
+            let live = Live { names_projects, is_project_named, ..mapped(&mappings) };
             assert_eq!(names(&naming, &account, live), expected);
             assert_eq!(naming.confines(&mappings, &account), is_admission_assumed);
             assert!(!naming.confines(&mappings, &Account::example(&["member"])));
@@ -369,11 +347,7 @@ mod tests {
             names(&["reader"], true),
             "keystone:read-only:d/alice in e/demo: p1 keystone:p1:reader viewers"
         );
-        for roles in [
-            &["Reader"][..],
-            &["k8s_viewer", "reader"],
-            &["lb_Observer", "auditor"],
-        ] {
+        for roles in [&["Reader"][..], &["k8s_viewer", "reader"], &["lb_Observer", "auditor"]] {
             assert!(names(roles, true).starts_with(READ_ONLY_PREFIX));
         }
         assert!(!names(&["viewer_admin"], true).starts_with(READ_ONLY_PREFIX));

@@ -21,10 +21,7 @@ const EXTRAS: [(&str, &str); 10] = [
     ("roles", "roles"),
     ("methods", "amr"),
     ("audit-id", r#"?audit_id.orValue("")"#),
-    (
-        "application-credential-id",
-        r#"?application_credential_id.orValue("")"#,
-    ),
+    ("application-credential-id", r#"?application_credential_id.orValue("")"#),
     ("trust-id", r#"?trust_id.orValue("")"#),
 ];
 
@@ -54,17 +51,12 @@ pub struct ClusterConfig {
 impl ClusterConfig {
     pub fn yaml(&self) -> anyhow::Result<String> {
         let mut out = String::new();
-        writeln!(
-            out,
-            "apiVersion: apiserver.config.k8s.io/{}",
-            self.api_version
-        )?;
+        writeln!(out, "apiVersion: apiserver.config.k8s.io/{}", self.api_version)?;
         writeln!(out, "kind: AuthenticationConfiguration\njwt:\n  - issuer:")?;
         writeln!(out, "      url: {}", quoted(self.issuer.as_str()))?;
         if let Some(pem) = &self.issuer_ca {
             writeln!(out, "      certificateAuthority: |")?;
-            pem.lines()
-                .try_for_each(|line| writeln!(out, "        {line}"))?;
+            pem.lines().try_for_each(|line| writeln!(out, "        {line}"))?;
         }
         writeln!(out, "      audienceMatchPolicy: MatchAny\n      audiences:")?;
         for audience in &self.audiences {
@@ -98,10 +90,7 @@ impl ClusterConfig {
         }
         // The rules about the user see each name only behind its prefix.
         if !self.prefix.is_empty() {
-            rules.extend(reserved_names(
-                "string(claims.username)",
-                "dyn(claims.groups)",
-            ));
+            rules.extend(reserved_names("string(claims.username)", "dyn(claims.groups)"));
         }
         rules
     }
@@ -111,16 +100,11 @@ impl ClusterConfig {
 fn admission_rules(admission: &Admission) -> Vec<Rule> {
     let mut rules = Vec::new();
     if let Some(ids) = admission.projects.as_ref().map(list) {
-        rules.push((
-            format!("claims.project_id in {ids}"),
-            "the project is not admitted",
-        ));
+        rules.push((format!("claims.project_id in {ids}"), "the project is not admitted"));
     }
     if let Some(ids) = admission.user_domains.as_ref().map(list) {
-        rules.push((
-            format!("claims.user_domain_id in {ids}"),
-            "the user's domain is not admitted",
-        ));
+        rules
+            .push((format!("claims.user_domain_id in {ids}"), "the user's domain is not admitted"));
     }
     if let Some(names) = admission.roles.as_ref().map(list) {
         let rule = format!("dyn(claims.roles).exists(role, role in {names})");
@@ -129,17 +113,10 @@ fn admission_rules(admission: &Admission) -> Vec<Rule> {
     if !admission.denied_users.is_empty() {
         let denied = list(&admission.denied_users);
         let own = r#"[string(claims.sub), string(claims.user_name), string(claims.user_domain_id) + "/" + string(claims.user_name)]"#;
-        rules.push((
-            format!("!{own}.exists(it, it in {denied})"),
-            "the user is denied",
-        ));
+        rules.push((format!("!{own}.exists(it, it in {denied})"), "the user is denied"));
         // A token has only a trustor's id, so any name in the list may be the trustor's.
         let mut rule = "!has(claims.trust_id)".to_owned();
-        if admission
-            .denied_users
-            .iter()
-            .all(|it| is_shaped_like_id(it))
-        {
+        if admission.denied_users.iter().all(|it| is_shaped_like_id(it)) {
             rule += &format!(" || has(claims.trustor_id) && !(claims.trustor_id in {denied})");
         }
         rules.push((rule, "the user who gave the trust may be denied"));
@@ -149,14 +126,8 @@ fn admission_rules(admission: &Admission) -> Vec<Rule> {
 
 fn reserved_names(username: &str, groups: &str) -> [Rule; 2] {
     [
-        (
-            format!("[{username}].all(name, {IS_FREE})"),
-            "the user's name is reserved",
-        ),
-        (
-            format!("{groups}.all(name, {IS_FREE})"),
-            "a group's name is reserved",
-        ),
+        (format!("[{username}].all(name, {IS_FREE})"), "the user's name is reserved"),
+        (format!("{groups}.all(name, {IS_FREE})"), "a group's name is reserved"),
     ]
 }
 

@@ -58,10 +58,7 @@ impl KeyFolder {
     }
 
     fn unread(path: &Path) -> Self {
-        Self {
-            path: path.into(),
-            files: BTreeMap::new(),
-        }
+        Self { path: path.into(), files: BTreeMap::new() }
     }
 
     pub fn keys(&self) -> SigningKeys {
@@ -92,9 +89,7 @@ impl KeyFolder {
             }
         };
         reload::start(reload, |problem| {
-            metrics()
-                .signing_keys_reload_failing
-                .set(problem.is_some().into());
+            metrics().signing_keys_reload_failing.set(problem.is_some().into());
             if let Some(error) = problem {
                 tracing::warn!(error, "the folder of signing keys is broken");
             }
@@ -141,10 +136,7 @@ impl KeyFolder {
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder
-            .recursive(true)
-            .create(path)
-            .with_context(cannot_write)?;
+        builder.recursive(true).create(path).with_context(cannot_write)?;
         let mut folder = Self::unread(path);
         // A broken file must not hold up a key that is to replace a leaked one.
         let signs_from = match folder.reread(Instant::now()) {
@@ -178,10 +170,7 @@ impl KeyFile {
         let key = match last.filter(|last| last.text.expose_secret() == text.expose_secret()) {
             Some(last) => last.key.clone(),
             None => SigningKey::parse(text.expose_secret())
-                .map_err(|cause| FolderError::Key {
-                    path: path.into(),
-                    cause,
-                })?
+                .map_err(|cause| FolderError::Key { path: path.into(), cause })?
                 .into(),
         };
         Ok(Self { text, key, read_at })
@@ -315,10 +304,7 @@ yNYK8gLLEbbCQKSbQf7DYBzNn38cwfZIFbToe5wj86A278gbdOT7+o76
                 (outcome.is_ok(), in_use(&folder).len())
             };
             fs::write(&file, damage).unwrap();
-            assert_eq!(
-                [1, 59, 60].map(&mut state_after),
-                [(false, 1), (false, 1), (false, 0)]
-            );
+            assert_eq!([1, 59, 60].map(&mut state_after), [(false, 1), (false, 1), (false, 0)]);
             fs::write(&file, text).unwrap();
             assert_eq!(state_after(61), (true, 1));
         }

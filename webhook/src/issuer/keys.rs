@@ -45,12 +45,7 @@ impl SigningKeys {
         let mut keys = Vec::new();
         for key in &self.0 {
             let ids = PUBLISHED_PERIODS.map(|offset| id_in(key, period(now, ttl) + offset));
-            keys.extend(
-                [key.id.clone()]
-                    .into_iter()
-                    .chain(ids)
-                    .map(|id| key.public(id)),
-            );
+            keys.extend([key.id.clone()].into_iter().chain(ids).map(|id| key.public(id)));
         }
         JwkSet { keys }
     }
@@ -106,9 +101,7 @@ impl SigningKey {
         let (preamble, pem) = text.split_at(text.find("-----BEGIN").ok_or(KeyError::NotEs256)?);
         let signs_from = match preamble.trim() {
             "" => Some(DateTime::UNIX_EPOCH),
-            line => line
-                .strip_prefix(SIGNS_FROM)
-                .and_then(|time| time.trim().parse().ok()),
+            line => line.strip_prefix(SIGNS_FROM).and_then(|time| time.trim().parse().ok()),
         };
         Self::of(pem, signs_from.ok_or(KeyError::Preamble)?).map_err(|_| KeyError::NotEs256)
     }
@@ -118,12 +111,7 @@ impl SigningKey {
         let mut public = Jwk::from_encoding_key(&private, Algorithm::ES256)?;
         let id = public.thumbprint(ThumbprintHash::SHA256)?;
         public.common.public_key_use = Some(PublicKeyUse::Signature);
-        Ok(Self {
-            id,
-            signs_from,
-            public,
-            private,
-        })
+        Ok(Self { id, signs_from, public, private })
     }
 
     /// Its public half, under this `kid`.
@@ -138,10 +126,7 @@ impl SigningKey {
         kid: String,
         claims: &impl Serialize,
     ) -> jsonwebtoken::errors::Result<String> {
-        let header = Header {
-            kid: Some(kid),
-            ..Header::new(Algorithm::ES256)
-        };
+        let header = Header { kid: Some(kid), ..Header::new(Algorithm::ES256) };
         jsonwebtoken::encode(&header, claims, &self.private)
     }
 }
@@ -223,10 +208,7 @@ mod tests {
         let file = file();
         let key = SigningKey::parse(&file).unwrap();
         assert_eq!(key.signs_from.to_string(), "2030-01-31 12:00:00 UTC");
-        assert_eq!(
-            SigningKey::parse(&file.replace('\n', " \r\n")).unwrap().id,
-            key.id
-        );
+        assert_eq!(SigningKey::parse(&file.replace('\n', " \r\n")).unwrap().id, key.id);
         let bare = SigningKey::parse(file.split_once('\n').unwrap().1).unwrap();
         assert_eq!((bare.id, bare.signs_from), (key.id, DateTime::UNIX_EPOCH));
         assert!(serde_json::json!(key.public).get("d").is_none());
@@ -234,10 +216,7 @@ mod tests {
 
     #[test]
     fn a_misspelt_time_never_makes_a_key_sign_early() {
-        for text in [
-            file().replace("Signs-From", "Sign-From"),
-            file().replace("-31T", "-32T"),
-        ] {
+        for text in [file().replace("Signs-From", "Sign-From"), file().replace("-31T", "-32T")] {
             assert_eq!(SigningKey::parse(&text).err(), Some(KeyError::Preamble));
         }
     }
@@ -245,9 +224,7 @@ mod tests {
     #[test]
     fn a_key_of_another_kind_is_refused() {
         for algorithm in [&rcgen::PKCS_ECDSA_P384_SHA384, &rcgen::PKCS_ED25519] {
-            let pem = rcgen::KeyPair::generate_for(algorithm)
-                .unwrap()
-                .serialize_pem();
+            let pem = rcgen::KeyPair::generate_for(algorithm).unwrap().serialize_pem();
             assert_eq!(SigningKey::parse(&pem).err(), Some(KeyError::NotEs256));
         }
     }

@@ -54,13 +54,7 @@ impl Issuer {
         authenticator: Authenticator,
     ) -> Self {
         metrics().export(Part::Issuer);
-        Self {
-            url,
-            auth_urls,
-            ttl,
-            keys,
-            authenticator: Arc::new(authenticator),
-        }
+        Self { url, auth_urls, ttl, keys, authenticator: Arc::new(authenticator) }
     }
 
     /// The JSON of OpenID Connect's discovery document.
@@ -87,24 +81,19 @@ impl Issuer {
     /// The JSON of the reply.
     pub async fn exchange(&self, request: Request, peer: Option<IpAddr>) -> Result<String, Denial> {
         let started = Instant::now();
-        let reply = match self
-            .authenticator
-            .authenticate(request.subject_token, peer, started)
-            .await
-        {
-            Verdict::Accepted(account) => self.issue(&account, &request.audience),
-            Verdict::Refused(refusal) => Err(Denial::of_refusal(refusal)),
-            Verdict::Undecided(_) => Err(Denial::Unavailable),
-        };
+        let reply =
+            match self.authenticator.authenticate(request.subject_token, peer, started).await {
+                Verdict::Accepted(account) => self.issue(&account, &request.audience),
+                Verdict::Refused(refusal) => Err(Denial::of_refusal(refusal)),
+                Verdict::Undecided(_) => Err(Denial::Unavailable),
+            };
         let outcome = match &reply {
             Ok(_) => "issued",
             Err(denial) if denial.is_temporary() => "error",
             Err(_) => "refused",
         };
         metrics().exchanges.with([outcome]).inc();
-        metrics()
-            .exchange_duration_seconds
-            .observe(started.elapsed().as_secs_f64());
+        metrics().exchange_duration_seconds.observe(started.elapsed().as_secs_f64());
         reply
     }
 
@@ -180,9 +169,7 @@ impl<'a> Claims<'a> {
             groups: user.groups,
             account,
         };
-        (claims.seconds_left(now) > 0)
-            .then_some(claims)
-            .ok_or(Denial::DeadToken)
+        (claims.seconds_left(now) > 0).then_some(claims).ok_or(Denial::DeadToken)
     }
 
     /// Rounded down, so that no client counts on a token that has ended.

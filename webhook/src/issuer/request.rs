@@ -14,12 +14,7 @@ use crate::authn::MAX_TOKEN_BYTES;
 use crate::identity::Refusal;
 
 const FORM: &str = "application/x-www-form-urlencoded";
-const FIELDS: [&str; 4] = [
-    "grant_type",
-    "subject_token",
-    "subject_token_type",
-    "audience",
-];
+const FIELDS: [&str; 4] = ["grant_type", "subject_token", "subject_token_type", "audience"];
 /// To ignore one of these would give another token than the client asked for.
 const UNSUPPORTED: [&str; 2] = ["resource", "actor_token"];
 
@@ -32,9 +27,7 @@ impl Request {
     pub fn parse(content_type: &str, body: &[u8]) -> Result<Self, Denial> {
         let media_type = content_type.split(';').next().unwrap_or_default();
         if !media_type.trim().eq_ignore_ascii_case(FORM) {
-            return Err(Denial::Malformed(format!(
-                "the Content-Type must be {FORM}"
-            )));
+            return Err(Denial::Malformed(format!("the Content-Type must be {FORM}")));
         }
         let [grant_type, token, token_type, audience] = fields(body)?;
         if grant_type? != GRANT_TYPE {
@@ -70,9 +63,7 @@ fn fields(body: &[u8]) -> Result<[Result<Cow<'_, str>, Denial>; 4], Denial> {
         }
     }
     let missing = |position: usize| Denial::Malformed(format!("{} is missing", FIELDS[position]));
-    Ok(std::array::from_fn(|position| {
-        values[position].take().ok_or_else(|| missing(position))
-    }))
+    Ok(std::array::from_fn(|position| values[position].take().ok_or_else(|| missing(position))))
 }
 
 /// Anybody may read these, so none quotes the request or names a server.
@@ -146,18 +137,12 @@ mod tests {
             (String::new(), "grant_type is missing"),
             (form("", "a"), "subject_token is missing"),
             (form("t", ""), "audience is missing"),
-            (
-                format!("{good}&audience=a"),
-                "audience is given more than once",
-            ),
+            (format!("{good}&audience=a"), "audience is given more than once"),
             (format!("{good}&resource=r"), "resource is not supported"),
             (form("t", "a b"), "with no space"),
             (form("t", &"a".repeat(513)), "at most 512"),
             (form(&"t".repeat(65537), "a"), "longer than 65536"),
-            (
-                good.replace("access_token", "jwt"),
-                "subject_token_type must be",
-            ),
+            (good.replace("access_token", "jwt"), "subject_token_type must be"),
             ("grant_type=password".into(), "unsupported_grant_type"),
         ] {
             let reply = Request::parse(FORM, body.as_bytes()).err().unwrap().json();

@@ -23,10 +23,7 @@ impl Clause {
     /// The first condition that the subject fails.
     pub fn unmet(&self, subject: &Subject) -> Option<&Condition> {
         self.conditions.iter().find(|condition| {
-            !condition
-                .attribute
-                .values(subject)
-                .any(|value| condition.any_of.contains(value))
+            !condition.attribute.values(subject).any(|value| condition.any_of.contains(value))
         })
     }
 }

@@ -14,10 +14,8 @@ pub fn explain(policy: &Policy, subject: &Subject, request: &Request) -> (bool, 
         return (true, format!("allowed: {origin} grants {request}\n"));
     }
 
-    let (own, others): (Vec<&Clause>, Vec<&Clause>) = policy
-        .clauses
-        .iter()
-        .partition(|clause| clause.unmet(subject).is_none());
+    let (own, others): (Vec<&Clause>, Vec<&Clause>) =
+        policy.clauses.iter().partition(|clause| clause.unmet(subject).is_none());
     let too_narrow: Vec<String> = own
         .into_iter()
         .filter_map(|clause| {
@@ -52,13 +50,9 @@ pub fn explain(policy: &Policy, subject: &Subject, request: &Request) -> (bool, 
 fn shortfall(gap: Gap, request: &Request) -> String {
     let (asked, path) = match *request {
         Request::Resource(asked) => (asked, ""),
-        Request::Path { verb, path } => (
-            ResourceRequest {
-                verb,
-                ..ResourceRequest::default()
-            },
-            path,
-        ),
+        Request::Path { verb, path } => {
+            (ResourceRequest { verb, ..ResourceRequest::default() }, path)
+        }
     };
     let resource = match asked.subresource {
         "" => asked.resource.to_owned(),
@@ -67,17 +61,13 @@ fn shortfall(gap: Gap, request: &Request) -> String {
     match gap {
         Gap::Path => format!("does not cover the path {path}"),
         Gap::Resource => format!("does not cover {resource}"),
-        Gap::Group => format!(
-            "covers {resource}, but not in the API group {:?}",
-            asked.group
-        ),
+        Gap::Group => format!("covers {resource}, but not in the API group {:?}", asked.group),
         Gap::Namespace if asked.namespace.is_empty() => {
             format!("covers {resource}, but not across the cluster")
         }
-        Gap::Namespace => format!(
-            "covers {resource}, but not in the namespace {}",
-            asked.namespace
-        ),
+        Gap::Namespace => {
+            format!("covers {resource}, but not in the namespace {}", asked.namespace)
+        }
         Gap::Verb => format!("covers {resource}{path}, but not the verb {}", asked.verb),
         Gap::Create => format!("lacks the verb create, which any request for {resource} needs"),
     }

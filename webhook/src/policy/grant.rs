@@ -23,9 +23,9 @@ impl Grant {
     pub fn covers(&self, request: &Request) -> bool {
         match (self, request) {
             (Self::Resource(grant), Request::Resource(request)) => grant.gap(request).is_none(),
-            (Self::Permissions(permissions), Request::Resource(request)) => permissions
-                .iter()
-                .any(|permission| permission.gap(request).is_none()),
+            (Self::Permissions(permissions), Request::Resource(request)) => {
+                permissions.iter().any(|permission| permission.gap(request).is_none())
+            }
             (Self::Paths(grants), Request::Path { verb, path }) => {
                 grants.iter().any(|grant| grant.gap(verb, path).is_none())
             }
@@ -37,14 +37,12 @@ impl Grant {
     pub fn closest_gap(&self, request: &Request) -> Option<Gap> {
         match (self, request) {
             (Self::Resource(grant), Request::Resource(request)) => grant.gap(request),
-            (Self::Permissions(permissions), Request::Resource(request)) => permissions
-                .iter()
-                .filter_map(|permission| permission.gap(request))
-                .max(),
-            (Self::Paths(grants), Request::Path { verb, path }) => grants
-                .iter()
-                .filter_map(|grant| grant.gap(verb, path))
-                .max(),
+            (Self::Permissions(permissions), Request::Resource(request)) => {
+                permissions.iter().filter_map(|permission| permission.gap(request)).max()
+            }
+            (Self::Paths(grants), Request::Path { verb, path }) => {
+                grants.iter().filter_map(|grant| grant.gap(verb, path)).max()
+            }
             _ => None,
         }
     }
@@ -63,9 +61,7 @@ pub enum Gap {
 }
 
 fn first_gap<const N: usize>(checks: [(bool, Gap); N]) -> Option<Gap> {
-    checks
-        .into_iter()
-        .find_map(|(reached, gap)| (!reached).then_some(gap))
+    checks.into_iter().find_map(|(reached, gap)| (!reached).then_some(gap))
 }
 
 /// Verbs on resources, in an API group and a namespace.
@@ -142,9 +138,8 @@ pub struct PathGrant {
 
 impl PathGrant {
     fn gap(&self, verb: &str, path: &str) -> Option<Gap> {
-        let reached = path
-            .strip_prefix(&*self.path)
-            .is_some_and(|rest| self.is_prefix || rest.is_empty());
+        let reached =
+            path.strip_prefix(&*self.path).is_some_and(|rest| self.is_prefix || rest.is_empty());
         first_gap([(reached, Gap::Path), (self.verbs.selects(verb), Gap::Verb)])
     }
 }
@@ -201,20 +196,12 @@ pub enum Selector {
 impl Selector {
     /// The listed names, or all names if `*` is among them.
     pub fn only(names: NameSet) -> Self {
-        if names.contains("*") {
-            Self::Any
-        } else {
-            Self::Only(names)
-        }
+        if names.contains("*") { Self::Any } else { Self::Only(names) }
     }
 
     /// All but the listed names, or none if `*` is among them.
     pub fn except(names: NameSet) -> Self {
-        if names.contains("*") {
-            Self::Only(NameSet::default())
-        } else {
-            Self::Except(names)
-        }
+        if names.contains("*") { Self::Only(NameSet::default()) } else { Self::Except(names) }
     }
 
     /// Whether `name` is reached.

@@ -8,12 +8,8 @@ use super::grant::{Grant, PathGrant, Permission, ResourceGrant, Selector};
 use crate::identity::names::is_shaped_like_id;
 
 /// Subresources that give far more than their resource, and that `create` reaches in format 2.
-const POWERFUL: [(&str, &str); 4] = [
-    ("pods", "exec"),
-    ("nodes", "proxy"),
-    ("services", "proxy"),
-    ("serviceaccounts", "token"),
-];
+const POWERFUL: [(&str, &str); 4] =
+    [("pods", "exec"), ("nodes", "proxy"), ("services", "proxy"), ("serviceaccounts", "token")];
 /// The verbs other than `create` that a request for a connection can have.
 const HTTP_VERBS: [&str; 4] = ["get", "update", "patch", "delete"];
 
@@ -37,10 +33,7 @@ pub fn resource(grant: &ResourceGrant) -> Vec<String> {
         warnings.extend(unreachable("namespace", &grant.namespace));
     }
     let is_version = |name: &&str| {
-        let rest = name
-            .rsplit('/')
-            .next()
-            .and_then(|last| last.strip_prefix('v'));
+        let rest = name.rsplit('/').next().and_then(|last| last.strip_prefix('v'));
         rest.is_some_and(|rest| {
             rest.starts_with(|c: char| c.is_ascii_digit()) && !rest.contains('.')
         })
@@ -64,25 +57,15 @@ pub fn path(grant: &PathGrant) -> Vec<String> {
             "the * in {path:?} is no wildcard; only the end of a nonresource path takes one"
         ));
     } else if !(path.starts_with('/') || (grant.is_prefix && path.is_empty())) {
-        warnings.push(format!(
-            "no request has the path {path:?}, which lacks a leading /"
-        ));
+        warnings.push(format!("no request has the path {path:?}, which lacks a leading /"));
     }
     warnings
 }
 
 /// The warnings about one key of `resource_permissions`.
 pub fn permission(key: &str, permission: &Permission) -> Vec<String> {
-    let Permission {
-        namespaces,
-        resources,
-        verbs,
-    } = permission;
-    let sides = [
-        ("namespace", namespaces),
-        ("resource", resources),
-        ("verb", verbs),
-    ];
+    let Permission { namespaces, resources, verbs } = permission;
+    let sides = [("namespace", namespaces), ("resource", resources), ("verb", verbs)];
     let mut warnings: Vec<String> = sides
         .into_iter()
         .filter_map(|(what, selector)| unreachable(what, selector))
@@ -131,10 +114,7 @@ pub fn differences(clause: &Clause, has_home_projects: bool) -> Vec<String> {
     }
 
     let values = |attribute| {
-        let conditions = clause
-            .conditions
-            .iter()
-            .filter(move |it| it.attribute == attribute);
+        let conditions = clause.conditions.iter().filter(move |it| it.attribute == attribute);
         conditions.flat_map(|it| it.any_of.iter())
     };
     let is_name = |value: &str| !value.starts_with("keystone:") && !is_shaped_like_id(value);

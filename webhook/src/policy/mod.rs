@@ -72,13 +72,7 @@ impl Document for Policy {
             .flat_map(|it| it.any_of.iter());
         let projects: NameSet = projects.collect();
         let names_projects = projects.iter().any(is_shaped_like_id);
-        Self {
-            rules,
-            projects,
-            names_projects,
-            index: Index::of(&clauses),
-            clauses,
-        }
+        Self { rules, projects, names_projects, index: Index::of(&clauses), clauses }
     }
 
     fn rules(&self) -> usize {
@@ -155,9 +149,7 @@ impl Index {
         }
         let most_uses = |condition: &&Condition| {
             let values = condition.any_of.iter();
-            values
-                .map(|value| uses[&(condition.attribute, value)])
-                .max()
+            values.map(|value| uses[&(condition.attribute, value)]).max()
         };
 
         let mut index = Self::default();
@@ -178,9 +170,7 @@ impl Index {
     fn first(&self, subject: &Subject, allows: impl Fn(usize) -> bool) -> Option<usize> {
         let filed = Attribute::ALL.into_iter().flat_map(|attribute| {
             let lists = &self.by_value[attribute as usize];
-            attribute
-                .values(subject)
-                .filter_map(|value| lists.get(value))
+            attribute.values(subject).filter_map(|value| lists.get(value))
         });
         filed.chain([&self.for_everyone]).fold(None, |best, list| {
             list.iter()

@@ -56,31 +56,17 @@ impl Reviewer {
     fn answer_access(&self, review: &AccessReview) -> Vec<u8> {
         let (started, subject, request) = (Instant::now(), review.subject(), review.request());
         // Service accounts and nodes have extras too, and must not match a rule for everyone.
-        let policy = self
-            .policy
-            .as_ref()
-            .filter(|_| !subject.project_ids.is_empty());
+        let policy = self.policy.as_ref().filter(|_| !subject.project_ids.is_empty());
         let (outcome, reason) = match policy.map(|it| it.current()) {
             None => ("not_applicable", String::new()),
-            Some(None) => (
-                "not_loaded",
-                "the Keystone policy has not loaded yet".into(),
-            ),
+            Some(None) => ("not_loaded", "the Keystone policy has not loaded yet".into()),
             Some(Some(policy)) => match policy.decide(&subject, &request) {
-                Some(origin) => (
-                    "allowed",
-                    format!("allowed by {origin} of the Keystone policy"),
-                ),
-                None => (
-                    "no_rule",
-                    "no rule of the Keystone policy allows this".into(),
-                ),
+                Some(origin) => ("allowed", format!("allowed by {origin} of the Keystone policy")),
+                None => ("no_rule", "no rule of the Keystone policy allows this".into()),
             },
         };
         metrics().access_reviews.with([outcome]).inc();
-        metrics()
-            .access_review_duration_seconds
-            .observe(started.elapsed().as_secs_f64());
+        metrics().access_review_duration_seconds.observe(started.elapsed().as_secs_f64());
         tracing::debug!(
             user = subject.user_name,
             request = request.to_string(),
@@ -100,9 +86,7 @@ impl Reviewer {
             Verdict::Undecided(why) => ("error", review.fail(&why.to_string())),
         };
         metrics().token_reviews.with([outcome]).inc();
-        metrics()
-            .token_review_duration_seconds
-            .observe(started.elapsed().as_secs_f64());
+        metrics().token_review_duration_seconds.observe(started.elapsed().as_secs_f64());
         reply
     }
 

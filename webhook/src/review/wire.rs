@@ -43,10 +43,7 @@ impl TokenReview {
         struct Spec {
             token: SecretString,
         }
-        Ok(Self {
-            version: head.version(TOKEN_VERSIONS)?,
-            token: spec::<Spec>(body)?.token,
-        })
+        Ok(Self { version: head.version(TOKEN_VERSIONS)?, token: spec::<Spec>(body)?.token })
     }
 
     /// The reply for a good token.
@@ -203,11 +200,7 @@ pub enum Malformed {
 impl From<serde_json::Error> for Malformed {
     fn from(error: serde_json::Error) -> Self {
         let (line, column) = (error.line(), error.column());
-        if error.is_data() {
-            Self::Field { line, column }
-        } else {
-            Self::Syntax { line, column }
-        }
+        if error.is_data() { Self::Field { line, column } } else { Self::Syntax { line, column } }
     }
 }
 
@@ -235,9 +228,7 @@ impl<'a> Head<'a> {
 
     /// The one of `known` that the review names.
     fn version(&self, known: [&'static str; 2]) -> Result<&'static str, Malformed> {
-        let named = known
-            .into_iter()
-            .find(|version| *version == self.api_version);
+        let named = known.into_iter().find(|version| *version == self.api_version);
         named.ok_or(Malformed::Version(known))
     }
 }
@@ -254,25 +245,14 @@ fn spec<'a, Spec: Deserialize<'a>>(body: &'a [u8]) -> Result<Spec, Malformed> {
 /// The reply to a review, from the pieces of its status in JSON. The spec is not echoed: it may
 /// hold a token.
 fn reply(version: &'static str, kind: &'static str, status: &[&str]) -> Vec<u8> {
-    let head = [
-        r#"{"apiVersion":""#,
-        version,
-        r#"","kind":""#,
-        kind,
-        r#"","status":"#,
-    ];
+    let head = [r#"{"apiVersion":""#, version, r#"","kind":""#, kind, r#"","status":"#];
     [&head, status, &["}"]].concat().concat().into_bytes()
 }
 
 /// serde_json limits depth only in fields that it keeps, and skips any depth in the others.
 fn nests_too_deep(json: &[u8]) -> bool {
     // Counting is much quicker than following strings, and settles it for every ordinary review.
-    if json
-        .iter()
-        .filter(|byte| matches!(byte, b'{' | b'['))
-        .count()
-        <= MAX_DEPTH
-    {
+    if json.iter().filter(|byte| matches!(byte, b'{' | b'[')).count() <= MAX_DEPTH {
         return false;
     }
     let (mut depth, mut in_string) = (0_usize, false);
@@ -319,10 +299,7 @@ mod tests {
     #[test]
     fn the_replies_are_pinned_in_both_versions() {
         for version in TOKEN_VERSIONS {
-            let review = TokenReview {
-                version,
-                token: "t".into(),
-            };
+            let review = TokenReview { version, token: "t".into() };
             for (reply, status) in [
                 (review.accept("{}"), r#"{"authenticated":true,"user":{}}"#),
                 (review.refuse(), r#"{"authenticated":false}"#),

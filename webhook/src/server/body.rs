@@ -45,11 +45,7 @@ pub struct BodyReader {
 impl BodyReader {
     /// A slow body gets less time while `slots` are all taken.
     pub fn new(max_bytes: usize, slots: Slots) -> Self {
-        Self {
-            max_bytes,
-            room: Semaphore::new(limits::MAX_UNFINISHED_BODY_BYTES),
-            slots,
-        }
+        Self { max_bytes, room: Semaphore::new(limits::MAX_UNFINISHED_BODY_BYTES), slots }
     }
 
     /// The whole body.
@@ -57,19 +53,14 @@ impl BodyReader {
         if body.size_hint().lower() > self.max_bytes as u64 {
             return Err(BodyError::TooLarge(self.max_bytes));
         }
-        let read = self
-            .slots
-            .wait_for(limits::MAX_BODY_TIME, self.collect(body));
+        let read = self.slots.wait_for(limits::MAX_BODY_TIME, self.collect(body));
         read.await.unwrap_or(Err(BodyError::TooSlow))
     }
 
     async fn collect(&self, mut body: Body) -> Result<Bytes, BodyError> {
         let announced = body.size_hint().exact();
         let mut collected = Vec::new();
-        let mut held = self
-            .room
-            .try_acquire_many(0)
-            .map_err(|_| BodyError::Crowded)?;
+        let mut held = self.room.try_acquire_many(0).map_err(|_| BodyError::Crowded)?;
         while let Some(frame) = body.frame().await {
             let Ok(data) = frame.map_err(|_| BodyError::Broken)?.into_data() else {
                 continue;
@@ -111,13 +102,8 @@ mod tests {
         assert_eq!(full.unwrap().len(), limits::MAX_REVIEW_BYTES);
         let over = reader.read(Body::from_stream(pieces(1025, 1024))).await;
         assert_eq!(over, Err(BodyError::TooLarge(limits::MAX_REVIEW_BYTES)));
-        let announced = reader
-            .read(Body::from(vec![0; limits::MAX_REVIEW_BYTES + 1]))
-            .await;
-        assert_eq!(
-            announced,
-            Err(BodyError::TooLarge(limits::MAX_REVIEW_BYTES))
-        );
+        let announced = reader.read(Body::from(vec![0; limits::MAX_REVIEW_BYTES + 1])).await;
+        assert_eq!(announced, Err(BodyError::TooLarge(limits::MAX_REVIEW_BYTES)));
     }
 
     #[tokio::test]
@@ -131,15 +117,9 @@ mod tests {
             assert!(read.as_mut().now_or_never().is_none());
             stalled.push(read);
         }
-        assert_eq!(
-            reader.read(Body::from_stream(pieces(2, 1))).await,
-            Err(BodyError::Crowded)
-        );
+        assert_eq!(reader.read(Body::from_stream(pieces(2, 1))).await, Err(BodyError::Crowded));
         assert_eq!(reader.read(Body::from("whole")).await.unwrap(), "whole");
         drop(stalled);
-        assert_eq!(
-            reader.read(Body::from_stream(pieces(2, 1))).await.unwrap(),
-            "  "
-        );
+        assert_eq!(reader.read(Body::from_stream(pieces(2, 1))).await.unwrap(), "  ");
     }
 }

@@ -41,12 +41,7 @@ impl Connections {
         http.http2()
             .max_concurrent_streams(limits::MAX_STREAMS)
             .max_header_list_size(limits::MAX_HEADER_BYTES as u32);
-        Self {
-            tls,
-            routes: TowerToHyperService::new(router),
-            http,
-            slots,
-        }
+        Self { tls, routes: TowerToHyperService::new(router), http, slots }
     }
 
     /// Serves `stream` to its end. The server waits until `stopping` has no receiver left.
@@ -74,9 +69,7 @@ impl Connections {
         stream.set_nodelay(true)?;
         let peer = stream.peer_addr()?.ip();
         let Some(tls) = &self.tls else {
-            return self
-                .serve_requests(stream, peer, true, stopping, grace)
-                .await;
+            return self.serve_requests(stream, peer, true, stopping, grace).await;
         };
         let handshake = tls.accept(stream);
         let stream = tokio::select! {
@@ -84,8 +77,7 @@ impl Connections {
             _ = stopping.changed() => return Ok(()),
         };
         let anonymous = tls.lacks_required_certificate(&stream);
-        self.serve_requests(stream, peer, anonymous, stopping, grace)
-            .await
+        self.serve_requests(stream, peer, anonymous, stopping, grace).await
     }
 
     async fn serve_requests(

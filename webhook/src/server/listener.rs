@@ -33,11 +33,7 @@ impl Listener {
         };
         let socket =
             socket.with_context(|| format!("cannot listen on {address} ({flag} HOST:PORT)"))?;
-        Ok(Self {
-            address: socket.local_addr()?,
-            socket,
-            connections: Arc::new(connections),
-        })
+        Ok(Self { address: socket.local_addr()?, socket, connections: Arc::new(connections) })
     }
 
     /// Accepts connections for as long as it is polled.

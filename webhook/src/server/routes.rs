@@ -53,10 +53,7 @@ impl Routers {
                 Arc::clone(&reviewer.authenticator),
                 Router::new()
                     .route("/webhook", post(review))
-                    .with_state(Arc::new((
-                        reviewer,
-                        BodyReader::new(MAX_REVIEW_BYTES, slots),
-                    ))),
+                    .with_state(Arc::new((reviewer, BodyReader::new(MAX_REVIEW_BYTES, slots)))),
             ),
             Role::Issuer(issuer) => (
                 Arc::clone(&issuer.authenticator),
@@ -64,10 +61,7 @@ impl Routers {
                     .route(issuer.url.discovery().path(), get(discovery))
                     .route(issuer.url.keys().path(), get(keys))
                     .route(issuer.url.token().path(), post(exchange))
-                    .with_state(Arc::new((
-                        issuer,
-                        BodyReader::new(MAX_EXCHANGE_BYTES, slots),
-                    ))),
+                    .with_state(Arc::new((issuer, BodyReader::new(MAX_EXCHANGE_BYTES, slots)))),
             ),
         };
         let health = Router::new()
@@ -75,14 +69,8 @@ impl Routers {
             // Ready once it listens: the API server may be waiting for us before it can start.
             .route("/readyz", get(OK))
             .route("/readyz/login", get(login_readiness).with_state(readiness));
-        let monitoring = health
-            .clone()
-            .route("/metrics", get(scrape).with_state(authenticator));
-        let main = own.merge(if hides_metrics {
-            health
-        } else {
-            monitoring.clone()
-        });
+        let monitoring = health.clone().route("/metrics", get(scrape).with_state(authenticator));
+        let main = own.merge(if hides_metrics { health } else { monitoring.clone() });
         Self { main, monitoring }
     }
 }
@@ -92,11 +80,7 @@ async fn review(State(state): With<Reviewer>, request: Request) -> Response {
     if let Some(response) = reject_anonymous(&request) {
         return response;
     }
-    match bodies
-        .read(request.into_body())
-        .await
-        .map(|body| Review::parse(&body))
-    {
+    match bodies.read(request.into_body()).await.map(|body| Review::parse(&body)) {
         Ok(Ok(review)) => ([(CONTENT_TYPE, JSON)], reviewer.answer(review).await).into_response(),
         Ok(Err(malformed)) => reject(StatusCode::BAD_REQUEST, "malformed", &malformed),
         Err(error) => reject(error.status(), "unread_body", &error),
@@ -109,10 +93,7 @@ async fn exchange(State(state): With<Issuer>, request: Request) -> Response {
         return response;
     }
     let (head, body) = request.into_parts();
-    let content_type = head
-        .headers
-        .get(CONTENT_TYPE)
-        .and_then(|it| it.to_str().ok());
+    let content_type = head.headers.get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
     let request = match bodies.read(body).await {
         Ok(body) => issuer::Request::parse(content_type.unwrap_or_default(), &body)
             .map_err(|denial| ("malformed", denial)),
@@ -124,11 +105,7 @@ async fn exchange(State(state): With<Issuer>, request: Request) -> Response {
         false => StatusCode::BAD_REQUEST,
     };
     let reply = match request {
-        Ok(request) => {
-            issuer
-                .exchange(request, head.extensions.get::<IpAddr>().copied())
-                .await
-        }
+        Ok(request) => issuer.exchange(request, head.extensions.get::<IpAddr>().copied()).await,
         Err((reason, denial)) => {
             count_rejection(status(&denial), reason, &denial);
             Err(denial)
@@ -150,12 +127,7 @@ async fn keys(State(state): With<Issuer>) -> Response {
 
 /// No proxy may keep a token, or a key that has been withdrawn.
 fn unstored(status: StatusCode, json: String) -> Response {
-    (
-        status,
-        [(CONTENT_TYPE, JSON), (CACHE_CONTROL, "no-store")],
-        json,
-    )
-        .into_response()
+    (status, [(CONTENT_TYPE, JSON), (CACHE_CONTROL, "no-store")], json).into_response()
 }
 
 async fn login_readiness(State(readiness): State<Readiness>) -> Response {
@@ -175,11 +147,7 @@ async fn scrape(State(authenticator): State<Arc<Authenticator>>) -> Response {
 
 fn reject_anonymous(request: &Request) -> Option<Response> {
     request.extensions().get::<Anonymous>()?;
-    Some(reject(
-        StatusCode::UNAUTHORIZED,
-        "no_certificate",
-        &"a client certificate is required",
-    ))
+    Some(reject(StatusCode::UNAUTHORIZED, "no_certificate", &"a client certificate is required"))
 }
 
 fn reject(status: StatusCode, reason: &'static str, problem: &dyn Display) -> Response {

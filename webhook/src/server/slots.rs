@@ -22,9 +22,7 @@ pub struct Slots {
 
 impl Slots {
     pub fn new(count: usize) -> Self {
-        Self {
-            free: Arc::new(Semaphore::new(count)),
-        }
+        Self { free: Arc::new(Semaphore::new(count)) }
     }
 
     /// Waits until there is room for one more connection.
@@ -76,10 +74,7 @@ mod tests {
             let started = Instant::now();
             let waited = slots.wait_for(limits::MAX_HANDSHAKE_TIME, pending::<()>());
             assert!(waited.await.is_err());
-            (
-                started.elapsed().as_secs(),
-                metrics().connection_evictions.get(),
-            )
+            (started.elapsed().as_secs(), metrics().connection_evictions.get())
         };
         let _first = slots.take().await;
         assert_eq!(seconds_given().await, (10, 0));

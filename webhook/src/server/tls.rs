@@ -45,24 +45,17 @@ impl Tls {
             Ok(())
         };
         reload::start(reload, |problem| {
-            metrics()
-                .certificate_reload_failing
-                .set(problem.is_some().into());
+            metrics().certificate_reload_failing.set(problem.is_some().into());
             if let Some(error) = problem {
                 tracing::warn!(error, "the TLS files are broken; keeping the old ones");
             }
         })?;
-        Ok(Self {
-            current,
-            requires_certificate,
-        })
+        Ok(Self { current, requires_certificate })
     }
 
     /// Performs the handshake.
     pub async fn accept(&self, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
-        TlsAcceptor::from(self.current.load_full())
-            .accept(stream)
-            .await
+        TlsAcceptor::from(self.current.load_full()).accept(stream).await
     }
 
     /// Whether the client sent no certificate although one is required. A wrong certificate
@@ -98,9 +91,7 @@ impl TlsFiles {
 
     fn put_in_use(&self, contents: &Contents) -> anyhow::Result<ServerConfig> {
         let (config, expires_at) = self.load(contents)?;
-        metrics()
-            .certificate_expiry_timestamp_seconds
-            .set(expires_at);
+        metrics().certificate_expiry_timestamp_seconds.set(expires_at);
         if expires_at < chrono::Utc::now().timestamp() {
             tracing::warn!(file = ?self.certificate, "the server's certificate has expired");
         }
@@ -111,21 +102,14 @@ impl TlsFiles {
         Ok(Contents {
             chain: read_certificates(&self.certificate)?,
             key: read_private_key(&self.key)?,
-            client_cas: self
-                .client_ca
-                .as_deref()
-                .map(read_certificates)
-                .transpose()?,
+            client_cas: self.client_ca.as_deref().map(read_certificates).transpose()?,
         })
     }
 
     /// Checks that the key and the certificate match, and builds the settings.
     fn load(&self, contents: &Contents) -> anyhow::Result<(ServerConfig, i64)> {
-        let (leaf, leaf_file, key_file) = (
-            &contents.chain[0],
-            self.certificate.display(),
-            self.key.display(),
-        );
+        let (leaf, leaf_file, key_file) =
+            (&contents.chain[0], self.certificate.display(), self.key.display());
         let expires_at = expiry(leaf)
             .with_context(|| format!("cannot use {leaf_file}: the certificate is damaged"))?;
         let key = aws_lc_rs::sign::any_supported_type(&contents.key)
@@ -153,9 +137,7 @@ impl TlsFiles {
 /// rustls has this check too, but it refuses the version 1 certificates of a plain `openssl x509`.
 fn certifies(certificate: &[u8], key: &dyn SigningKey) -> bool {
     key.public_key().is_some_and(|public| {
-        certificate
-            .windows(public.len())
-            .any(|window| window == public.as_ref())
+        certificate.windows(public.len()).any(|window| window == public.as_ref())
     })
 }
 
@@ -165,9 +147,7 @@ fn client_verifier(
 ) -> anyhow::Result<Arc<dyn ClientCertVerifier>> {
     let mut roots = RootCertStore::empty();
     for ca in cas {
-        roots
-            .add(ca.clone())
-            .context("a CA certificate is damaged")?;
+        roots.add(ca.clone()).context("a CA certificate is damaged")?;
     }
     let builder = WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(provider));
     Ok(builder.allow_unauthenticated().build()?)

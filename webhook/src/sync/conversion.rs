@@ -228,9 +228,7 @@ fn kind_of(binding: &RoleBinding) -> Kind {
         return Kind::Other;
     };
     let writers = binding.managed_fields().iter();
-    let writers: Vec<_> = writers
-        .map(|it| it.manager.as_deref().unwrap_or_default())
-        .collect();
+    let writers: Vec<_> = writers.map(|it| it.manager.as_deref().unwrap_or_default()).collect();
     let may_be_old_program = |it: &&str| *it == OLD_PROGRAM || UNKNOWN_WRITERS.contains(it);
     let manager = labels.get(MANAGED_BY.0);
     let is_ours = manager.map_or(labels.contains_key(USER_LABEL), |it| it == MANAGED_BY.1);
@@ -286,11 +284,7 @@ mod tests {
             ("ID_lb_member", json!({}), PerUser),
             ("IDID_lb_member", by(&["unknown"]), PerUser),
             ("al_lb_member", managed_by("keystone-webhook"), PerUser),
-            (
-                "al_lb_member",
-                json!({"labels": {USER_LABEL: "x"}}),
-                PerUser,
-            ),
+            ("al_lb_member", json!({"labels": {USER_LABEL: "x"}}), PerUser),
             ("al_lb_member", by(&[OLD_PROGRAM]), PerUser),
             ("al_lb_member", by(&["unknown"]), Other),
             ("ID_lb_member", by(&["kubectl-create"]), Other),
@@ -321,13 +315,7 @@ mod tests {
             ("%n-%i", "", "ID", None, None),
             ("%n-%i", "", "audit-ID-private", None, Some("does not fit")),
             ("%i", "", "ci-ID", None, Some("does not fit")),
-            (
-                "%d-%n-%i",
-                "My Demo",
-                "d-my-demo-ID",
-                None,
-                Some("is blacklisted"),
-            ),
+            ("%d-%n-%i", "My Demo", "d-my-demo-ID", None, Some("is blacklisted")),
             ("%n-%i", "demo", "demo-ID", None, Some("is blacklisted")),
             ("%n-%i", "demo", "demo-ID", Some("Demo"), None),
             ("%n-%i", "demo", "my-demo-ID", None, None),

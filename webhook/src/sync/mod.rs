@@ -37,10 +37,7 @@ impl Syncer {
         cluster: Cluster,
         conversion_delay: Duration,
     ) -> Result<Self, ClientError> {
-        if config
-            .current()
-            .is_some_and(|config| config.writes_to_cluster())
-        {
+        if config.current().is_some_and(|config| config.writes_to_cluster()) {
             cluster.client().await?;
         }
         metrics().export(Part::Sync);

@@ -54,11 +54,7 @@ impl NamespaceFormat {
         let name = project_name.map_or("*".into(), dns_label);
         // What a name has lost at its ends may or may not be in the namespace.
         let is_trimmed = project_name.is_some_and(|it| it.chars().count() != name.len());
-        let name = if is_trimmed {
-            format!("*{name}*")
-        } else {
-            name
-        };
+        let name = if is_trimmed { format!("*{name}*") } else { name };
         let pattern = self.expand(project_id, &name, "*");
         let pieces = pattern.split('*').map(|it| it.chars().map(plain).collect());
         let pieces: Vec<String> = pieces.collect();
@@ -108,20 +104,12 @@ fn is_spanned_by(text: &str, pieces: &[String]) -> bool {
 }
 
 fn plain(c: char) -> char {
-    if c.is_ascii_alphanumeric() {
-        c.to_ascii_lowercase()
-    } else {
-        '-'
-    }
+    if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' }
 }
 
 /// Leaves a valid name as it is, so that existing namespaces are found again.
 fn dns_label(text: &str) -> String {
-    text.chars()
-        .map(plain)
-        .collect::<String>()
-        .trim_matches('-')
-        .to_owned()
+    text.chars().map(plain).collect::<String>().trim_matches('-').to_owned()
 }
 
 #[cfg(test)]
@@ -148,12 +136,7 @@ mod tests {
             assert_eq!(name, format!("{start}{ID}"));
             assert_eq!(project_id_in(&name), Some(ID));
         }
-        assert_eq!(
-            NamespaceFormat::new("K8s.%d.%i")
-                .unwrap()
-                .name("p", "n", "d"),
-            "k8s-d-p"
-        );
+        assert_eq!(NamespaceFormat::new("K8s.%d.%i").unwrap().name("p", "n", "d"), "k8s-d-p");
     }
 
     #[test]

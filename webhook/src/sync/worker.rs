@@ -57,11 +57,7 @@ pub struct Worker {
 
 impl Worker {
     pub fn new(writer: Writer) -> Self {
-        Self {
-            writer,
-            recent: Mutex::default(),
-            turns: Semaphore::new(MAX_AT_ONCE),
-        }
+        Self { writer, recent: Mutex::default(), turns: Semaphore::new(MAX_AT_ONCE) }
     }
 
     /// Queues `plan`, unless it is recent or the queue is full. It never waits for the cluster.
@@ -173,10 +169,7 @@ mod tests {
                 SyncConfig::from_yaml(&format!("data-types-to-sync: [projects]\n{setting}"));
             Plan::new(&config, &account).map(|plan| plan.namespace)
         };
-        assert_eq!(
-            namespace("namespace-format: '%d-%n-%i'").unwrap(),
-            "default-demo-p1"
-        );
+        assert_eq!(namespace("namespace-format: '%d-%n-%i'").unwrap(), "default-demo-p1");
         assert_eq!(namespace("projects-blacklist: [p1]"), None);
         assert_eq!(namespace("projects-name-blacklist: [demo]"), None);
     }

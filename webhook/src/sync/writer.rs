@@ -47,14 +47,10 @@ impl Writer {
         if send(needs, api.get_opt(name)).await?.is_some() {
             return Ok(false);
         }
-        let namespace = Namespace {
-            metadata: managed(name),
-            ..Namespace::default()
-        };
+        let namespace = Namespace { metadata: managed(name), ..Namespace::default() };
         let post = PostParams::default();
         let create = api.create(&post, &namespace);
-        self.write(["namespace", "create"], name, name, needs, create)
-            .await
+        self.write(["namespace", "create"], name, name, needs, create).await
     }
 
     /// Whether it had to be created. A binding of that name is left as it is.
@@ -71,8 +67,7 @@ impl Writer {
         let needs = format!("create on rolebindings, and bind on the ClusterRole {role}");
         let (api, post) = (self.bindings_in(namespace).await?, PostParams::default());
         let create = api.create(&post, binding);
-        self.write(["rolebinding", "create"], namespace, &name, &needs, create)
-            .await
+        self.write(["rolebinding", "create"], namespace, &name, &needs, create).await
     }
 
     /// It lists by name, so that sync can do without the verb `get`.
@@ -81,10 +76,7 @@ impl Writer {
         namespace: &str,
         name: &str,
     ) -> Result<Option<RoleBinding>, SyncError> {
-        let name = name
-            .replace('\\', r"\\")
-            .replace(',', r"\,")
-            .replace('=', r"\=");
+        let name = name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
         let only = ListParams::default().fields(&format!("metadata.name={name}"));
         let api = self.bindings_in(namespace).await?;
         let mut found = send("list on rolebindings", api.list(&only)).await?;
@@ -96,10 +88,8 @@ impl Writer {
         &self,
         after: Option<String>,
     ) -> Result<ObjectList<RoleBinding>, SyncError> {
-        let page = ListParams {
-            continue_token: after,
-            ..ListParams::default().limit(MAX_PAGE_ITEMS)
-        };
+        let page =
+            ListParams { continue_token: after, ..ListParams::default().limit(MAX_PAGE_ITEMS) };
         let api = Api::all(self.cluster.client().await?);
         send("list on rolebindings, in all namespaces", api.list(&page)).await
     }
@@ -113,8 +103,7 @@ impl Writer {
         let (namespace, name) = (binding.namespace().unwrap_or_default(), binding.name_any());
         let api = self.bindings_in(&namespace).await?;
         let (delete, needs) = (api.delete(&name, &as_listed), "delete on rolebindings");
-        self.write(["rolebinding", "delete"], &namespace, &name, needs, delete)
-            .await
+        self.write(["rolebinding", "delete"], &namespace, &name, needs, delete).await
     }
 
     async fn bindings_in(&self, namespace: &str) -> Result<Api<RoleBinding>, ClientError> {

@@ -36,9 +36,8 @@ enum Content {
 pub async fn watch<T: Document>(watched: Arc<Watched<T>>, client: Client, name: String) {
     let api = Api::<ConfigMap>::namespaced(client, NAMESPACE);
     // Selecting by name lets RBAC grant this one ConfigMap alone.
-    let only_ours = watcher::Config::default()
-        .fields(&format!("metadata.name={name}"))
-        .timeout(WATCH_SECONDS);
+    let only_ours =
+        watcher::Config::default().fields(&format!("metadata.name={name}")).timeout(WATCH_SECONDS);
     let from = format!("configmap/{name}");
     let (mut shown, mut last_problem) = (None, None);
     let mut pause = FIRST_PAUSE;
@@ -90,10 +89,7 @@ pub async fn read<T: Document>(client: Client, name: &str) -> anyhow::Result<(T,
         Content::NoConfigMap => bail!("configmap/{name} is not in {NAMESPACE}"),
         Content::NoKey => {
             let (mut findings, key) = (Findings::default(), T::CONFIG_MAP_KEY);
-            findings.warn(
-                None,
-                format_args!("it has no key {key}, so the config is empty"),
-            );
+            findings.warn(None, format_args!("it has no key {key}, so the config is empty"));
             Ok((T::default(), findings))
         }
         Content::OtherKey(other) => Err(misnamed::<T>(&format!("configmap/{name}"), other)),
@@ -134,18 +130,12 @@ fn apply<T: Document>(watched: &Watched<T>, from: &str, content: Content) {
     let has_loaded = watched.current().is_some();
     let outcome = match content {
         Content::NoConfigMap if has_loaded => {
-            tracing::warn!(
-                config = T::NAME,
-                "{from} was deleted, so the config is empty"
-            );
+            tracing::warn!(config = T::NAME, "{from} was deleted, so the config is empty");
             watched.clear(from, State::Deleted);
             Ok(())
         }
         Content::NoConfigMap => {
-            tracing::warn!(
-                config = T::NAME,
-                "{from} is not in {NAMESPACE}; waiting for it"
-            );
+            tracing::warn!(config = T::NAME, "{from} is not in {NAMESPACE}; waiting for it");
             watched.explain(&format!("{from} is not in {NAMESPACE}"));
             watched.enter(State::Waiting);
             Ok(())
@@ -155,10 +145,7 @@ fn apply<T: Document>(watched: &Watched<T>, from: &str, content: Content) {
         // Deployments ship an empty ConfigMap for a feature that they do not use.
         Content::NoKey => {
             let key = T::CONFIG_MAP_KEY;
-            tracing::warn!(
-                config = T::NAME,
-                "{from} has no key {key}, so the config is empty"
-            );
+            tracing::warn!(config = T::NAME, "{from} has no key {key}, so the config is empty");
             watched.clear(from, State::Current);
             Ok(())
         }

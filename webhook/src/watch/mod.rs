@@ -115,10 +115,7 @@ impl<T: Document> Watched<T> {
             (State::Broken, "broken"),
             (State::Deleted, "deleted"),
         ] {
-            metrics()
-                .config_state
-                .with([T::NAME, name])
-                .set((state == entered).into());
+            metrics().config_state.with([T::NAME, name]).set((state == entered).into());
         }
     }
 
@@ -149,8 +146,7 @@ impl<T: Document> Watched<T> {
     /// Says why there is no value, if there is none. `cause` must not quote the document.
     fn explain(&self, cause: &str) {
         let name = T::NAME;
-        self.first_load
-            .explain(format!("the {name} config has not loaded yet: {cause}"));
+        self.first_load.explain(format!("the {name} config has not loaded yet: {cause}"));
     }
 
     fn replace(&self, mut value: T, state: State, from: &str, findings: &Findings) {
@@ -167,10 +163,7 @@ impl<T: Document> Watched<T> {
         self.value.store(Some(Arc::new(value)));
         metrics().config_rules.with([T::NAME]).set(rules as i64);
         let now = chrono::Utc::now().timestamp();
-        metrics()
-            .config_loaded_timestamp_seconds
-            .with([T::NAME])
-            .set(now);
+        metrics().config_loaded_timestamp_seconds.with([T::NAME]).set(now);
         self.enter(state);
         self.first_load.meet();
     }
@@ -196,10 +189,8 @@ fn follow_file<T: Document>(watched: Arc<Watched<T>>, path: PathBuf) -> anyhow::
         true => Ok(()),
         false => file.poll(&watched),
     };
-    reload::start(reload, move |problem| {
-        problem.into_iter().for_each(|it| reporter.reject(it))
-    })
-    .map(drop)
+    reload::start(reload, move |problem| problem.into_iter().for_each(|it| reporter.reject(it)))
+        .map(drop)
 }
 
 /// What changes when a file is written or replaced.
@@ -236,11 +227,7 @@ struct WatchedFile {
 
 impl WatchedFile {
     fn new(path: PathBuf) -> Self {
-        Self {
-            at_last_poll: Stamp::of(&path),
-            handled: None,
-            path,
-        }
+        Self { at_last_poll: Stamp::of(&path), handled: None, path }
     }
 
     /// It fails if the first version is broken, or if the file cannot be read.
@@ -259,10 +246,7 @@ impl WatchedFile {
         let is_unread = matches!(read, Err(ReadError::Io { .. }));
         self.handled = stamp.filter(|_| !is_unread);
         let from = self.path.display().to_string();
-        match read
-            .map_err(Into::into)
-            .and_then(|text| watched.load(&from, &text))
-        {
+        match read.map_err(Into::into).and_then(|text| watched.load(&from, &text)) {
             Err(error) if has_loaded && !is_unread => watched.reject(&error.to_string()),
             outcome => outcome?,
         }

@@ -53,9 +53,7 @@ impl Keyring {
 
     pub fn get(&self, name: String) -> Result<Option<SecretString>, Fault> {
         let bytes = self.bounded(move || system::read(SERVICE, &name))?;
-        Ok(bytes
-            .and_then(|bytes| String::from_utf8(bytes).ok())
-            .map(SecretString::from))
+        Ok(bytes.and_then(|bytes| String::from_utf8(bytes).ok()).map(SecretString::from))
     }
 
     pub fn set(&self, name: String, token: SecretString) -> Result<(), Fault> {

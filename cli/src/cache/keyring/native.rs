@@ -28,9 +28,9 @@ pub fn read(service: &str, name: &str) -> Result<Option<Vec<u8>>, Fault> {
 /// As bytes: Windows would store a password as UTF-16, and then hold only half as much.
 pub fn write(service: &str, name: &str, secret: &[u8]) -> Result<(), Fault> {
     with_item(service, name, |item| match item.set_secret(secret) {
-        Err(error) if is_duplicate(&error) => item
-            .delete_credential()
-            .and_then(|()| item.set_secret(secret)),
+        Err(error) if is_duplicate(&error) => {
+            item.delete_credential().and_then(|()| item.set_secret(secret))
+        }
         outcome => outcome,
     })
 }
@@ -49,8 +49,7 @@ fn with_item<T>(
 ) -> Result<T, Fault> {
     let modifiers = (!MODIFIERS.is_empty()).then(|| HashMap::from_iter(MODIFIERS.iter().copied()));
     let item = Store::new().and_then(|store| store.build(service, name, modifiers.as_ref()));
-    item.and_then(|item| without_dialogs(|| action(&item)))
-        .map_err(Fault::other)
+    item.and_then(|item| without_dialogs(|| action(&item))).map_err(Fault::other)
 }
 
 /// An item belongs to the build that wrote it. After an upgrade, each use would open a dialog.
@@ -84,11 +83,7 @@ mod platform {
         let (Error::PlatformFailure(cause) | Error::NoStorageAccess(cause)) = error else {
             return None;
         };
-        Some(
-            cause
-                .downcast_ref::<security_framework::base::Error>()?
-                .code(),
-        )
+        Some(cause.downcast_ref::<security_framework::base::Error>()?.code())
     }
 }
 

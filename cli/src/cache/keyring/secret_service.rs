@@ -41,13 +41,7 @@ pub fn write(service: &str, name: &str, secret: &[u8]) -> Result<(), Fault> {
         return Ok(item.set_secret(secret, CONTENT_TYPE)?);
     }
     let label = format!("keyring:{name}@{service}");
-    collection.create_item(
-        &label,
-        attributes(service, name),
-        secret,
-        true,
-        CONTENT_TYPE,
-    )?;
+    collection.create_item(&label, attributes(service, name), secret, true, CONTENT_TYPE)?;
     Ok(())
 }
 

@@ -64,25 +64,18 @@ pub fn check_context<'a>(
     let faulty =
         |fault: String| Error::usage(format!("the context {name:?} {fault}")).with_hint(fix(&[]));
 
-    let ours = config
-        .user_of(context)
-        .and_then(|user| Some((user, Stanza::of(user)?)));
+    let ours = config.user_of(context).and_then(|user| Some((user, Stanza::of(user)?)));
     let ours = ours.filter(|(_, stanza)| stanza.plugin_args().is_some());
     let (user, stanza) =
         ours.ok_or_else(|| faulty("does not log in with this plugin".to_owned()))?;
     let program = runnable(user, &stanza, environment).map_err(faulty)?;
 
-    let (is_compatible, holds_secret) = (
-        stanza.program() == Program::Compatible,
-        stanza.holds_secret(),
-    );
+    let (is_compatible, holds_secret) =
+        (stanza.program() == Program::Compatible, stanza.holds_secret());
     let provides_cluster_info = stanza.provides_cluster_info;
-    let its_own = Invocation {
-        flags: Flags::default(),
-        ..own.clone()
-    }
-    .on_stanza(stanza)
-    .and_then(|invocation| invocation.session());
+    let its_own = Invocation { flags: Flags::default(), ..own.clone() }
+        .on_stanza(stanza)
+        .and_then(|invocation| invocation.session());
     let identity = |it: &Session| (EntryKey::of(&it.login), it.login.issuer.clone().ok());
     if !its_own.is_ok_and(|its_own| identity(&its_own) == identity(session)) {
         let doctor = flags.command_line("keystone doctor", name);
@@ -92,24 +85,14 @@ pub fn check_context<'a>(
         return Ok(None);
     }
 
-    Check::Kubeconfig.ok(format_args!(
-        "context {name:?} in {}",
-        context.file.display()
-    ))?;
-    let this_program = std::env::current_exe()
-        .and_then(|path| path.canonicalize())
-        .ok();
+    Check::Kubeconfig.ok(format_args!("context {name:?} in {}", context.file.display()))?;
+    let this_program = std::env::current_exe().and_then(|path| path.canonicalize()).ok();
     if is_compatible && program.canonicalize().ok() != this_program {
         let program = program.display();
-        Check::Kubeconfig.warn(format_args!(
-            "it runs {program}, not this program; {}",
-            fix(&[])
-        ))?;
+        Check::Kubeconfig
+            .warn(format_args!("it runs {program}, not this program; {}", fix(&[])))?;
     }
-    if config
-        .cluster_of(context)
-        .is_some_and(|cluster| cluster.is_unverified())
-    {
+    if config.cluster_of(context).is_some_and(|cluster| cluster.is_unverified()) {
         Check::Kubeconfig.warn(format_args!(
             "its cluster has insecure-skip-tls-verify, so anyone on the way can take your token; {}",
             fix(&[&format!("--server={server}"), "--certificate-authority=FILE"])
@@ -134,9 +117,7 @@ fn runnable(
     environment: &Environment,
 ) -> Result<PathBuf, String> {
     if let Some(key) = user.other_credential() {
-        return Err(format!(
-            "has a user with `{key}`, which kubectl uses in place of this plugin"
-        ));
+        return Err(format!("has a user with `{key}`, which kubectl uses in place of this plugin"));
     }
     let field = |key| user.get("exec")?.field(key);
     match (field("apiVersion"), field("interactiveMode")) {
@@ -167,9 +148,7 @@ pub fn check_token(context: &Context, session: &Session) -> Result<Metadata> {
     };
     check_reach(session, "the issuer", &confined)?;
 
-    let pin = context
-        .flags
-        .command_line("keystone kubeconfig", &context.name);
+    let pin = context.flags.command_line("keystone kubeconfig", &context.name);
     if !context.provides_cluster_info {
         let error =
             Error::usage("the exec stanza lacks `provideClusterInfo: true`, which an issuer needs");
@@ -177,15 +156,9 @@ pub fn check_token(context: &Context, session: &Session) -> Result<Metadata> {
     }
     let token = obtain_for_cluster(session, &cluster, request).or_broken(Check::Issuer)?;
     let life = span(token.metadata.life.left(session.now()));
-    Check::Issuer.ok(format_args!(
-        "{issuer} gives the cluster a token for {life}"
-    ))?;
+    Check::Issuer.ok(format_args!("{issuer} gives the cluster a token for {life}"))?;
     report::detail(format_args!("audience: {}", cluster.audience?))?;
-    let origin = session
-        .login
-        .settings
-        .get(Key::IssuerUrl)
-        .map(|url| &url.origin);
+    let origin = session.login.settings.get(Key::IssuerUrl).map(|url| &url.origin);
     if let Some(origin) = origin.filter(|origin| !matches!(origin, Origin::Flag(_))) {
         Check::Issuer.warn(format_args!(
             "only {origin} names it, and without that the login fails; run: {pin}"
@@ -197,9 +170,7 @@ pub fn check_token(context: &Context, session: &Session) -> Result<Metadata> {
 fn check_reach(
     session: &Session,
     holder: &str,
-    Entry {
-        token, metadata, ..
-    }: &Entry,
+    Entry { token, metadata, .. }: &Entry,
 ) -> Result<()> {
     let finding = format!("{holder} gets {}", describe::kind(metadata).1);
     match metadata.kind {
@@ -209,19 +180,15 @@ fn check_reach(
     }
     // The fixes that keep it from making a credential also keep it from listing them.
     let keystone = session.keystone()?;
-    match keystone.run(
-        keystone
-            .client
-            .list_application_credentials(token, &metadata.user.id),
-    ) {
+    match keystone.run(keystone.client.list_application_credentials(token, &metadata.user.id)) {
         Err(Refused { status: 403, .. }) => Ok(()),
         Ok(()) => Check::Token.warn(
             "this Keystone lets it make credentials that outlast a new password; ask the cloud's \
              operators for Keystone's security fixes of 2026",
         ),
-        Err(error) => Check::Token.warn(format_args!(
-            "not checked whether it can make credentials: {error}"
-        )),
+        Err(error) => {
+            Check::Token.warn(format_args!("not checked whether it can make credentials: {error}"))
+        }
     }
 }
 
@@ -233,11 +200,7 @@ pub fn check_answer(context: &Context, session: &Session, sent: &Metadata) -> Re
     let Some(program) = program::find("kubectl", context.environment) else {
         return Check::Cluster.warn("not checked: kubectl is not on PATH");
     };
-    let kubectl = Kubectl {
-        program,
-        context,
-        limit: session.login.timeout * 2,
-    };
+    let kubectl = Kubectl { program, context, limit: session.login.timeout * 2 };
     let server = &context.server;
     // Every version has this path, and to be forbidden it one has to be known.
     let answer = kubectl.run(&["get", "--raw=/api"]);
@@ -247,24 +210,16 @@ pub fn check_answer(context: &Context, session: &Session, sent: &Metadata) -> Re
     {
         return Err(Check::Cluster.broken(explain(&failure, server, sent)));
     }
-    let review = kubectl
-        .run(&["auth", "whoami", "--output=json"])
-        .ok()
-        .and_then(Result::ok);
-    let review: Value = review
-        .and_then(|text| serde_json::from_str(&text).ok())
-        .unwrap_or_default();
+    let review = kubectl.run(&["auth", "whoami", "--output=json"]).ok().and_then(Result::ok);
+    let review: Value =
+        review.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
     let user = &review["status"]["userInfo"];
     let Some(name) = user["username"].as_str() else {
         return Check::Cluster.ok(format_args!("{server} accepts the token"));
     };
     Check::Cluster.ok(format_args!("{server} knows you as {name}"))?;
-    let groups: Vec<_> = user["groups"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-        .collect();
+    let groups: Vec<_> =
+        user["groups"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
     report::detail(format_args!("groups: {}", groups.join(", ")))
 }
 
@@ -324,11 +279,7 @@ impl Failure {
         let last_line = stderr.lines().rfind(|line| !line.trim().is_empty());
         Self {
             cause: sign.map_or(Cause::Other, |(_, cause)| cause),
-            last_line: last_line
-                .unwrap_or_default()
-                .chars()
-                .take(MAX_QUOTED_CHARS)
-                .collect(),
+            last_line: last_line.unwrap_or_default().chars().take(MAX_QUOTED_CHARS).collect(),
         }
     }
 }
@@ -343,13 +294,9 @@ impl Kubectl<'_> {
     /// Its stdout, or why it failed.
     fn run(&self, args: &[&str]) -> io::Result<Result<String, Failure>> {
         let mut command = Command::new(&self.program);
-        command
-            .args(args)
-            .args(self.context.flags.args(Some(&self.context.name)));
+        command.args(args).args(self.context.flags.args(Some(&self.context.name)));
         let mut stderr = tempfile::tempfile()?;
-        let access = Access::Detached {
-            stderr: stderr.try_clone()?.into(),
-        };
+        let access = Access::Detached { stderr: stderr.try_clone()?.into() };
         Ok(match program::run(command, access, self.limit) {
             Ok(stdout) => Ok(String::from_utf8_lossy(&stdout).into_owned()),
             Err(Fault::NotRun(cause)) => return Err(cause),

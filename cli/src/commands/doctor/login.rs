@@ -16,17 +16,9 @@ use crate::terminal::output::span;
 
 pub fn show_settings(invocation: &Invocation, session: &Session) -> Result<()> {
     let login = &session.login;
-    let stanza = if invocation.is_of_stanza {
-        ", by the context's exec stanza"
-    } else {
-        ""
-    };
+    let stanza = if invocation.is_of_stanza { ", by the context's exec stanza" } else { "" };
     let cloud = (login.cloud.as_ref()).map(|cloud| format!(", cloud {:?}", cloud.name));
-    Check::Settings.ok(format_args!(
-        "{}{}{stanza}",
-        login.method(),
-        cloud.unwrap_or_default()
-    ))?;
+    Check::Settings.ok(format_args!("{}{}{stanza}", login.method(), cloud.unwrap_or_default()))?;
 
     for (name, value, is_secret) in login.settings.named() {
         let shown = if is_secret { "********" } else { value.text() };
@@ -50,11 +42,7 @@ pub fn show_settings(invocation: &Invocation, session: &Session) -> Result<()> {
     for withheld in &login.withheld {
         Check::Settings.warn(withheld)?;
     }
-    for (key, file) in login
-        .cloud
-        .iter()
-        .flat_map(|cloud| &cloud.misplaced_commands)
-    {
+    for (key, file) in login.cloud.iter().flat_map(|cloud| &cloud.misplaced_commands) {
         Check::Settings.warn(format_args!(
             "{} is under `auth` in {}, which breaks the openstack command; move it beside `auth`",
             key.name(),
@@ -78,9 +66,8 @@ pub fn check_keystone(session: &Session) -> Result<()> {
             version.server_time
         }
         Err(Refused { .. }) => {
-            Check::Connection.ok(format_args!(
-                "Keystone at {endpoint}, which hides its version"
-            ))?;
+            Check::Connection
+                .ok(format_args!("Keystone at {endpoint}, which hides its version"))?;
             None
         }
         Err(error @ (UnknownCa { .. } | Tls { .. })) => {
@@ -104,10 +91,9 @@ fn check_tls(login: &Login) -> Result<()> {
         _ if login.tls.insecure => {
             Check::Tls.warn("the certificate is not checked; drop `insecure`")
         }
-        Some(file) => Check::Tls.ok(format_args!(
-            "the certificate is signed by a CA in {}",
-            file.display()
-        )),
+        Some(file) => {
+            Check::Tls.ok(format_args!("the certificate is signed by a CA in {}", file.display()))
+        }
         None => Check::Tls.ok("the certificate is signed by a CA that the system trusts"),
     }
 }
@@ -117,16 +103,9 @@ fn check_clock(server_time: Option<DateTime<Utc>>, now: DateTime<Utc>) -> Result
         return Check::Clock.warn("not checked: Keystone did not tell its time");
     };
     if lead.abs() <= MAX_SKEW {
-        return Check::Clock.ok(format_args!(
-            "within {}s of Keystone's",
-            MAX_SKEW.num_seconds()
-        ));
+        return Check::Clock.ok(format_args!("within {}s of Keystone's", MAX_SKEW.num_seconds()));
     }
-    let side = if lead > TimeDelta::zero() {
-        "ahead of"
-    } else {
-        "behind"
-    };
+    let side = if lead > TimeDelta::zero() { "ahead of" } else { "behind" };
     Check::Clock.warn(format_args!(
         "{} {side} Keystone's; tokens allow for that, but passcodes made here do not",
         span(lead.abs().to_std().unwrap_or_default())
@@ -141,18 +120,13 @@ pub fn check(invocation: &Invocation, session: &Session) -> Result<Entry> {
     let mut unscoped = invocation.unscoped_session()?;
     unscoped.is_diagnosis = true;
     let first = obtain_with_care(&unscoped).or_broken(Check::Login)?;
-    Check::Login.ok(format_args!(
-        "{}, id {}",
-        first.metadata.user, first.metadata.user.id
-    ))?;
+    Check::Login.ok(format_args!("{}, id {}", first.metadata.user, first.metadata.user.id))?;
 
     let projects = describe::projects(session, &first);
     let outcome = in_scope(session, first).and_then(|token| match &token.metadata.scope {
         TokenScope::Project(_) => Ok(token),
-        other => Err(Error::usage(format!(
-            "the token has {other}, and a cluster needs a project"
-        ))
-        .with_hint(choose_one(session))),
+        other => Err(Error::usage(format!("the token has {other}, and a cluster needs a project"))
+            .with_hint(choose_one(session))),
     });
     let outcome = outcome.or_broken(Check::Project);
     if let Ok(Entry { metadata, .. }) = &outcome {
@@ -169,18 +143,11 @@ pub fn check(invocation: &Invocation, session: &Session) -> Result<Entry> {
 }
 
 fn obtain_with_care(session: &Session) -> Result<Entry> {
-    let can_lock = session
-        .login
-        .needed_secrets
-        .iter()
-        .any(|key| matches!(key, Key::Password | Key::Passcode));
+    let can_lock =
+        session.login.needed_secrets.iter().any(|key| matches!(key, Key::Password | Key::Passcode));
     let request = Request {
         reuse: Reuse::Recheck,
-        guard: if can_lock {
-            Guard::Strict
-        } else {
-            Guard::Usual
-        },
+        guard: if can_lock { Guard::Strict } else { Guard::Usual },
         ..Request::default()
     };
     obtain(session, request)
@@ -195,9 +162,7 @@ fn in_scope(session: &Session, first: Entry) -> Result<Entry> {
         // With no cache, another login would ask for the password again.
         Ok(token) if first.place == Place::Nowhere => {
             let entry = Entry::new(token, login, session.now());
-            Ok(session
-                .cache
-                .save(&EntryKey::of(login), entry, session.now()))
+            Ok(session.cache.save(&EntryKey::of(login), entry, session.now()))
         }
         Ok(token) => {
             session.keep_for_logout(token);
@@ -216,10 +181,7 @@ fn in_scope(session: &Session, first: Entry) -> Result<Entry> {
 
 fn choose_one(session: &Session) -> String {
     let login = &session.login;
-    let mut scope = login
-        .settings
-        .iter()
-        .filter(|(key, _)| key.topic() == Topic::Scope);
+    let mut scope = login.settings.iter().filter(|(key, _)| key.topic() == Topic::Scope);
     let is_overridden =
         scope.any(|(_, value)| matches!(value.origin, Origin::Flag(_) | Origin::Variable(_)));
     match &login.cloud {
@@ -245,16 +207,8 @@ fn list(projects: Result<Vec<ListedProject>>) -> Result<()> {
         Err(error) => return report::detail(format_args!("your projects are unknown: {error}")),
     };
     report::detail("you can use these projects:")?;
-    for ListedProject {
-        id,
-        name,
-        domain_id,
-    } in projects.iter().take(MAX_LISTED)
-    {
-        let domain = domain_id
-            .as_ref()
-            .map(|id| format!(", domain id {id}"))
-            .unwrap_or_default();
+    for ListedProject { id, name, domain_id } in projects.iter().take(MAX_LISTED) {
+        let domain = domain_id.as_ref().map(|id| format!(", domain id {id}")).unwrap_or_default();
         report::detail(format_args!("  {name} (id {id}{domain})"))?;
     }
     match projects.len().saturating_sub(MAX_LISTED) {
@@ -275,9 +229,7 @@ pub fn check_cache(session: &Session, place: &Place) -> Result<()> {
         )),
         (Place::File(_), Mode::Auto) => {
             Check::Cache.ok(place)?;
-            cache
-                .check_keyring()
-                .or_else(|why| report::detail(format_args!("no keyring: {why}")))
+            cache.check_keyring().or_else(|why| report::detail(format_args!("no keyring: {why}")))
         }
         _ => Check::Cache.ok(place),
     }

@@ -34,12 +34,7 @@ pub struct Target<'a> {
 }
 
 pub fn apply(config: &mut Kubeconfig, target: &Target, stanza: &Stanza) -> Result<Change> {
-    let &Target {
-        context,
-        template,
-        cluster,
-        namespace,
-    } = target;
+    let &Target { context, template, cluster, namespace } = target;
     let is_new = config.find(Section::Context, context).is_none();
     if let Some(template) = template {
         copy_context(config, template, context)?;
@@ -59,23 +54,14 @@ pub fn apply(config: &mut Kubeconfig, target: &Target, stanza: &Stanza) -> Resul
     Ok(Change {
         files: config.changed_files(),
         old_user,
-        audience: (stanza
-            .provides_cluster_info
-            .then(|| config.recipient(Some(context))?.audience))
-        .transpose()?,
+        audience: (stanza.provides_cluster_info.then(|| config.recipient(Some(context))?.audience))
+            .transpose()?,
     })
 }
 
 /// A context that exists is left as it is, and must be on the same cluster.
 fn copy_context(config: &mut Kubeconfig, template: &str, context: &str) -> Result<()> {
-    let field = |context, key| {
-        Some(
-            config
-                .find(Section::Context, context)?
-                .field(key)?
-                .to_owned(),
-        )
-    };
+    let field = |context, key| Some(config.find(Section::Context, context)?.field(key)?.to_owned());
     if config.find(Section::Context, context).is_some() {
         if field(context, "cluster") == field(template, "cluster") {
             return Ok(());
@@ -94,9 +80,7 @@ fn copy_context(config: &mut Kubeconfig, template: &str, context: &str) -> Resul
 }
 
 fn set_cluster(config: &mut Kubeconfig, context: &str, cluster: &NewCluster) -> Result<()> {
-    let old = config
-        .find(Section::Context, context)
-        .and_then(|context| config.cluster_of(context));
+    let old = config.find(Section::Context, context).and_then(|context| config.cluster_of(context));
     let name = match old {
         Some(old) if cluster.is_met_by(old) => return Ok(()),
         Some(old) if !is_used_elsewhere(config, "cluster", old.name, context) => {
@@ -105,51 +89,29 @@ fn set_cluster(config: &mut Kubeconfig, context: &str, cluster: &NewCluster) -> 
         _ => free_name(config, Section::Cluster, "cluster", context),
     };
     cluster.write(config.entry_mut(Section::Cluster, &name, context)?);
-    config
-        .entry_mut(Section::Context, context, context)?
-        .set("cluster", name.as_str());
+    config.entry_mut(Section::Context, context, context)?.set("cluster", name.as_str());
     Ok(())
 }
 
 fn set_user(config: &mut Kubeconfig, context: &str, stanza: &Stanza) -> Result<Option<OldUser>> {
-    let old = config
-        .find(Section::Context, context)
-        .and_then(|context| config.user_of(context));
+    let old = config.find(Section::Context, context).and_then(|context| config.user_of(context));
     let old_user = old.map(|old| OldUser {
         name: old.name.to_owned(),
         is_unused: !is_used_elsewhere(config, "user", old.name, context),
         holds_secret: holds_secret(old),
     });
-    let is_ours = old
-        .and_then(Stanza::of)
-        .is_some_and(|old| old.program() == Program::Ours);
-    if let Some(OldUser {
-        name,
-        is_unused: true,
-        holds_secret: false,
-    }) = &old_user
+    let is_ours = old.and_then(Stanza::of).is_some_and(|old| old.program() == Program::Ours);
+    if let Some(OldUser { name, is_unused: true, holds_secret: false }) = &old_user
         && is_ours
     {
-        update_exec(
-            config
-                .entry_mut(Section::User, name, context)?
-                .entry("exec"),
-            stanza,
-        );
+        update_exec(config.entry_mut(Section::User, name, context)?.entry("exec"), stanza);
         return Ok(None);
     }
 
     let user = new_user(old, stanza);
-    let name = free_name(
-        config,
-        Section::User,
-        "user",
-        &format!("{context}-keystone"),
-    );
+    let name = free_name(config, Section::User, "user", &format!("{context}-keystone"));
     *config.entry_mut(Section::User, &name, context)? = user;
-    config
-        .entry_mut(Section::Context, context, context)?
-        .set("user", name.as_str());
+    config.entry_mut(Section::Context, context, context)?.set("user", name.as_str());
     Ok(old_user)
 }
 
@@ -158,16 +120,11 @@ fn new_user(old: Option<Entry<'_>>, stanza: &Stanza) -> Node {
     update_exec(&mut exec, stanza);
     if !stanza.env.is_empty() {
         let variable = |(name, value): &(String, String)| {
-            Node::map([
-                ("name", name.as_str().into()),
-                ("value", value.as_str().into()),
-            ])
+            Node::map([("name", name.as_str().into()), ("value", value.as_str().into())])
         };
         exec.set("env", Node::list(stanza.env.iter().map(variable)));
     }
-    let kept = IMPERSONATION
-        .into_iter()
-        .filter_map(|key| Some((key, old?.get(key)?.clone())));
+    let kept = IMPERSONATION.into_iter().filter_map(|key| Some((key, old?.get(key)?.clone())));
     Node::map([("exec", exec)].into_iter().chain(kept))
 }
 
@@ -178,10 +135,7 @@ fn update_exec(exec: &mut Node, stanza: &Stanza) {
         exec.set("apiVersion", V1);
     }
     exec.set("command", stanza.command.as_str());
-    exec.set(
-        "args",
-        Node::list(stanza.args.iter().map(|arg| arg.as_str().into())),
-    );
+    exec.set("args", Node::list(stanza.args.iter().map(|arg| arg.as_str().into())));
     if exec.field("interactiveMode").is_none() {
         exec.set("interactiveMode", "IfAvailable");
     }
@@ -189,14 +143,9 @@ fn update_exec(exec: &mut Node, stanza: &Stanza) {
         exec.set("provideClusterInfo", true);
     }
     if exec.given("env").is_some() {
-        let is_setting = |variable: &Node| {
-            variable
-                .field("name")
-                .is_some_and(|name| name.starts_with("OS_"))
-        };
-        exec.entry("env")
-            .items_mut()
-            .retain(|variable| !is_setting(variable));
+        let is_setting =
+            |variable: &Node| variable.field("name").is_some_and(|name| name.starts_with("OS_"));
+        exec.entry("env").items_mut().retain(|variable| !is_setting(variable));
     }
 }
 
@@ -227,10 +176,7 @@ pub fn excerpt(config: &Kubeconfig, name: &str, stanza: &Stanza, with_cluster: b
         Node::list([Node::map([("name", entry.name.into()), (key, body)])])
     };
     let fields = |entry: Entry<'_>, keys: &[&str]| {
-        Node::map(
-            keys.iter()
-                .filter_map(|&key| Some((key, entry.field(key)?.into()))),
-        )
+        Node::map(keys.iter().filter_map(|&key| Some((key, entry.field(key)?.into()))))
     };
     let mut root = Node::map([("apiVersion", "v1".into()), ("kind", "Config".into())]);
     if let Some(context) = config.find(Section::Context, name) {
@@ -240,11 +186,7 @@ pub fn excerpt(config: &Kubeconfig, name: &str, stanza: &Stanza, with_cluster: b
         }
         root.set(
             "contexts",
-            listed(
-                context,
-                "context",
-                fields(context, &["cluster", "user", "namespace"]),
-            ),
+            listed(context, "context", fields(context, &["cluster", "user", "namespace"])),
         );
         if let Some(user) = config.user_of(context) {
             root.set("users", listed(user, "user", new_user(Some(user), stanza)));

@@ -59,23 +59,14 @@ fn parse_namespace(text: &str) -> Result<String, &'static str> {
 
 pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
     let environment = &invocation.environment;
-    let authority = args
-        .certificate_authority
-        .as_ref()
-        .map(|path| environment.absolute(path));
-    let cluster = args
-        .server
-        .as_ref()
-        .map(|url| NewCluster::new(url, authority.as_deref()));
+    let authority = args.certificate_authority.as_ref().map(|path| environment.absolute(path));
+    let cluster = args.server.as_ref().map(|url| NewCluster::new(url, authority.as_deref()));
     let cluster = cluster.transpose()?;
     let mut config = args.context.read(environment)?;
     if args.context.context.as_deref() == Some("") {
         return Err(Error::usage("--context is empty"));
     }
-    let template = args
-        .from_context
-        .as_deref()
-        .map(|name| existing_context(&config, Some(name)));
+    let template = args.from_context.as_deref().map(|name| existing_context(&config, Some(name)));
     let template = template.transpose()?;
     let (context, source) = if let Some(template) = &template {
         let source = Source::copied(&config, template, invocation)?;
@@ -86,27 +77,13 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
             (None, Some(cluster)) => cluster.host.clone(),
             (name, None) => existing_context(&config, name.as_deref())?,
         };
-        let makes_choice = invocation
-            .flags
-            .own
-            .keys()
-            .any(|flag| flag.row().role == Role::Choice);
+        let makes_choice = invocation.flags.own.keys().any(|flag| flag.row().role == Role::Choice);
         let may_repin = (args.namespace.is_none() && !makes_choice) || cluster.is_some();
         let mut invocation = invocation.clone();
-        let old_server = config
-            .recipient(Some(&context))
-            .ok()
-            .and_then(|it| it.server);
-        if cluster
-            .as_ref()
-            .is_some_and(|new| old_server.as_ref() != Some(&new.server))
-        {
+        let old_server = config.recipient(Some(&context)).ok().and_then(|it| it.server);
+        if cluster.as_ref().is_some_and(|new| old_server.as_ref() != Some(&new.server)) {
             // That was trust in the old cluster's operators.
-            invocation
-                .flags
-                .own
-                .entry(Flag::Unconfined)
-                .or_insert("false".into());
+            invocation.flags.own.entry(Flag::Unconfined).or_insert("false".into());
         }
         let source = Source::new(&config, &context, may_repin, &invocation)?;
         (context, source)
@@ -129,12 +106,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
     };
     if args.dry_run {
         let change = apply(&mut config)?;
-        output::print(entries::excerpt(
-            &config,
-            &context,
-            &source.stanza,
-            cluster.is_some(),
-        ))?;
+        output::print(entries::excerpt(&config, &context, &source.stanza, cluster.is_some()))?;
         report::change(&context, &source.session, &change, true);
     } else {
         let change = config.edit(apply)?;
@@ -147,18 +119,12 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
 /// `--context`, or else the template's name and what the flags change.
 fn name_of_copy(args: &Args, template: &str, source: &Source) -> Result<String> {
     let settings = &source.session.login.settings;
-    let project = [Key::ProjectName, Key::ProjectId]
-        .into_iter()
-        .filter_map(|key| settings.get(key));
-    let mut changes = project
-        .filter(|_| source.names_project)
-        .map(Value::text)
-        .chain(args.namespace.as_deref());
-    let name = args
-        .context
-        .context
-        .clone()
-        .or_else(|| Some(format!("{template}-{}", changes.next()?)));
+    let project =
+        [Key::ProjectName, Key::ProjectId].into_iter().filter_map(|key| settings.get(key));
+    let mut changes =
+        project.filter(|_| source.names_project).map(Value::text).chain(args.namespace.as_deref());
+    let name =
+        args.context.context.clone().or_else(|| Some(format!("{template}-{}", changes.next()?)));
     name.ok_or_else(|| {
         Error::usage("the new context needs a name").with_hint("give one with --context")
     })
@@ -173,16 +139,10 @@ fn existing_context(config: &Kubeconfig, name: Option<&str>) -> Result<String> {
         .map_err(|error| error.with_hint(ADD_ONE))?;
     let context = context.ok_or_else(|| {
         let has_others = !config.names(Section::Context).is_empty();
-        let choose = if has_others {
-            "choose one with --context, or "
-        } else {
-            ""
-        };
+        let choose = if has_others { "choose one with --context, or " } else { "" };
         Error::usage("the kubeconfig has no current context")
             .with_hint(format!("{choose}{ADD_ONE}"))
     })?;
-    config
-        .server_of(context)
-        .map_err(|error| error.with_hint(ADD_ONE))?;
+    config.server_of(context).map_err(|error| error.with_hint(ADD_ONE))?;
     Ok(context.name.to_owned())
 }

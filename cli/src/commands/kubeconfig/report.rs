@@ -19,10 +19,7 @@ pub fn change(context: &str, session: &Session, change: &Change, is_dry_run: boo
         (false, true) => "would log",
         (false, false) => "now logs",
     };
-    note(format_args!(
-        "The context {context:?} {verb} in as {}.",
-        who_and_where(session)
-    ));
+    note(format_args!("The context {context:?} {verb} in as {}.", who_and_where(session)));
     let login = &session.login;
     if login.scope.is_none()
         && !login.auth_type.has_fixed_scope
@@ -30,15 +27,9 @@ pub fn change(context: &str, session: &Session, change: &Change, is_dry_run: boo
     {
         warn("no project is set, so this works only if you have a default project");
     }
-    login
-        .withheld
-        .iter()
-        .filter(|it| it.key != it.key.subject())
-        .for_each(warn);
-    if let Some(cloud) = login
-        .cloud
-        .as_ref()
-        .filter(|it| it.is_from_working_folder(&Origin::File(it.file.clone())))
+    login.withheld.iter().filter(|it| it.key != it.key.subject()).for_each(warn);
+    if let Some(cloud) =
+        login.cloud.as_ref().filter(|it| it.is_from_working_folder(&Origin::File(it.file.clone())))
     {
         note(format_args!(
             "It reads {}, so whoever can change that file can run commands as you.",
@@ -46,29 +37,19 @@ pub fn change(context: &str, session: &Session, change: &Change, is_dry_run: boo
         ));
     }
     if let (Ok(Some(issuer)), Some(audience)) = (&login.issuer, &change.audience) {
-        note(format_args!(
-            "The cluster gets only tokens of {issuer}, for the audience {audience}"
-        ));
+        note(format_args!("The cluster gets only tokens of {issuer}, for the audience {audience}"));
     }
     if session.flags.is_on(Flag::Unconfined) {
         warn("its tokens are not confined, so whoever gets one can take over your account");
     }
     for (are_secret, fate) in [
         (false, "are not kept secret"),
-        (
-            true,
-            "may be secrets, so without --os-extra they are not saved",
-        ),
+        (true, "may be secrets, so without --os-extra they are not saved"),
     ] {
-        let names = login
-            .settings
-            .extras_where(are_secret)
-            .map(|(name, _)| name.as_str());
+        let names = login.settings.extras_where(are_secret).map(|(name, _)| name.as_str());
         let names = Vec::from_iter(names).join(", ");
         if !names.is_empty() {
-            note(format_args!(
-                "These are passed on to openstack, and {fate}: {names}."
-            ));
+            note(format_args!("These are passed on to openstack, and {fate}: {names}."));
         }
     }
     secrets(session);
@@ -82,9 +63,7 @@ fn who_and_where(session: &Session) -> String {
     let records = records.filter(|record| record.key.stage == key.stage);
     let mut tokens: Vec<_> = records.map(|record| (record.key, record.facts)).collect();
     tokens.retain(|(_, token)| token.auth_url == login.endpoint.as_str());
-    let own = tokens
-        .iter()
-        .find(|(other, _)| other.account == key.account);
+    let own = tokens.iter().find(|(other, _)| other.account == key.account);
 
     let who = match own {
         Some((_, token)) if login.auth_type.has_fixed_scope => {
@@ -103,13 +82,7 @@ fn who_and_where(session: &Session) -> String {
         }
         _ => None,
     });
-    let named = || {
-        Some(format!(
-            "project {} (id {})",
-            login.text(Key::ProjectName)?,
-            id?
-        ))
-    };
+    let named = || Some(format!("project {} (id {})", login.text(Key::ProjectName)?, id?));
     match cached.or_else(named).or_else(|| login.wanted_scope()) {
         Some(scope) => format!("{who}, to {scope}"),
         None => who,
@@ -125,13 +98,10 @@ fn secrets(Session { login, cache, .. }: &Session) {
         let (name, variable) = (key.name(), key.variable());
         let command = key.command().and_then(|command| login.text(command));
         let can_ask = login.needed_secrets.contains(&key) && login.supplied_token().is_none();
-        let file = login
-            .settings
-            .get(key)
-            .and_then(|value| match &value.origin {
-                Origin::File(path) => Some(path.display()),
-                _ => None,
-            });
+        let file = login.settings.get(key).and_then(|value| match &value.origin {
+            Origin::File(path) => Some(path.display()),
+            _ => None,
+        });
         note(match (file, command) {
             (Some(file), _) => format!("The {name} stays in {file}."),
             (_, Some(command)) => format!("For the {name}, the plugin runs: {command}"),
@@ -155,19 +125,12 @@ pub fn next_steps(flags: &ContextFlags, context: &str, change: &Change) {
         };
         format!("kubectl config {verb} {}", shell_line(words))
     };
-    if let Some(OldUser {
-        name,
-        is_unused,
-        holds_secret,
-    }) = &change.old_user
-    {
+    if let Some(OldUser { name, is_unused, holds_secret }) = &change.old_user {
         let undo = config("set-context", context, Some(&format!("--user={name}")));
         note(format_args!("Its old user is kept. To go back: {undo}"));
         if *is_unused && *holds_secret {
             let delete = config("delete-user", name, None);
-            note(format_args!(
-                "That user holds a secret. Once you have it elsewhere: {delete}"
-            ));
+            note(format_args!("That user holds a secret. Once you have it elsewhere: {delete}"));
         }
     }
     let whoami = flags.command_line("auth whoami", context);

@@ -35,9 +35,7 @@ impl Source {
         let is_replaced =
             may_repin && (old.as_ref()).is_some_and(|old| is_repinned(old, invocation));
         // Our own stanza is edited in place, and keeps its variables.
-        old.iter()
-            .filter(|old| old.program() != Program::Ours)
-            .for_each(warn_of_passwords);
+        old.iter().filter(|old| old.program() != Program::Ours).for_each(warn_of_passwords);
         let before = old
             .clone()
             .filter(|_| is_replaced)
@@ -76,22 +74,14 @@ impl Source {
             Some(old) => {
                 // The program that we replace does read a clouds.yaml in the working folder.
                 let is_of_stanza = old.program() == Program::Ours;
-                Invocation {
-                    is_of_stanza,
-                    ..invocation.on_stanza(old)?
-                }
+                Invocation { is_of_stanza, ..invocation.on_stanza(old)? }
             }
             None => invocation.clone(),
         };
         let mut session = invocation.session()?;
         if session.login.ignored.iter().next().is_some() {
             for (key, value) in session.login.ignored.iter() {
-                note(format_args!(
-                    "Taking {} from {}: {}",
-                    key.name(),
-                    value.origin,
-                    value.text()
-                ));
+                note(format_args!("Taking {} from {}: {}", key.name(), value.origin, value.text()));
             }
             invocation.flags.values.overlay(session.login.ignored);
             session = invocation.session()?;
@@ -105,22 +95,11 @@ impl Source {
             ))
             .with_hint("if you trust that clouds.yaml, name it with --clouds-file"));
         }
-        let args = [
-            session.login.stanza_args(),
-            invocation.flags.choice_args(&invocation.environment),
-        ]
-        .concat();
-        let stanza = Stanza {
-            command,
-            args,
-            env,
-            provides_cluster_info: has_issuer,
-        };
-        Ok(Self {
-            session,
-            stanza,
-            names_project,
-        })
+        let args =
+            [session.login.stanza_args(), invocation.flags.choice_args(&invocation.environment)]
+                .concat();
+        let stanza = Stanza { command, args, env, provides_cluster_info: has_issuer };
+        Ok(Self { session, stanza, names_project })
     }
 
     /// Only `--plain-token` takes an issuer away from `context`, or from a copy of it.
@@ -149,12 +128,7 @@ fn our_stanza(config: &Kubeconfig, context: &str) -> Option<Stanza> {
 }
 
 /// Whoever sources an openrc and then pins a pinned context again, with no flag, means that openrc.
-fn is_repinned(
-    old: &Stanza,
-    Invocation {
-        flags, environment, ..
-    }: &Invocation,
-) -> bool {
+fn is_repinned(old: &Stanza, Invocation { flags, environment, .. }: &Invocation) -> bool {
     settings::names_cloud(environment)
         && !flags.name_login(|_| false)
         && old

@@ -57,22 +57,14 @@ fn a_password_that_may_be_the_shells_is_withheld() {
 fn a_login_that_asks_for_its_password_keeps_its_project() {
     let variables = "OS_USERNAME=alice OS_PROJECT_NAME=demo OS_PROJECT_ID=other";
     assert_eq!(login(FLAGS, variables).scope, project("demo", "D"));
-    assert_eq!(
-        login(&format!("{FLAGS} --os-project-id=own"), variables).scope,
-        project_id("own")
-    );
+    assert_eq!(login(&format!("{FLAGS} --os-project-id=own"), variables).scope, project_id("own"));
 }
 
 #[test]
 fn a_credential_reads_no_cloud_and_loses_to_its_users_password() {
     let flags = format!("{FLAGS} --application-credential-id=i --application-credential-secret=s");
-    let found = Machine::new()
-        .with(USER_CLOUDS, CLOUDS)
-        .login(&flags, "OS_CLOUD=c");
-    assert_eq!(
-        (found.method(), found.tls.insecure),
-        ("v3applicationcredential", false)
-    );
+    let found = Machine::new().with(USER_CLOUDS, CLOUDS).login(&flags, "OS_CLOUD=c");
+    assert_eq!((found.method(), found.tls.insecure), ("v3applicationcredential", false));
     assert_eq!(login(&flags, STANZA_ENV).method(), "v3password");
     assert_eq!(
         login(&format!("{flags} --domain-name=none"), STANZA_ENV).method(),
@@ -82,24 +74,15 @@ fn a_credential_reads_no_cloud_and_loses_to_its_users_password() {
 
 #[test]
 fn a_cloud_and_a_variable_that_disagree_are_refused() {
-    let (machine, flags) = (
-        Machine::new().with(USER_CLOUDS, CLOUDS),
-        "--keystone-url=https://a.test/v3",
-    );
-    assert_eq!(
-        machine.login(flags, "OS_CLOUD=c OS_USERNAME=bob").scope,
-        project_id("p2")
-    );
+    let (machine, flags) =
+        (Machine::new().with(USER_CLOUDS, CLOUDS), "--keystone-url=https://a.test/v3");
+    assert_eq!(machine.login(flags, "OS_CLOUD=c OS_USERNAME=bob").scope, project_id("p2"));
     machine.rejects(
         flags,
         "OS_CLOUD=c OS_PROJECT_NAME=demo",
         &["OS_PROJECT_NAME and the cloud \"c\""],
     );
-    machine.rejects(
-        "--keystone-url=https://b.test",
-        "OS_CLOUD=c",
-        &["disagree on auth_url"],
-    );
+    machine.rejects("--keystone-url=https://b.test", "OS_CLOUD=c", &["disagree on auth_url"]);
 }
 
 #[test]
@@ -109,11 +92,7 @@ fn a_named_user_never_gives_way_to_the_shells_credential_or_project() {
     let machine = Machine::new().with(USER_CLOUDS, clouds);
     let alice = format!("{FLAGS} --user-name=alice");
     for (flags, variables, rival) in [
-        (
-            &*format!("{alice} --project-name=demo"),
-            "OS_CLOUD=c",
-            "application_credential_id",
-        ),
+        (&*format!("{alice} --project-name=demo"), "OS_CLOUD=c", "application_credential_id"),
         (
             "--keystone-url=https://a.test",
             &*format!("{STANZA_ENV} OS_CLOUD=c"),
@@ -133,13 +112,8 @@ fn a_named_user_never_gives_way_to_the_shells_credential_or_project() {
         machine.rejects(flags, variables, &["the user \"alice\"", rival]);
     }
     assert_eq!(
-        machine
-            .login(&alice, "OS_USERNAME=alice OS_PROJECT_ID=own")
-            .scope,
+        machine.login(&alice, "OS_USERNAME=alice OS_PROJECT_ID=own").scope,
         project_id("own")
     );
-    assert_eq!(
-        machine.login(FLAGS, "OS_CLOUD=c").method(),
-        "v3applicationcredential"
-    );
+    assert_eq!(machine.login(FLAGS, "OS_CLOUD=c").method(), "v3applicationcredential");
 }

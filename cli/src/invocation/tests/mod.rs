@@ -89,10 +89,7 @@ fn named(name: &str, domain: &str) -> Ref {
         Some(id) => DomainRef::Id(id.into()),
         None => DomainRef::Name(domain.into()),
     };
-    Ref::Name {
-        name: name.into(),
-        domain,
-    }
+    Ref::Name { name: name.into(), domain }
 }
 
 fn project(name: &str, domain: &str) -> Option<Scope> {

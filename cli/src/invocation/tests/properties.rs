@@ -37,10 +37,7 @@ fn source(secret: &'static str) -> impl Strategy<Value = Vec<(Key, String)>> {
 }
 
 fn spell(source: &[(Key, String)], setting: impl Fn(Key, &str) -> String) -> String {
-    source
-        .iter()
-        .map(|(key, value)| setting(*key, value) + " ")
-        .collect()
+    source.iter().map(|(key, value)| setting(*key, value) + " ").collect()
 }
 
 fn variables(source: &[(Key, String)]) -> String {

@@ -77,11 +77,7 @@ impl Listener {
         let (route, (sender, arrivals)) = (Arc::new(route), mpsc::channel(1));
         let tasks =
             (sockets.into_iter()).map(|socket| accept(socket, route.clone(), sender.clone()));
-        Ok(Self {
-            port,
-            arrivals,
-            _tasks: tasks.collect(),
-        })
+        Ok(Self { port, arrivals, _tasks: tasks.collect() })
     }
 
     /// Waits for the browser, and then stops listening.
@@ -129,9 +125,7 @@ async fn serve(
         })
     });
     let mut http = http1::Builder::new();
-    http.keep_alive(false)
-        .half_close(true)
-        .max_buf_size(MAX_HEAD_BYTES);
+    http.keep_alive(false).half_close(true).max_buf_size(MAX_HEAD_BYTES);
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
     let is_late = timeout(MAX_CONNECTION_LIFE, &mut connection).await.is_err();
     if is_late && has_arrived.load(Ordering::Relaxed) {

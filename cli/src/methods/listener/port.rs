@@ -27,10 +27,8 @@ pub async fn take(url: &Url, patience: Duration) -> Result<Vec<TcpListener>> {
         None => None,
     };
     let addresses = addresses.ok_or_else(|| {
-        Error::usage(format!(
-            "the login cannot return to {url}, which is not http on loopback"
-        ))
-        .with_hint("the token must not leave this machine: use localhost")
+        Error::usage(format!("the login cannot return to {url}, which is not http on loopback"))
+            .with_hint("the token must not leave this machine: use localhost")
     })?;
 
     let (start, mut is_announced, mut silent_probes) = (Instant::now(), false, 0);
@@ -43,25 +41,17 @@ pub async fn take(url: &Url, patience: Duration) -> Result<Vec<TcpListener>> {
         if cause.kind() != ErrorKind::AddrInUse {
             return Err(error);
         }
-        let is_login = matches!(
-            timeout(MAX_PROBE_WAIT, is_login(address)).await,
-            Ok(Ok(true))
-        );
+        let is_login = matches!(timeout(MAX_PROBE_WAIT, is_login(address)).await, Ok(Ok(true)));
         silent_probes = if is_login { 0 } else { silent_probes + 1 };
         if silent_probes >= MAX_SILENT_PROBES {
             return Err(error.with_hint("another program has that port: end it, or choose another"));
         }
         if is_login && start.elapsed() >= patience {
-            return Err(Error {
-                kind: Kind::Unanswered,
-                ..error
-            }
-            .with_hint("another login is waiting for its browser: finish or end it"));
+            return Err(Error { kind: Kind::Unanswered, ..error }
+                .with_hint("another login is waiting for its browser: finish or end it"));
         }
         if is_login && !std::mem::replace(&mut is_announced, true) {
-            note(format_args!(
-                "waiting for another browser login, which has {address}"
-            ));
+            note(format_args!("waiting for another browser login, which has {address}"));
         }
         sleep(POLL).await;
     }
@@ -89,13 +79,8 @@ async fn bind(
 async fn is_login(address: SocketAddr) -> io::Result<bool> {
     let (mut stream, mut reply) = (TcpStream::connect(address).await?, String::new());
     stream.write_all(b"HEAD / HTTP/1.0\r\n\r\n").await?;
-    stream
-        .take(MAX_PROBE_BYTES)
-        .read_to_string(&mut reply)
-        .await?;
-    Ok(reply
-        .lines()
-        .any(|line| line.strip_prefix("server: ") == Some(SERVER_NAME)))
+    stream.take(MAX_PROBE_BYTES).read_to_string(&mut reply).await?;
+    Ok(reply.lines().any(|line| line.strip_prefix("server: ") == Some(SERVER_NAME)))
 }
 
 /// Every address at which a browser may look for `host`, IPv4 first, if all are loopback.
@@ -107,11 +92,9 @@ async fn loopback_addresses(host: &str) -> Option<Vec<IpAddr>> {
         Host::Domain(name) if name == "localhost" => {
             vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
         }
-        Host::Domain(name) => tokio::net::lookup_host((name, 0))
-            .await
-            .ok()?
-            .map(|found| found.ip())
-            .collect(),
+        Host::Domain(name) => {
+            tokio::net::lookup_host((name, 0)).await.ok()?.map(|found| found.ip()).collect()
+        }
     };
     addresses.sort();
     addresses.dedup();
@@ -127,14 +110,7 @@ mod tests {
         for host in ["localhost", "LOCALHOST", "127.0.0.1", "127.8.9.1", "[::1]"] {
             assert!(loopback_addresses(host).await.is_some(), "{host}");
         }
-        for host in [
-            "0.0.0.0",
-            "[::]",
-            "192.0.2.1",
-            "",
-            "localhost/x",
-            "a@localhost",
-        ] {
+        for host in ["0.0.0.0", "[::]", "192.0.2.1", "", "localhost/x", "a@localhost"] {
             assert_eq!(loopback_addresses(host).await, None, "{host}");
         }
     }

@@ -25,9 +25,7 @@ fn judged(request: &[u8], url: &str, expected: Expected) -> String {
         browser.read_to_string(&mut reply).await.unwrap();
         answer
     };
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_time()
-        .build();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
     match runtime.unwrap().block_on(exchange) {
         Some(Ok(secret)) => secret.expose_secret().to_owned(),
         Some(Err(error)) => error.to_string(),
@@ -37,11 +35,7 @@ fn judged(request: &[u8], url: &str, expected: Expected) -> String {
 
 fn outcome(request: &[u8]) -> String {
     let keystone = Url::parse("https://keystone.test/v3").unwrap().origin();
-    judged(
-        request,
-        "http://localhost:9990/auth/websso/",
-        Expected::Token { keystone },
-    )
+    judged(request, "http://localhost:9990/auth/websso/", Expected::Token { keystone })
 }
 
 #[test]
@@ -58,13 +52,8 @@ fn accepts_a_code_or_an_error_only_with_our_state() {
         ),
     ] {
         let request = format!("GET /back?{query} HTTP/1.1\r\nHost: localhost:8000\r\n\r\n");
-        let code = Expected::Code {
-            state: "ours".to_owned(),
-        };
-        assert_eq!(
-            judged(request.as_bytes(), "http://localhost:8000/back", code),
-            expected
-        );
+        let code = Expected::Code { state: "ours".to_owned() };
+        assert_eq!(judged(request.as_bytes(), "http://localhost:8000/back", code), expected);
     }
 }
 
@@ -73,16 +62,8 @@ fn accepts_only_what_a_browser_sends_for_keystones_form() {
     for (from, to, expected) in [
         ("", "", "a=b"),
         ("Origin: null", "Origin: https://KEYSTONE.test:443", "a=b"),
-        (
-            "Origin: null",
-            "Referer: https://keystone.test/v3/auth",
-            "a=b",
-        ),
-        (
-            "Origin: null",
-            "Origin: https://keystone.test.other.test",
-            "400",
-        ),
+        ("Origin: null", "Referer: https://keystone.test/v3/auth", "a=b"),
+        ("Origin: null", "Origin: https://keystone.test.other.test", "400"),
         ("Origin: null", "Origin: http://keystone.test", "400"),
         ("Origin: null", "Referer: https://other.test/", "400"),
         ("navigate", "no-cors", "400"),
@@ -94,19 +75,11 @@ fn accepts_only_what_a_browser_sends_for_keystones_form() {
         ("POST", "GET", "405"),
         ("Length: 11", "Length: -1", "400"),
         ("Content-Length: 11\r\n", "", "411"),
-        (
-            "Length: 11",
-            "Length: 11\r\nTransfer-Encoding: chunked",
-            "411",
-        ),
+        ("Length: 11", "Length: 11\r\nTransfer-Encoding: chunked", "411"),
         ("Length: 11", "Length: 262145", "413"),
         ("x-www-form-urlencoded", "json", "415"),
     ] {
-        assert_eq!(
-            outcome(GOOD.replacen(from, to, 1).as_bytes()),
-            expected,
-            "{to}"
-        );
+        assert_eq!(outcome(GOOD.replacen(from, to, 1).as_bytes()), expected, "{to}");
     }
 }
 
@@ -114,10 +87,7 @@ fn accepts_only_what_a_browser_sends_for_keystones_form() {
 fn a_request_that_ends_early_yields_no_token() {
     for end in 0..GOOD.len() {
         let outcome = outcome(&GOOD.as_bytes()[..end]);
-        assert!(
-            ["incomplete", "400"].contains(&&*outcome),
-            "{end}: {outcome}"
-        );
+        assert!(["incomplete", "400"].contains(&&*outcome), "{end}: {outcome}");
     }
 }
 

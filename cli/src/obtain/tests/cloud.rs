@@ -77,9 +77,7 @@ async fn answer(
     let body = body.collect().await.unwrap().to_bytes();
     let auth = &serde_json::from_slice::<Value>(&body).unwrap_or_default()["auth"];
     let mut state = state.lock().unwrap();
-    let kind = auth["identity"]["methods"][0]
-        .as_str()
-        .unwrap_or("validate");
+    let kind = auth["identity"]["methods"][0].as_str().unwrap_or("validate");
     state.requests.push(kind.to_owned());
 
     let reply = Response::builder().header("date", at(state.seconds).to_rfc2822());
@@ -92,14 +90,8 @@ async fn answer(
         }
     };
     let (reply, body) = match found {
-        Some((id, token)) => (
-            reply.header("x-subject-token", id),
-            json!({ "token": token }),
-        ),
-        None => (
-            reply.status(401),
-            json!({ "error": { "code": 401, "message": "No." } }),
-        ),
+        Some((id, token)) => (reply.header("x-subject-token", id), json!({ "token": token })),
+        None => (reply.status(401), json!({ "error": { "code": 401, "message": "No." } })),
     };
     Ok(reply.body(body.to_string()).unwrap())
 }
@@ -113,23 +105,16 @@ pub struct Cloud {
 impl Cloud {
     pub fn start() -> Self {
         let state = Arc::<Mutex<State>>::default();
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_io()
-            .build()
-            .unwrap();
-        let socket = runtime
-            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
-            .unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+        let socket = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}", socket.local_addr().unwrap());
         let shared = state.clone();
         let serve = async move {
             while let Ok((stream, _)) = socket.accept().await {
                 let service = service_fn(|request| answer(&shared, request));
                 let mut http = http1::Builder::new();
-                let _ = http
-                    .keep_alive(false)
-                    .serve_connection(TokioIo::new(stream), service)
-                    .await;
+                let _ =
+                    http.keep_alive(false).serve_connection(TokioIo::new(stream), service).await;
             }
         };
         std::thread::spawn(move || runtime.block_on(serve));
@@ -148,10 +133,8 @@ impl Cloud {
 
     /// One run of alice's plugin with no terminal, started by `parent`, for the project `demo`.
     pub fn session(&self, parent: u32, variables: &str) -> Session {
-        let variables = format!(
-            "OS_AUTH_URL={} OS_USERNAME=alice OS_PROJECT_NAME=demo {variables}",
-            self.url
-        );
+        let variables =
+            format!("OS_AUTH_URL={} OS_USERNAME=alice OS_PROJECT_NAME=demo {variables}", self.url);
         let mut environment = Environment::default()
             .with(variables.split(' ').filter_map(|pair| pair.split_once('=')));
         let state = self.state.clone();
@@ -160,10 +143,8 @@ impl Cloud {
             at(state.seconds + state.lead)
         });
         environment.parent_process = parent;
-        let args = [
-            "--cache=file".to_owned(),
-            format!("--cache-dir={}", self.cache.path().display()),
-        ];
+        let args =
+            ["--cache=file".to_owned(), format!("--cache-dir={}", self.cache.path().display())];
         let invocation = Invocation {
             flags: parse::stanza_flags(&args).unwrap(),
             environment,

@@ -61,16 +61,8 @@ fn a_revoked_token_is_replaced_when_the_same_kubectl_asks_again() {
     assert_eq!(cloud.requests(), ["validate"]);
 
     cloud.state().revoked.push("token-1".to_owned());
-    assert_eq!(
-        id(cloud.kubectl(10, 1, PASSWORD)),
-        "token-1",
-        "just checked"
-    );
-    assert_eq!(
-        id(cloud.kubectl(10, 2, PASSWORD)),
-        "token-1",
-        "a first request"
-    );
+    assert_eq!(id(cloud.kubectl(10, 1, PASSWORD)), "token-1", "just checked");
+    assert_eq!(id(cloud.kubectl(10, 2, PASSWORD)), "token-1", "a first request");
     assert_eq!(cloud.requests(), NONE);
 
     assert_eq!(id(cloud.kubectl(11, 1, PASSWORD)), "token-2");
@@ -92,27 +84,19 @@ fn an_outage_does_not_count_against_a_cached_token_unless_a_check_was_asked_for(
     assert_eq!(id(cloud.kubectl(1, 1, PASSWORD)), "token-1");
     assert_eq!(cloud.requests(), ["validate"]);
 
-    let verify = Request {
-        reuse: Reuse::Recheck,
-        ..Request::default()
-    };
+    let verify = Request { reuse: Reuse::Recheck, ..Request::default() };
     assert_eq!(kind(cloud.ask(2, 2, PASSWORD, verify)), Kind::Outage);
 }
 
 #[test]
 fn a_token_that_cannot_be_renewed_serves_to_its_last_second() {
-    for (is_down, variables, cause) in [
-        (true, PASSWORD, Kind::Outage),
-        (false, "", Kind::NeedsPerson),
-    ] {
+    for (is_down, variables, cause) in
+        [(true, PASSWORD, Kind::Outage), (false, "", Kind::NeedsPerson)]
+    {
         let cloud = Cloud::logged_in();
         cloud.state().is_down = is_down;
         let old = cloud.kubectl(60 * MINUTE - 1, 2, variables).unwrap();
-        assert_eq!(
-            old.metadata.life.renew_at,
-            at(60 * MINUTE),
-            "kubectl keeps it to the end"
-        );
+        assert_eq!(old.metadata.life.renew_at, at(60 * MINUTE), "kubectl keeps it to the end");
         assert_eq!(id(Ok(old)), "token-1");
         assert_eq!(kind(cloud.kubectl(60 * MINUTE, 3, variables)), cause);
     }
@@ -134,33 +118,17 @@ fn an_outage_that_one_caller_has_met_spares_the_others_for_a_moment() {
     let cloud = Cloud::logged_in();
     cloud.state().is_down = true;
     for (seconds, process, requests) in [(0, 2, 1), (29, 3, 0), (30, 4, 1)] {
-        assert_eq!(
-            id(cloud.kubectl(56 * MINUTE + seconds, process, PASSWORD)),
-            "token-1"
-        );
+        assert_eq!(id(cloud.kubectl(56 * MINUTE + seconds, process, PASSWORD)), "token-1");
         assert_eq!(cloud.requests().len(), requests, "at {seconds}");
     }
 
     let other_user = &format!("{PASSWORD} OS_USERNAME=bob");
-    assert_eq!(
-        kind(cloud.kubectl(56 * MINUTE + 30, 8, other_user)),
-        Kind::Outage
-    );
-    assert_eq!(
-        cloud.requests(),
-        ["password"],
-        "with no token, it finds out for itself"
-    );
+    assert_eq!(kind(cloud.kubectl(56 * MINUTE + 30, 8, other_user)), Kind::Outage);
+    assert_eq!(cloud.requests(), ["password"], "with no token, it finds out for itself");
     cloud.state().is_down = false;
-    assert_eq!(
-        kind(cloud.kubectl(56 * MINUTE + 39, 5, other_user)),
-        Kind::NotRetried
-    );
+    assert_eq!(kind(cloud.kubectl(56 * MINUTE + 39, 5, other_user)), Kind::NotRetried);
     assert_eq!(cloud.requests(), NONE);
-    assert_eq!(
-        id(cloud.ask(56 * MINUTE + 39, 6, other_user, Request::of_login())),
-        "token-2"
-    );
+    assert_eq!(id(cloud.ask(56 * MINUTE + 39, 6, other_user, Request::of_login())), "token-2");
     assert_eq!(id(cloud.kubectl(56 * MINUTE + 39, 7, PASSWORD)), "token-3");
 }
 
@@ -168,10 +136,7 @@ fn an_outage_that_one_caller_has_met_spares_the_others_for_a_moment() {
 fn a_live_token_serves_at_once_while_another_process_logs_in() {
     let cloud = Cloud::logged_in();
     let other = cloud.session(9, PASSWORD);
-    let _lock = other
-        .cache
-        .lock(&EntryKey::of(&other.login).account, Duration::ZERO)
-        .unwrap();
+    let _lock = other.cache.lock(&EntryKey::of(&other.login).account, Duration::ZERO).unwrap();
     let old = cloud.kubectl(56 * MINUTE, 2, PASSWORD).unwrap();
     assert_eq!(old.metadata.life.renew_at, at(56 * MINUTE + 30));
     assert_eq!(id(Ok(old)), "token-1");
@@ -185,14 +150,8 @@ fn a_live_token_serves_at_once_while_another_process_logs_in() {
 fn a_cached_login_token_serves_a_cluster_while_another_process_logs_in() {
     let cloud = Cloud::logged_in();
     let session = cloud.session(2, "KUBECTL_KEYSTONE_UNCONFINED=1");
-    let _lock = session
-        .cache
-        .lock(&EntryKey::of(&session.login).account, Duration::ZERO)
-        .unwrap();
-    assert_eq!(
-        id(obtain_for_issuer(&session, Request::of_kubectl())),
-        "token-1"
-    );
+    let _lock = session.cache.lock(&EntryKey::of(&session.login).account, Duration::ZERO).unwrap();
+    assert_eq!(id(obtain_for_issuer(&session, Request::of_kubectl())), "token-1");
 }
 
 #[test]
@@ -200,10 +159,7 @@ fn a_wrong_password_is_sent_once_however_its_user_is_spelled() {
     let cloud = Cloud::start();
     for (spelling, is_sent) in [
         ("OS_USER_DOMAIN_NAME=Default", true),
-        (
-            "OS_USER_DOMAIN_ID=default OS_PROJECT_DOMAIN_NAME=Default",
-            false,
-        ),
+        ("OS_USER_DOMAIN_ID=default OS_PROJECT_DOMAIN_NAME=Default", false),
         ("OS_USER_DOMAIN_NAME=DEFAULT OS_USERNAME=Alice", false),
         ("OS_USER_ID=u1", false),
         ("OS_USER_DOMAIN_NAME=Other", true),
@@ -217,24 +173,13 @@ fn a_wrong_password_is_sent_once_however_its_user_is_spelled() {
 
 #[test]
 fn a_wanted_life_counts_only_where_tokens_last_that_long() {
-    let wanting = |minutes| Request {
-        wanted_life: Duration::from_mins(minutes),
-        ..Request::default()
-    };
+    let wanting =
+        |minutes| Request { wanted_life: Duration::from_mins(minutes), ..Request::default() };
     let cloud = Cloud::logged_in();
-    assert_eq!(
-        id(cloud.ask(45 * MINUTE, 2, PASSWORD, wanting(15))),
-        "token-1"
-    );
-    assert_eq!(
-        id(cloud.ask(46 * MINUTE, 2, PASSWORD, wanting(90))),
-        "token-1"
-    );
+    assert_eq!(id(cloud.ask(45 * MINUTE, 2, PASSWORD, wanting(15))), "token-1");
+    assert_eq!(id(cloud.ask(46 * MINUTE, 2, PASSWORD, wanting(90))), "token-1");
     assert_eq!(id(cloud.ask(46 * MINUTE, 2, "", wanting(15))), "token-1");
-    assert_eq!(
-        id(cloud.ask(46 * MINUTE, 2, PASSWORD, wanting(15))),
-        "token-2"
-    );
+    assert_eq!(id(cloud.ask(46 * MINUTE, 2, PASSWORD, wanting(15))), "token-2");
 }
 
 #[test]
@@ -270,56 +215,30 @@ fn another_project_needs_no_second_prompt_and_is_renewed_with_the_first() {
     const OTHER: &str = "OS_PROJECT_NAME=other";
     let cloud = Cloud::logged_in();
     let other = cloud.kubectl(50 * MINUTE, 2, OTHER).unwrap();
-    assert_eq!(
-        other.metadata.scope.to_string(),
-        "project other (domain Default)"
-    );
+    assert_eq!(other.metadata.scope.to_string(), "project other (domain Default)");
     assert_eq!(other.metadata.life.renew_at, at(55 * MINUTE));
     assert_eq!(cloud.requests(), ["token"]);
 
     cloud.state().revoked = vec!["token-1".to_owned(), "token-2".to_owned()];
-    assert_eq!(
-        kind(cloud.kubectl(51 * MINUTE, 3, "OS_PROJECT_NAME=third")),
-        Kind::NeedsPerson
-    );
-    assert_eq!(
-        kind(cloud.kubectl(51 * MINUTE, 4, "")),
-        Kind::NeedsPerson,
-        "it was forgotten"
-    );
+    assert_eq!(kind(cloud.kubectl(51 * MINUTE, 3, "OS_PROJECT_NAME=third")), Kind::NeedsPerson);
+    assert_eq!(kind(cloud.kubectl(51 * MINUTE, 4, "")), Kind::NeedsPerson, "it was forgotten");
 }
 
 #[test]
 fn a_script_gets_the_life_that_it_asks_for_or_an_error() {
-    let lasting = |minutes| Request {
-        min_life: Duration::from_mins(minutes),
-        ..Request::default()
-    };
+    let lasting =
+        |minutes| Request { min_life: Duration::from_mins(minutes), ..Request::default() };
     let cloud = Cloud::logged_in();
-    assert_eq!(
-        id(cloud.ask(30 * MINUTE, 2, PASSWORD, lasting(30))),
-        "token-1"
-    );
-    assert_eq!(
-        id(cloud.ask(31 * MINUTE, 2, PASSWORD, lasting(30))),
-        "token-2"
-    );
-    let error = cloud
-        .ask(31 * MINUTE, 2, PASSWORD, lasting(61))
-        .unwrap_err();
-    assert_eq!(
-        error.message,
-        "even a new token lasts only 1h, less than 1h 1m"
-    );
+    assert_eq!(id(cloud.ask(30 * MINUTE, 2, PASSWORD, lasting(30))), "token-1");
+    assert_eq!(id(cloud.ask(31 * MINUTE, 2, PASSWORD, lasting(30))), "token-2");
+    let error = cloud.ask(31 * MINUTE, 2, PASSWORD, lasting(61)).unwrap_err();
+    assert_eq!(error.message, "even a new token lasts only 1h, less than 1h 1m");
 }
 
 #[test]
 fn a_login_replaces_a_good_token() {
     let cloud = Cloud::logged_in();
-    assert_eq!(
-        id(cloud.ask(1, 2, PASSWORD, Request::of_login())),
-        "token-2"
-    );
+    assert_eq!(id(cloud.ask(1, 2, PASSWORD, Request::of_login())), "token-2");
     assert_eq!(id(cloud.kubectl(2, 3, PASSWORD)), "token-2");
 }
 

@@ -20,10 +20,7 @@ pub fn aged(binary: &Path, incumbent: Option<&Path>) -> Rows {
         };
         let (own, other) = thread::scope(|scope| {
             let other = theirs.as_ref().map(|theirs| scope.spawn(|| median(theirs)));
-            (
-                median(&ours),
-                other.map(|other| other.join().expect("it answers")),
-            )
+            (median(&ours), other.map(|other| other.join().expect("it answers")))
         });
         let beside =
             other.map(|other| format!(", {:.2} times the incumbent's {other:.0} ms", own / other));
@@ -32,29 +29,21 @@ pub fn aged(binary: &Path, incumbent: Option<&Path>) -> Rows {
             format!("median {own:.0} ms{}", beside.unwrap_or_default()),
         )
     };
-    [
-        ("100 to 300 ms", Mood::Healthy),
-        ("50 ms", Mood::Takes(Duration::from_millis(50))),
-    ]
-    .map(case)
-    .into()
+    [("100 to 300 ms", Mood::Healthy), ("50 ms", Mood::Takes(Duration::from_millis(50)))]
+        .map(case)
+        .into()
 }
 
 /// A new webhook meets the full load at once, as after a restart.
 pub fn known(binary: &Path, count: usize, flags: &[&str]) -> Rows {
     let (cloud, tokens) = (Cloud::start(), tokens("a", count));
     let subject = Subject::start(binary, &cloud.url, &[&["--allow-all"], flags].concat());
-    let (restart, steady) = (
-        subject.review(&tokens, PERIOD, 1),
-        subject.review(&tokens, PERIOD, 1),
-    );
+    let (restart, steady) =
+        (subject.review(&tokens, PERIOD, 1), subject.review(&tokens, PERIOD, 1));
     let memory = subject.webhook.process.peak_memory_mib();
     let cache = subject.webhook.metric("cache_bytes") / f64::from(1 << 20);
     vec![
-        (
-            format!("The first 31 s after a restart, {count} tokens"),
-            restart.summary(),
-        ),
+        (format!("The first 31 s after a restart, {count} tokens"), restart.summary()),
         (
             format!("{count} known tokens, each every 31 s"),
             format!(
@@ -121,10 +110,7 @@ pub fn long(binary: &Path) -> Rows {
             subject.review(&known, PERIOD, 1)
         });
         let memory = subject.webhook.process.peak_memory_mib();
-        let result = format!(
-            "of known tokens {}; peak {memory:.0} MiB",
-            outcomes.summary()
-        );
+        let result = format!("of known tokens {}; peak {memory:.0} MiB", outcomes.summary());
         (format!("400 {name} tokens of 64 KiB a second"), result)
     };
     [("junk", junk), ("new and good", good)].map(flood).into()

@@ -60,34 +60,20 @@ impl Cloud {
     pub fn start() -> Self {
         let _context = RUNTIME.enter();
         let socket = TcpSocket::new_v4().expect("a socket can be made");
-        socket
-            .bind(([127, 0, 0, 1], 0).into())
-            .expect("a port is free");
+        socket.bind(([127, 0, 0, 1], 0).into()).expect("a port is free");
         let listener = socket.listen(4096).expect("the socket can listen");
-        let url = format!(
-            "http://{}/v3",
-            listener.local_addr().expect("it has an address")
-        );
+        let url = format!("http://{}/v3", listener.local_addr().expect("it has an address"));
         let state = Arc::<Shared>::default();
         let as_json = async |state, request| {
-            (
-                [(CONTENT_TYPE, "application/json")],
-                answer(state, request).await,
-            )
+            ([(CONTENT_TYPE, "application/json")], answer(state, request).await)
         };
-        let routes = Router::new()
-            .fallback(as_json)
-            .with_state(Arc::clone(&state));
+        let routes = Router::new().fallback(as_json).with_state(Arc::clone(&state));
         tokio::spawn(axum::serve(listener, routes).into_future());
         Self { url, state }
     }
 
     pub fn set(&self, mood: Mood) {
-        *self
-            .state
-            .mood
-            .write()
-            .unwrap_or_else(PoisonError::into_inner) = mood;
+        *self.state.mood.write().unwrap_or_else(PoisonError::into_inner) = mood;
     }
 
     /// Not counting those for the version.
@@ -98,10 +84,7 @@ impl Cloud {
 
 async fn answer(State(state): State<Arc<Shared>>, request: Request) -> (StatusCode, String) {
     let Some(token) = request.headers().get("x-auth-token") else {
-        return (
-            StatusCode::OK,
-            json!({ "version": { "id": "v3.14" } }).to_string(),
-        );
+        return (StatusCode::OK, json!({ "version": { "id": "v3.14" } }).to_string());
     };
     state.requests.fetch_add(1, Ordering::SeqCst);
     let mood = *state.mood.read().unwrap_or_else(PoisonError::into_inner);

@@ -25,23 +25,15 @@ fn side_by_side(
     };
     thread::scope(|scope| {
         let runs: Vec<_> = cases.iter().map(|case| scope.spawn(|| run(case))).collect();
-        runs.into_iter()
-            .map(|run| run.join().expect("the case ends"))
-            .collect()
+        runs.into_iter().map(|run| run.join().expect("the case ends")).collect()
     })
 }
 
 pub fn bad_node(binary: &Path) -> Rows {
     let cases = [
         ("One request in three hangs", Mood::Fails(1, None)),
-        (
-            "One in three gets 503",
-            Mood::Fails(1, Some(StatusCode::SERVICE_UNAVAILABLE)),
-        ),
-        (
-            "One in three gets a wrong 401",
-            Mood::Fails(1, Some(StatusCode::UNAUTHORIZED)),
-        ),
+        ("One in three gets 503", Mood::Fails(1, Some(StatusCode::SERVICE_UNAVAILABLE))),
+        ("One in three gets a wrong 401", Mood::Fails(1, Some(StatusCode::UNAUTHORIZED))),
     ];
     let tokens = tokens("a", 3000);
     side_by_side(binary, &[], &tokens, &cases, |subject, _| {
@@ -55,25 +47,17 @@ pub fn domain(binary: &Path) -> Rows {
         thread::sleep(PERIOD);
         thread::scope(|scope| {
             scope.spawn(|| subject.review(&dead, PERIOD, 1));
-            format!(
-                "of the others, {}",
-                subject.review(&others, PERIOD, 1).summary()
-            )
+            format!("of the others, {}", subject.review(&others, PERIOD, 1).summary())
         })
     };
-    let case = [(
-        "One domain hangs, at 10 reviews a second",
-        Mood::DomainHangs(None),
-    )];
+    let case = [("One domain hangs, at 10 reviews a second", Mood::DomainHangs(None))];
     side_by_side(binary, &[], &[&dead[..], &others].concat(), &case, measure)
 }
 
 pub fn slow(binary: &Path) -> Rows {
     let (known, new) = (tokens("a", 8 * 31), tokens("b", 8 * 31));
-    let case = [(
-        "Keystone takes 2.5 s, at 8 reviews a second",
-        Mood::Takes(Duration::from_millis(2500)),
-    )];
+    let case =
+        [("Keystone takes 2.5 s, at 8 reviews a second", Mood::Takes(Duration::from_millis(2500)))];
     side_by_side(binary, &[], &known, &case, |subject, _| {
         let [known, new] = [&known, &new].map(|tokens| subject.review(tokens, PERIOD, 1).summary());
         format!("{known}; of new tokens, {new}")
@@ -83,10 +67,7 @@ pub fn slow(binary: &Path) -> Rows {
 pub fn outage(binary: &Path) -> Rows {
     let cases = [
         ("A full outage, hanging", Mood::Fails(3, None)),
-        (
-            "A full outage, with 503",
-            Mood::Fails(3, Some(StatusCode::SERVICE_UNAVAILABLE)),
-        ),
+        ("A full outage, with 503", Mood::Fails(3, Some(StatusCode::SERVICE_UNAVAILABLE))),
     ];
     let tokens = tokens("a", 300);
     side_by_side(binary, &[], &tokens, &cases, |subject, cloud| {
@@ -104,31 +85,22 @@ pub fn grace(binary: &Path, minutes: u32) -> Rows {
         .map(|how| format!("An outage of {minutes} minutes, {how}, with a grace of 15"));
     let cases = [
         (&*names[0], Mood::Fails(3, None)),
-        (
-            &*names[1],
-            Mood::Fails(3, Some(StatusCode::SERVICE_UNAVAILABLE)),
-        ),
+        (&*names[1], Mood::Fails(3, Some(StatusCode::SERVICE_UNAVAILABLE))),
     ];
     let (known, new) = (tokens("a", 10_000), tokens("b", 100));
-    side_by_side(
-        binary,
-        &["--outage-grace=15m"],
-        &known,
-        &cases,
-        |subject, cloud| {
-            let periods = (minutes * 60).div_ceil(PERIOD.as_secs() as u32);
-            let during = subject.review(&known, PERIOD, periods);
-            let strangers = subject.review(&new, Duration::from_secs(5), 1);
-            cloud.set(Mood::Healthy);
-            let after = subject.review(&known, PERIOD, 1);
-            format!(
-                "{}, slowest {:.1} s; {} new tokens get in; afterwards {}; peak {:.0} MiB",
-                during.summary(),
-                during.milliseconds(100) / 1e3,
-                new.len() - strangers.failures(),
-                after.summary(),
-                subject.webhook.process.peak_memory_mib()
-            )
-        },
-    )
+    side_by_side(binary, &["--outage-grace=15m"], &known, &cases, |subject, cloud| {
+        let periods = (minutes * 60).div_ceil(PERIOD.as_secs() as u32);
+        let during = subject.review(&known, PERIOD, periods);
+        let strangers = subject.review(&new, Duration::from_secs(5), 1);
+        cloud.set(Mood::Healthy);
+        let after = subject.review(&known, PERIOD, 1);
+        format!(
+            "{}, slowest {:.1} s; {} new tokens get in; afterwards {}; peak {:.0} MiB",
+            during.summary(),
+            during.milliseconds(100) / 1e3,
+            new.len() - strangers.failures(),
+            after.summary(),
+            subject.webhook.process.peak_memory_mib()
+        )
+    })
 }

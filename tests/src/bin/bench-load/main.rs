@@ -79,10 +79,6 @@ fn main() {
             println!("| {name} | {result} |");
         }
     };
-    thread::scope(|scope| {
-        light
-            .into_iter()
-            .for_each(|case| _ = scope.spawn(move || run(case)))
-    });
+    thread::scope(|scope| light.into_iter().for_each(|case| _ = scope.spawn(move || run(case))));
     heavy.into_iter().for_each(run);
 }

@@ -41,11 +41,7 @@ pub fn floods(binary: &Path) -> Rows {
     let cases: [(_, &[_], &[_]); 3] = [
         ("100 junk tokens a second", &junk, &others),
         ("80 tokens a second of a hanging domain", &hanging, &others),
-        (
-            "100 junk tokens a second from the users' own address",
-            &junk,
-            &[2],
-        ),
+        ("100 junk tokens a second from the users' own address", &junk, &[2]),
     ];
     cases.map(case).into()
 }

@@ -35,9 +35,7 @@ pub fn logins(binary: &Path) -> Rows {
     let config = Scratch::new("sync").write("sync.yaml", EVERYTHING);
     let subject = start(binary, &cluster, &config);
     let outcomes = subject.review(&tokens("a", USERS), PERIOD * 2, 1);
-    wait_until("sync ends", || {
-        subject.webhook.metric("sync_queue_length") == 0.0
-    });
+    wait_until("sync ends", || subject.webhook.metric("sync_queue_length") == 0.0);
     let [namespaces, bindings] =
         ["namespace", "rolebinding"].map(|it| writes(&subject, it, "create"));
     vec![(
@@ -54,10 +52,7 @@ pub fn conversion(binary: &Path) -> Rows {
     for number in 0..USERS {
         let namespace = project_id(number);
         if number < PROJECTS {
-            cluster.create(
-                "/api/v1/namespaces",
-                &json!({"metadata": {"name": namespace}}),
-            );
+            cluster.create("/api/v1/namespaces", &json!({"metadata": {"name": namespace}}));
         }
         let binding = json!({
             "metadata": {"name": format!("{number:032x}_member")},
@@ -68,11 +63,7 @@ pub fn conversion(binary: &Path) -> Rows {
             format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/rolebindings");
         cluster.create(&format!("{path}?fieldManager=k8s-keystone-auth"), &binding);
     }
-    let subject = start(
-        binary,
-        &cluster,
-        &files.write("sync.yaml", "role-mappings: []"),
-    );
+    let subject = start(binary, &cluster, &files.write("sync.yaml", "role-mappings: []"));
     let (tokens, second) = (tokens("a", 200), Duration::from_secs(1));
     subject.review(&tokens, second, 1);
     let before = subject.review(&tokens, second, 10);
@@ -83,16 +74,10 @@ pub fn conversion(binary: &Path) -> Rows {
         assert!(started.elapsed() < MAX_CONVERSION_TIME, "it does not end");
         during.0.extend(subject.review(&tokens, second, 1).0);
     }
-    let (seconds, memory) = (
-        started.elapsed().as_secs(),
-        subject.webhook.process.peak_memory_mib(),
-    );
+    let (seconds, memory) =
+        (started.elapsed().as_secs(), subject.webhook.process.peak_memory_mib());
     let latency = |it: &Outcomes| {
-        format!(
-            "p50 {:.1} ms, p99 {:.1} ms",
-            it.milliseconds(50),
-            it.milliseconds(99)
-        )
+        format!("p50 {:.1} ms, p99 {:.1} ms", it.milliseconds(50), it.milliseconds(99))
     };
     vec![
         (

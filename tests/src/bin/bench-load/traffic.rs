@@ -32,19 +32,13 @@ pub struct Outcomes(pub Vec<(bool, Duration)>);
 
 impl Outcomes {
     pub fn failures(&self) -> usize {
-        self.0
-            .iter()
-            .filter(|(is_accepted, _)| !is_accepted)
-            .count()
+        self.0.iter().filter(|(is_accepted, _)| !is_accepted).count()
     }
 
     /// Such as `3 of 1000 fail (0.3%)`.
     pub fn summary(&self) -> String {
         let (failed, all) = (self.failures(), self.0.len());
-        format!(
-            "{failed} of {all} fail ({:.1}%)",
-            100.0 * failed as f64 / all as f64
-        )
+        format!("{failed} of {all} fail ({:.1}%)", 100.0 * failed as f64 / all as f64)
     }
 
     pub fn milliseconds(&self, percentile: usize) -> f64 {
@@ -56,12 +50,8 @@ impl Outcomes {
 
 /// One for each of this many users.
 pub fn tokens(domain: &str, users: usize) -> Vec<String> {
-    let token = |user| {
-        format!(
-            "{:=<FERNET_LENGTH$}",
-            fake_keystone::token_of(&format!("{domain}_{user}"))
-        )
-    };
+    let token =
+        |user| format!("{:=<FERNET_LENGTH$}", fake_keystone::token_of(&format!("{domain}_{user}")));
     (0..users).map(token).collect()
 }
 
@@ -101,9 +91,7 @@ impl Subject {
             let start = Instant::now();
             let all = tokens.iter().cycle().take(tokens.len() * periods as usize);
             let requests = all.zip(self.clients.iter().cycle()).map(|(token, client)| {
-                client
-                    .post(url.clone())
-                    .body(template.replace("TOKEN", token))
+                client.post(url.clone()).body(template.replace("TOKEN", token))
             });
             let gap = period / tokens.len() as u32;
             let outcomes = on_schedule(requests, gap, r#""authenticated":true"#).await;

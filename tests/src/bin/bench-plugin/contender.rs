@@ -51,8 +51,7 @@ impl Contender {
 
     pub fn measure(&mut self) {
         let time = self.run();
-        self.times
-            .insert(self.times.partition_point(|&other| other < time), time);
+        self.times.insert(self.times.partition_point(|&other| other < time), time);
     }
 
     pub fn percentile(&self, percent: usize) -> Duration {
@@ -67,11 +66,8 @@ impl Contender {
         (self.before)(&self.home);
         // To the plugin, a parent that asks again may have had its token refused, so it checks
         // that at Keystone. In real use each kubectl is a new parent.
-        let callers = fs::read_dir(&self.cache)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
+        let callers =
+            fs::read_dir(&self.cache).into_iter().flatten().flatten().map(|entry| entry.path());
         for file in callers.filter(|file| file.extension().is_some_and(|it| it == "callers")) {
             let length = fs::metadata(&file).expect("the file is there").len();
             fs::write(file, vec![0; length as usize]).expect("the cache is writable");
@@ -82,11 +78,7 @@ impl Contender {
         let time = start.elapsed();
         // `client-keystone-auth` exits with 0 even when it is refused, but it does say so.
         let stderr = String::from_utf8_lossy(&output.stderr);
-        assert!(
-            output.status.success() && stderr.is_empty(),
-            "{}: {stderr}",
-            self.name
-        );
+        assert!(output.status.success() && stderr.is_empty(), "{}: {stderr}", self.name);
         time
     }
 }

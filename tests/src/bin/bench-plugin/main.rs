@@ -37,22 +37,15 @@ fn main() {
     let args = Args::parse();
     let folder = release_bin_dir();
     let ours = folder.join("kubectl-keystone");
-    let incumbent_path = args
-        .incumbent
-        .map(|path| path.canonicalize().expect("--incumbent must be a file"));
-    let keystone = Keystone::start(KeystoneOptions {
-        tls: args.tls,
-        ..KeystoneOptions::for_benchmarks()
-    });
+    let incumbent_path =
+        args.incumbent.map(|path| path.canonicalize().expect("--incumbent must be a file"));
+    let keystone =
+        Keystone::start(KeystoneOptions { tls: args.tls, ..KeystoneOptions::for_benchmarks() });
     let keyring = Keyring::start();
     let account = keystone.admin().account("bench");
     let user = || {
-        let (mut home, tap) = (
-            Home::with_bin_dir(&folder.display().to_string()),
-            keystone.tap(),
-        );
-        home.set_all(account.openrc(&tap.url))
-            .set("KUBERNETES_EXEC_INFO", EXEC_INFO);
+        let (mut home, tap) = (Home::with_bin_dir(&folder.display().to_string()), keystone.tap());
+        home.set_all(account.openrc(&tap.url)).set("KUBERNETES_EXEC_INFO", EXEC_INFO);
         if args.tls {
             home.set("OS_CACERT", Authority::shared().file());
         }
@@ -61,12 +54,8 @@ fn main() {
 
     let mut floor = Contender::new("`/bin/true`", user(), "/bin/true", &[]);
     let mut file_hit = Contender::new("File-cache hit, a confined token", user(), &ours, &[]);
-    let mut login_hit = Contender::new(
-        "File-cache hit, the login token",
-        user(),
-        &ours,
-        &["--unconfined"],
-    );
+    let mut login_hit =
+        Contender::new("File-cache hit, the login token", user(), &ours, &["--unconfined"]);
 
     let (home, tap) = user();
     let cacert = home.variables().get("OS_CACERT");
@@ -75,36 +64,21 @@ fn main() {
         "username": account.user.name,
         "project_id": account.project.id,
     } } } });
-    home.files
-        .write(".config/openstack/clouds.yaml", clouds.to_string());
-    let mut cloud_hit = Contender::new(
-        "File-cache hit, `--os-cloud`",
-        (home, tap),
-        &ours,
-        &["--os-cloud=bench"],
-    );
+    home.files.write(".config/openstack/clouds.yaml", clouds.to_string());
+    let mut cloud_hit =
+        Contender::new("File-cache hit, `--os-cloud`", (home, tap), &ours, &["--os-cloud=bench"]);
 
     let (mut home, tap) = user();
     home.set("DBUS_SESSION_BUS_ADDRESS", keyring.address());
     let mut keyring_hit = Contender::new("Keyring hit", (home, tap), &ours, &[]);
-    assert_eq!(
-        keyring.tokens().len(),
-        2,
-        "the token must be in the keyring"
-    );
+    assert_eq!(keyring.tokens().len(), 2, "the token must be in the keyring");
 
     let ca = format!("--keystone-ca-file={}", Authority::shared().file());
     let (mut home, tap) = user();
     let issuer = Issuer::of_binary(
         &folder.join("keystone-webhook"),
         &keystone.url(),
-        &[
-            "--allow-all",
-            "--token-ttl=1h",
-            &ca,
-            "--public-keystone-url",
-            &tap.url,
-        ],
+        &["--allow-all", "--token-ttl=1h", &ca, "--public-keystone-url", &tap.url],
     );
     let mut exec_info: serde_json::Value = EXEC_INFO.parse().expect("it is JSON");
     exec_info["spec"]["cluster"] = serde_json::json!({
@@ -127,12 +101,8 @@ fn main() {
     let mut incumbent = incumbent_path
         .as_ref()
         .map(|path| Contender::new("`client-keystone-auth`", user(), path, &[]));
-    let mut openstack = Contender::new(
-        "`openstack token issue`",
-        user(),
-        tool("openstack"),
-        &["token", "issue"],
-    );
+    let mut openstack =
+        Contender::new("`openstack token issue`", user(), tool("openstack"), &["token", "issue"]);
 
     let webhook = Webhook::start(&keystone.url(), &["--allow-all", &ca]);
     let cluster = Cluster::start(&webhook.authentication_flags("v1"));
@@ -186,11 +156,7 @@ fn main() {
         .chain(&incumbent)
         .chain([&openstack, &with_token, &with_plugin])
         .collect();
-    print_times(
-        &all,
-        floor.percentile(50),
-        incumbent.as_ref().map(|it| it.percentile(50)),
-    );
+    print_times(&all, floor.percentile(50), incumbent.as_ref().map(|it| it.percentile(50)));
     python_client(&folder, &keystone, &ca);
     println!("\n| Binary | MB |\n|---|---:|");
     for path in [Some(ours), incumbent_path].into_iter().flatten() {
@@ -209,20 +175,12 @@ for call in range(1000):
     time.sleep(max(0, start + call * 0.059 - time.monotonic()))
     api.get_code()
 print(round(time.monotonic() - start))";
-    let issuer = Issuer::of_binary(
-        &folder.join("keystone-webhook"),
-        &keystone.url(),
-        &["--allow-all", ca],
-    );
-    let (cluster, mut home) = (
-        issuer.cluster(&["--allow-all"]),
-        Home::with_bin_dir(&folder.display().to_string()),
-    );
+    let issuer =
+        Issuer::of_binary(&folder.join("keystone-webhook"), &keystone.url(), &["--allow-all", ca]);
+    let (cluster, mut home) =
+        (issuer.cluster(&["--allow-all"]), Home::with_bin_dir(&folder.display().to_string()));
     home.set_all(keystone.admin().account("python").openrc(&keystone.url()));
-    issuer.set_up(
-        home.set("PYTHONPATH", tool("kubernetes").display().to_string()),
-        &cluster.url(),
-    );
+    issuer.set_up(home.set("PYTHONPATH", tool("kubernetes").display().to_string()), &cluster.url());
     wait_until("the API server has the keys", || {
         home.kubectl(&["get", "--raw=/api"]).code == Some(0)
     });

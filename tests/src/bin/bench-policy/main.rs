@@ -33,10 +33,7 @@ struct Authorizer {
 fn main() {
     let args = Args::parse();
     let ours = release_bin_dir().join("keystone-webhook");
-    let load = Load {
-        connections: CONNECTIONS,
-        seconds: args.seconds,
-    };
+    let load = Load { connections: CONNECTIONS, seconds: args.seconds };
     println!(
         "{CONNECTIONS} connections, {} s, a rule per project, half of the reviews allowed\n",
         args.seconds
@@ -56,10 +53,7 @@ fn main() {
     });
 
     let [few, many] = SIZES;
-    println!(
-        "\n{many} rules keep {:.0}% of the rate of {few}.",
-        100.0 * large / small
-    );
+    println!("\n{many} rules keep {:.0}% of the rate of {few}.", 100.0 * large / small);
     println!("The policy was reloaded {reloads} times in the reloading run.");
     if let Some([their_small, their_large]) = theirs {
         println!(
@@ -90,26 +84,14 @@ impl Authorizer {
         let (files, port, policy) = (Scratch::new("policy"), free_port(), workload::policy(rules));
         // No decision needs Keystone, but the incumbent does not start without one.
         let mut command = Webhook::command(binary, port, &Keystone::shared().url());
-        command.args(flags).args([
-            "--keystone-policy-file",
-            &files.write("policy.json", &policy),
-        ]);
+        command.args(flags).args(["--keystone-policy-file", &files.write("policy.json", &policy)]);
         let webhook = Webhook::run(&mut command, port);
         let checked = |(review, allowed): (Value, bool)| {
-            assert_eq!(
-                webhook.post(&review)["status"]["allowed"],
-                allowed,
-                "{review}"
-            );
+            assert_eq!(webhook.post(&review)["status"]["allowed"], allowed, "{review}");
             review
         };
         let reviews = workload::reviews(rules).into_iter().map(checked).collect();
-        Self {
-            webhook,
-            files,
-            policy,
-            reviews,
-        }
+        Self { webhook, files, policy, reviews }
     }
 
     /// Prints a row, and gives its rate.
@@ -131,10 +113,8 @@ impl Authorizer {
     }
 
     fn reload(&self) {
-        let loads = || {
-            self.webhook
-                .metric("config_loads_total{config=\"policy\",result=\"loaded\"}")
-        };
+        let loads =
+            || self.webhook.metric("config_loads_total{config=\"policy\",result=\"loaded\"}");
         let before = loads();
         self.files.write("policy.json", &self.policy);
         wait_until("the policy reloads", || loads() > before);

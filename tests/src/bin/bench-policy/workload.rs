@@ -53,11 +53,6 @@ pub fn reviews(rules: usize) -> Vec<(Value, bool)> {
         })
     };
     (0..USERS)
-        .flat_map(|user| {
-            [
-                (review(user, "configmaps"), true),
-                (review(user, "secrets"), false),
-            ]
-        })
+        .flat_map(|user| [(review(user, "configmaps"), true), (review(user, "secrets"), false)])
         .collect()
 }

@@ -18,10 +18,7 @@ pub fn watch_memory(binary: &Path) {
         request.send().expect("the webhook answers").status()
     };
     let review = token_review(&fake_keystone::token_of("alice")).to_string();
-    assert_eq!(
-        status_of(review.clone() + &" ".repeat(MIB - review.len())),
-        200
-    );
+    assert_eq!(status_of(review.clone() + &" ".repeat(MIB - review.len())), 200);
     let before = webhook.process.peak_memory_mib();
 
     let nested = format!(r#"{{"x":{}{}}}"#, "[".repeat(400_000), "]".repeat(400_000));

@@ -25,10 +25,7 @@ pub fn watch_memory(binary: &Path, tokens: u64) {
         while sent < mark {
             slices += 1;
             let name = format!("user-{slices}-{{n}}");
-            let reviews = [
-                token_review(&fake_keystone::token_of(&name)),
-                token_review(&name),
-            ];
+            let reviews = [token_review(&fake_keystone::token_of(&name)), token_review(&name)];
             let measured = SLICE.post(&webhook.url("/webhook"), &reviews);
             assert_eq!(measured.failed, 0, "requests failed");
             sent += measured.requests;

@@ -10,10 +10,7 @@ use clap::{Parser, ValueEnum};
 use keystone_stack::{Load, release_bin_dir};
 
 const CONNECTIONS: u32 = 16;
-const SLICE: Load = Load {
-    connections: CONNECTIONS,
-    seconds: 1,
-};
+const SLICE: Load = Load { connections: CONNECTIONS, seconds: 1 };
 
 /// Benchmarks keystone-webhook with wrk, against a real Keystone
 #[derive(Parser)]
@@ -44,10 +41,7 @@ enum Case {
 fn main() {
     let args = Args::parse();
     let ours = release_bin_dir().join("keystone-webhook");
-    let load = Load {
-        connections: CONNECTIONS,
-        seconds: args.seconds,
-    };
+    let load = Load { connections: CONNECTIONS, seconds: args.seconds };
     let is_wanted = |case: &&Case| args.cases.is_empty() || args.cases.contains(case);
     for case in Case::value_variants().iter().filter(is_wanted) {
         match case {

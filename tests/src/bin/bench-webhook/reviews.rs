@@ -60,27 +60,19 @@ pub fn compare(ours: &Path, incumbent: Option<&Path>, load: Load, ttl_seconds: u
     let calls_per_token =
         (own.tap.calls().len() - earlier_calls) as f64 / TOKENS as f64 / ttls as f64;
     for outcome in ["refused", "error"] {
-        let count = own
-            .webhook
-            .metric(&format!("token_reviews_total{{outcome=\"{outcome}\"}}"));
+        let count = own.webhook.metric(&format!("token_reviews_total{{outcome=\"{outcome}\"}}"));
         assert_eq!(count, 0.0, "good tokens ended as {outcome}");
     }
-    let theirs = subjects
-        .get(1)
-        .map(|it| it.run(|| load.post(&it.webhook.url("/webhook"), &reviews)));
+    let theirs =
+        subjects.get(1).map(|it| it.run(|| load.post(&it.webhook.url("/webhook"), &reviews)));
 
-    println!(
-        "{} connections, {} s, {TOKENS} live tokens\n",
-        load.connections, load.seconds
-    );
+    println!("{} connections, {} s, {TOKENS} live tokens\n", load.connections, load.seconds);
     println!("| Load | A second | p50 ms | p99 ms | CPU µs each | Failed | Keystone calls |");
     println!("|---|---|---|---|---|---|---|");
     health.print("keystone-webhook /healthz");
     cached.print("keystone-webhook reviews, all cached");
     renewing.print("keystone-webhook reviews");
-    theirs
-        .iter()
-        .for_each(|row| row.print("k8s-keystone-auth reviews"));
+    theirs.iter().for_each(|row| row.print("k8s-keystone-auth reviews"));
 
     println!("\n| Server | First review of a token, median ms | Peak memory MiB |\n|---|---|---|");
     for subject in &mut subjects {
@@ -126,9 +118,7 @@ impl Subject {
             name,
             webhook: Webhook::run(Webhook::command(binary, port, &tap.url).args(flags), port),
             tap,
-            client: http_client_builder()
-                .build()
-                .expect("the client can be built"),
+            client: http_client_builder().build().expect("the client can be built"),
             first_reviews: Vec::new(),
         }
     }
@@ -136,21 +126,10 @@ impl Subject {
     /// How long one review takes. It must succeed.
     fn review(&self, review: &Value) -> Duration {
         let started = Instant::now();
-        let sent = self
-            .client
-            .post(self.webhook.url("/webhook"))
-            .json(review)
-            .send();
-        let reply: Value = sent
-            .and_then(|response| response.json())
-            .expect("the webhook answers");
+        let sent = self.client.post(self.webhook.url("/webhook")).json(review).send();
+        let reply: Value = sent.and_then(|response| response.json()).expect("the webhook answers");
         let taken = started.elapsed();
-        assert_eq!(
-            reply["status"]["authenticated"],
-            true,
-            "{}",
-            self.webhook.log()
-        );
+        assert_eq!(reply["status"]["authenticated"], true, "{}", self.webhook.log());
         taken
     }
 
@@ -158,10 +137,7 @@ impl Subject {
     fn health_and_cached_reviews(&self, reviews: &[Value]) -> (Row, Row) {
         let pair = |_| {
             let health = self.run(|| crate::SLICE.get(&self.webhook.url("/healthz")));
-            (
-                health,
-                self.run(|| crate::SLICE.post(&self.webhook.url("/webhook"), reviews)),
-            )
+            (health, self.run(|| crate::SLICE.post(&self.webhook.url("/webhook"), reviews)))
         };
         let ratio = |(health, cached): &(Row, Row)| cached.measured.rate() / health.measured.rate();
         let mut pairs: Vec<_> = (0..PAIRS).map(pair).collect();
@@ -181,13 +157,7 @@ impl Subject {
 
 impl Row {
     fn print(&self, name: &str) {
-        let Measured {
-            requests,
-            failed,
-            p50_ms,
-            p99_ms,
-            ..
-        } = self.measured;
+        let Measured { requests, failed, p50_ms, p99_ms, .. } = self.measured;
         let cpu_each = self.cpu.as_secs_f64() * 1e6 / requests as f64;
         println!(
             "| {name} | {:.0} | {p50_ms:.2} | {p99_ms:.2} | {cpu_each:.1} | {failed} | {} |",

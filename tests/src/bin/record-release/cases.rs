@@ -10,12 +10,7 @@ pub struct Case {
 }
 
 const fn case(name: &'static str, variables: &'static [&'static str]) -> Case {
-    Case {
-        name,
-        variables,
-        files: &[],
-        lines: &[],
-    }
+    Case { name, variables, files: &[], lines: &[] }
 }
 
 const URL: &str = "OS_AUTH_URL=<URL>";

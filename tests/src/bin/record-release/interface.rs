@@ -84,15 +84,8 @@ fn variables_of(home: &Home, program: &str, flags: &BTreeSet<String>) -> Vec<Str
     let help = help(home, program, "").stdout;
     let mut names: BTreeSet<_> = flags.iter().map(of_flag).collect();
     names.extend(HIDDEN_VARIABLES.iter().map(ToString::to_string));
-    names.extend(
-        pattern(r"\[env: (\w+)")
-            .captures_iter(&help)
-            .map(|found| found[1].to_owned()),
-    );
-    names
-        .into_iter()
-        .filter(|name| knows_variable(home, program, name))
-        .collect()
+    names.extend(pattern(r"\[env: (\w+)").captures_iter(&help).map(|found| found[1].to_owned()));
+    names.into_iter().filter(|name| knows_variable(home, program, name)).collect()
 }
 
 fn pattern(text: &str) -> Regex {

@@ -13,12 +13,8 @@ const EXEC_INFO: &str = r#"KUBERNETES_EXEC_INFO='{"kind":"ExecCredential","apiVe
 pub fn record() -> Vec<(&'static str, Login)> {
     let issuer = Issuer::start(&Federation::shared().keystone.url(), &["--allow-all"]);
     let cloud = Cloud::set_up(&issuer);
-    let logins = LOGINS
-        .iter()
-        .map(|case| (case.name, cloud.record_login(case)));
-    let refusals = REFUSALS
-        .iter()
-        .map(|case| (case.name, cloud.record_refusal(case)));
+    let logins = LOGINS.iter().map(|case| (case.name, cloud.record_login(case)));
+    let refusals = REFUSALS.iter().map(|case| (case.name, cloud.record_refusal(case)));
     logins.chain(refusals).collect()
 }
 
@@ -42,15 +38,9 @@ impl Cloud {
             ("<URL>", format!("{KEYSTONE_ORIGIN}/v3")),
             ("<ISSUER>", issuer.url.clone()),
             ("<CA>", Authority::shared().pem()),
-            (
-                "<TRUST>",
-                admin.trust(&admin.account("trustor"), &user, false),
-            ),
+            ("<TRUST>", admin.trust(&admin.account("trustor"), &user, false)),
             ("<TOKEN>", admin.token(&user)),
-            (
-                "<UNSCOPED_TOKEN>",
-                admin.token_for(&user, json!("unscoped")),
-            ),
+            ("<UNSCOPED_TOKEN>", admin.token_for(&user, json!("unscoped"))),
             ("<USER>", user.user.name),
             ("<USER_ID>", user.user.id),
             ("<PASSWORD>", user.password),
@@ -71,9 +61,8 @@ impl Cloud {
     }
 
     fn fill(&self, text: &str) -> String {
-        let text = (self.0.iter()).fold(text.to_owned(), |text, (name, value)| {
-            text.replace(name, value)
-        });
+        let text =
+            (self.0.iter()).fold(text.to_owned(), |text, (name, value)| text.replace(name, value));
         match text.contains("<PASSCODE>") {
             true => text.replace("<PASSCODE>", &passcode()),
             false => text,
@@ -99,19 +88,13 @@ impl Cloud {
 
     fn record_login(&self, case: &Case) -> Login {
         let (mut home, variables) = self.machine_for(case);
-        let keyring = ["keyring", "remembered"]
-            .contains(&case.name)
-            .then(Keyring::start);
+        let keyring = ["keyring", "remembered"].contains(&case.name).then(Keyring::start);
         if let Some(keyring) = &keyring {
             home.set("DBUS_SESSION_BUS_ADDRESS", keyring.address());
         }
         log_in(&home, case.name == "remembered");
-        home.plugin(&[
-            "kubeconfig",
-            "--server=https://cluster.test:6443",
-            "--context=sample",
-        ])
-        .success();
+        home.plugin(&["kubeconfig", "--server=https://cluster.test:6443", "--context=sample"])
+            .success();
         if case.name == "cluster-token" {
             home.plugin(&["token", "--for-cluster"]).success();
         }
@@ -139,9 +122,7 @@ impl Cloud {
 fn with_steps(mut login: Login, lines: Vec<String>) -> Login {
     let outcomes = login.replay(lines.iter().map(String::as_str));
     let steps = lines.into_iter().zip(outcomes);
-    login.steps = steps
-        .map(|(line, outcome)| Step { line, outcome })
-        .collect();
+    login.steps = steps.map(|(line, outcome)| Step { line, outcome }).collect();
     login
 }
 

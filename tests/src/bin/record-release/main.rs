@@ -54,8 +54,5 @@ fn outline(value: &Value, levels: usize) -> String {
         }
         _ => return value.to_string(),
     };
-    format!(
-        "{open}\n  {}\n{close}",
-        members.join(",\n").replace('\n', "\n  ")
-    )
+    format!("{open}\n  {}\n{close}", members.join(",\n").replace('\n', "\n  "))
 }

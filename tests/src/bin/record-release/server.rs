@@ -45,10 +45,7 @@ projects-name-blacklist: [service]
 pub fn record() -> Server {
     let mut requests = BTreeMap::new();
     for path in ["/healthz", "/readyz", "/metrics", "/webhook"] {
-        let request = Request {
-            path: path.to_owned(),
-            body: None,
-        };
+        let request = Request { path: path.to_owned(), body: None };
         requests.insert(format!("GET {path}"), request);
     }
     let mut old_review = token_review("<TOKEN>");
@@ -56,10 +53,7 @@ pub fn record() -> Server {
     for (name, body) in [
         ("a token", token_review("<TOKEN>")),
         ("a token in v1beta1", old_review),
-        (
-            "a token that Keystone refuses",
-            token_review("gAAAAABgarbage"),
-        ),
+        ("a token that Keystone refuses", token_review("gAAAAABgarbage")),
         ("a bootstrap token", token_review("abcdef.0123456789abcdef")),
         ("no review", json!({})),
         ("get pods", access_review("web", "pods")),
@@ -70,10 +64,7 @@ pub fn record() -> Server {
         ("get a log", access_review("", "/logs/audit")),
         ("get the metrics", access_review("", "/metrics")),
     ] {
-        let request = Request {
-            path: "/webhook".to_owned(),
-            body: Some(body.to_string()),
-        };
+        let request = Request { path: "/webhook".to_owned(), body: Some(body.to_string()) };
         requests.insert(name.to_owned(), request);
     }
     let mut server = Server {
@@ -82,9 +73,7 @@ pub fn record() -> Server {
         requests,
         outcomes: BTreeMap::new(),
     };
-    server.outcomes = WEBHOOK_NAMES
-        .map(|name| (name.to_owned(), server.replay(name)))
-        .into();
+    server.outcomes = WEBHOOK_NAMES.map(|name| (name.to_owned(), server.replay(name))).into();
     server
 }
 

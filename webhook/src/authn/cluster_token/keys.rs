@@ -87,9 +87,8 @@ impl IssuerKeys {
             return Ok(Some(key));
         }
         let mut history = self.history.lock().await;
-        let is_due = history
-            .last_for_unknown_id
-            .is_none_or(|last| last.elapsed() >= UNKNOWN_ID_PERIOD);
+        let is_due =
+            history.last_for_unknown_id.is_none_or(|last| last.elapsed() >= UNKNOWN_ID_PERIOD);
         if is_due && known().is_none() {
             history.last_for_unknown_id = Some(Instant::now());
             self.fetch(&mut history).await;
@@ -103,10 +102,7 @@ impl IssuerKeys {
 
     async fn fetch(&self, history: &mut History) {
         let fetched = (self.source)().await;
-        metrics()
-            .issuer_key_fetches
-            .with([if fetched.is_ok() { "ok" } else { "error" }])
-            .inc();
+        metrics().issuer_key_fetches.with([if fetched.is_ok() { "ok" } else { "error" }]).inc();
         match fetched {
             Ok(keys) => {
                 let had_failed = history.problem.take().is_some();
@@ -181,10 +177,7 @@ impl Discovery {
         variables: Variables,
     ) -> Result<Self, Error> {
         let transport = Transport::unpooled(&TransportOptions {
-            tls: TlsOptions {
-                ca_file,
-                ..TlsOptions::default()
-            },
+            tls: TlsOptions { ca_file, ..TlsOptions::default() },
             variables,
             timeout: MAX_REQUEST_TIME,
             user_agent: crate::USER_AGENT.into(),
@@ -203,26 +196,14 @@ impl Discovery {
         if document.issuer != self.issuer.as_str() {
             return Err(DiscoveryError::OtherName(document.issuer));
         }
-        let url = Url::parse(&document.jwks_uri)
-            .ok()
-            .filter(|url| url.scheme() == "https");
-        Ok(usable(
-            &self.get(url.ok_or(DiscoveryError::KeysNotHttps)?).await?,
-        ))
+        let url = Url::parse(&document.jwks_uri).ok().filter(|url| url.scheme() == "https");
+        Ok(usable(&self.get(url.ok_or(DiscoveryError::KeysNotHttps)?).await?))
     }
 
     async fn get<T: DeserializeOwned>(&self, url: Url) -> Result<T, DiscoveryError> {
-        let reply = self
-            .transport
-            .send(self.transport.request(Method::GET, url))
-            .await?;
-        let value = serde_json::from_slice(&reply.body)
-            .ok()
-            .filter(|_| reply.status.is_success());
-        value.ok_or(DiscoveryError::NotAnIssuer {
-            url: reply.url,
-            status: reply.status,
-        })
+        let reply = self.transport.send(self.transport.request(Method::GET, url)).await?;
+        let value = serde_json::from_slice(&reply.body).ok().filter(|_| reply.status.is_success());
+        value.ok_or(DiscoveryError::NotAnIssuer { url: reply.url, status: reply.status })
     }
 }
 

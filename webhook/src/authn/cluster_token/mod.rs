@@ -43,13 +43,7 @@ impl Verifier {
         validation.leeway = 0;
         // The library would accept a token during the second that `exp` names.
         validation.reject_tokens_expiring_in_less_than = 1;
-        Self {
-            issuer,
-            validation,
-            keys,
-            admission,
-            lists_groups,
-        }
+        Self { issuer, validation, keys, admission, lists_groups }
     }
 
     /// Whether `token` claims to be this issuer's.
@@ -63,12 +57,9 @@ impl Verifier {
     }
 
     pub(super) async fn verify(&self, token: &str) -> Result<Verdict, Screened> {
-        let header = jsonwebtoken::decode_header(token)
-            .ok()
-            .filter(|header| header.alg == Algorithm::ES256);
-        let id = header
-            .and_then(|header| header.kid)
-            .ok_or(Screened::IssuerKey)?;
+        let header =
+            jsonwebtoken::decode_header(token).ok().filter(|header| header.alg == Algorithm::ES256);
+        let id = header.and_then(|header| header.kid).ok_or(Screened::IssuerKey)?;
         let key = match self.keys.find(&id).await {
             Ok(key) => key.ok_or(Screened::IssuerKey)?,
             Err(why) => return Ok(Verdict::Undecided(why)),

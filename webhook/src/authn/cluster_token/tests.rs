@@ -27,10 +27,8 @@ impl World {
     fn new() -> Self {
         let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
         let public = DecodingKey::from_ec_der(pair.public_key_raw());
-        let (published, fetches) = (
-            Arc::new(Mutex::new(Some(vec!["k1"]))),
-            Arc::<AtomicUsize>::default(),
-        );
+        let (published, fetches) =
+            (Arc::new(Mutex::new(Some(vec!["k1"]))), Arc::<AtomicUsize>::default());
         let (ids, count) = (published.clone(), fetches.clone());
         let source = move || {
             count.fetch_add(1, Ordering::SeqCst);
@@ -39,24 +37,11 @@ impl World {
             let keys = ids.map(|ids| KeySet::from_iter(ids.into_iter().map(entry)));
             async { keys.ok_or(DiscoveryError::KeysNotHttps) }.boxed()
         };
-        let admission = Admission {
-            projects: Some(["p1".into()].into()),
-            ..Admission::default()
-        };
+        let admission = Admission { projects: Some(["p1".into()].into()), ..Admission::default() };
         let keys = IssuerKeys::new(source);
-        let verifier = Verifier::new(
-            ISSUER.parse().unwrap(),
-            &["ours".into()],
-            keys,
-            admission,
-            true,
-        );
-        Self {
-            pair,
-            published,
-            fetches,
-            verifier,
-        }
+        let verifier =
+            Verifier::new(ISSUER.parse().unwrap(), &["ours".into()], keys, admission, true);
+        Self { pair, published, fetches, verifier }
     }
 
     fn sign(&self, id: &str, claims: &Value) -> String {
@@ -83,10 +68,7 @@ impl World {
 }
 
 fn sign_with(algorithm: Algorithm, key: &EncodingKey, id: &str, claims: &Value) -> String {
-    let header = Header {
-        kid: Some(id.into()),
-        ..Header::new(algorithm)
-    };
+    let header = Header { kid: Some(id.into()), ..Header::new(algorithm) };
     jsonwebtoken::encode(&header, claims, key).unwrap()
 }
 
@@ -120,9 +102,7 @@ async fn every_claim_that_matters_is_checked() {
         (json!({"user_name": "system:admin"}), "unusable_name"),
     ] {
         assert_eq!(
-            world
-                .outcome(&world.sign("k1", &claims(changes.clone())))
-                .await,
+            world.outcome(&world.sign("k1", &claims(changes.clone()))).await,
             expected,
             "{changes}"
         );
@@ -133,12 +113,7 @@ async fn every_claim_that_matters_is_checked() {
 async fn another_key_or_algorithm_is_refused() {
     let (world, claims) = (World::new(), claims(json!({})));
     let public_as_secret = EncodingKey::from_secret(world.pair.public_key_raw()).unwrap();
-    let body = world
-        .sign("k1", &claims)
-        .split('.')
-        .nth(1)
-        .unwrap()
-        .to_owned();
+    let body = world.sign("k1", &claims).split('.').nth(1).unwrap().to_owned();
     for token in [
         World::new().sign("k1", &claims),
         sign_with(Algorithm::HS256, &public_as_secret, "k1", &claims),
@@ -155,14 +130,7 @@ async fn unknown_key_ids_cause_one_fetch_in_ten_seconds_and_only_a_fetch_refuses
     for index in 0..300 {
         let outcome = world.outcome_with_key(&format!("made-up-{index}")).await;
         let has_fetched = index % 100 == 0;
-        assert_eq!(
-            outcome,
-            if has_fetched {
-                "issuer_key"
-            } else {
-                "undecided"
-            }
-        );
+        assert_eq!(outcome, if has_fetched { "issuer_key" } else { "undecided" });
         sleep(Duration::from_millis(100)).await;
     }
     assert_eq!(world.fetches.load(Ordering::SeqCst), 3);
@@ -193,10 +161,7 @@ async fn keys_outlast_an_outage_and_go_within_a_minute_of_their_withdrawal() {
         *world.published.lock().unwrap() = published.clone();
         sleep(Duration::from_secs(61)).await;
         assert_eq!(
-            (
-                readiness.causes().is_empty(),
-                &*world.outcome_with_key(id).await
-            ),
+            (readiness.causes().is_empty(), &*world.outcome_with_key(id).await),
             (is_ready, expected),
             "{published:?}"
         );

@@ -64,22 +64,13 @@ pub struct Http {
 impl Http {
     /// Sends no request. It fails if the CA file cannot be used.
     pub fn new(config: ClientConfig) -> Result<Self, Error> {
-        let ClientConfig {
-            endpoint,
-            ca_file,
-            variables,
-            timeout,
-            mut user_agents,
-        } = config;
+        let ClientConfig { endpoint, ca_file, variables, timeout, mut user_agents } = config;
         if !endpoint.is_https() {
             tracing::warn!(%endpoint, "tokens go to Keystone unencrypted");
         }
         user_agents.push(crate::USER_AGENT.into());
         let options = TransportOptions {
-            tls: TlsOptions {
-                ca_file,
-                ..TlsOptions::default()
-            },
+            tls: TlsOptions { ca_file, ..TlsOptions::default() },
             variables,
             timeout,
             user_agent: user_agents.join(" "),

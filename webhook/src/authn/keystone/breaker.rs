@@ -51,10 +51,7 @@ impl Breaker {
     /// Whether the lane's validations keep timing out, so that only probes are sent.
     pub fn is_silent(&self, lane: &Lane) -> bool {
         let state = self.current();
-        state
-            .failures
-            .get(&scope(lane))
-            .is_some_and(Failures::is_silent)
+        state.failures.get(&scope(lane)).is_some_and(Failures::is_silent)
     }
 
     /// Whether a validation has failed since Keystone last answered anybody.

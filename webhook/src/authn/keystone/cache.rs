@@ -139,12 +139,7 @@ impl Cache {
         if held.is_none_or(|held| held.asked < listing.asked) {
             let bytes = |it: &Group| GROUP_BYTES + it.id.len() + it.name.len() + it.domain_id.len();
             let bytes = VALUE_BYTES + listing.value.groups.iter().map(bytes).sum::<usize>();
-            listings.insert(
-                user_id.into(),
-                listing.clone(),
-                bytes,
-                listing.asked + self.ttl,
-            );
+            listings.insert(user_id.into(), listing.clone(), bytes, listing.asked + self.ttl);
         }
     }
 

@@ -88,15 +88,7 @@ impl Calls {
         deadline: Instant,
     ) -> Exchange<'a> {
         let (sent, under_way) = Default::default();
-        Exchange {
-            calls: self,
-            turn,
-            known,
-            started: Instant::now(),
-            deadline,
-            sent,
-            under_way,
-        }
+        Exchange { calls: self, turn, known, started: Instant::now(), deadline, sent, under_way }
     }
 }
 
@@ -186,10 +178,7 @@ impl<'a> Exchange<'a> {
     fn time_out(&self, call: Call, unanswered: usize) -> Error {
         let timeouts = metrics().keystone_requests.with([call.label(), "timeout"]);
         timeouts.inc_by(unanswered as u64);
-        Error::Timeout {
-            host: self.api().host().to_owned(),
-            after: self.calls.timeout,
-        }
+        Error::Timeout { host: self.api().host().to_owned(), after: self.calls.timeout }
     }
 
     fn send<T>(
@@ -214,13 +203,8 @@ impl<'a> Exchange<'a> {
             Some(error) if error.is_rejection() || is_void_trust(error) => "refused",
             Some(_) => "error",
         };
-        metrics()
-            .keystone_requests
-            .with([call.label(), result])
-            .inc();
-        metrics()
-            .keystone_request_duration_seconds
-            .observe(took.as_secs_f64());
+        metrics().keystone_requests.with([call.label(), result]).inc();
+        metrics().keystone_request_duration_seconds.observe(took.as_secs_f64());
         let is_refused = matches!(error, Some(Error::Refused { .. } | Error::PasswordExpired));
         if let Some(known) = self.known.filter(|_| is_refused) {
             known.doubt();
@@ -250,9 +234,6 @@ fn is_final(error: &Error) -> bool {
     match error {
         Error::Refused { .. } => true,
         Error::Unavailable { status, .. } => *status == 429,
-        _ => matches!(
-            error,
-            Error::Setup(_) | Error::TooLarge { .. } | Error::TokenTooLong { .. }
-        ),
+        _ => matches!(error, Error::Setup(_) | Error::TooLarge { .. } | Error::TokenTooLong { .. }),
     }
 }

@@ -40,10 +40,7 @@ where
         };
         // Where it is not called, `start` is dropped here, so a caller holds nothing while it waits.
         if let Some((sender, start)) = sender.zip(Some(start)) {
-            let entry = RemoveOnDrop {
-                table: Arc::clone(&self.0),
-                key,
-            };
+            let entry = RemoveOnDrop { table: Arc::clone(&self.0), key };
             let work = Box::pin(start());
             tokio::spawn(async move {
                 let value = work.await;
@@ -81,10 +78,7 @@ mod tests {
         let (finish, finished) = oneshot::channel();
         let abandoned = flights.join(1, || async { finished.await.unwrap() });
         assert_eq!(abandoned.now_or_never(), None);
-        assert_eq!(
-            flights.join(2, || async { "other key" }).await,
-            Some("other key")
-        );
+        assert_eq!(flights.join(2, || async { "other key" }).await, Some("other key"));
 
         finish.send("first").unwrap();
         assert_eq!(flights.join(1, || async { "second" }).await, Some("first"));
@@ -94,10 +88,7 @@ mod tests {
     #[tokio::test]
     async fn a_panic_does_not_block_the_key() {
         let flights = Flights::default();
-        assert_eq!(
-            flights.join(1, || async { panic!("on purpose") }).await,
-            None
-        );
+        assert_eq!(flights.join(1, || async { panic!("on purpose") }).await, None);
         assert_eq!(flights.join(1, || async { 7 }).await, Some(7));
     }
 }

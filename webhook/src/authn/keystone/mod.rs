@@ -187,9 +187,7 @@ impl Keystone {
             }
             Err(Rejection::Failed(error)) => {
                 if error.is_outage() {
-                    self.calls
-                        .breaker
-                        .note_failure(&lane, sent, error.is_timeout());
+                    self.calls.breaker.note_failure(&lane, sent, error.is_timeout());
                 }
                 Verdict::Undecided(Undecided::CallFailed(error.into()))
             }

@@ -105,9 +105,7 @@ impl Queue {
             ..State::default()
         };
         metrics().validations_limit.set(state.limit as i64);
-        Self {
-            state: Mutex::new(state),
-        }
+        Self { state: Mutex::new(state) }
     }
 
     /// Waits for a turn. Nothing if too many others are waiting.
@@ -127,15 +125,7 @@ impl Queue {
             state.dispatch();
             let has_room = has_place || !state.line(lane).waiting.contains_key(&ticket);
             let (queue, lane) = (self, lane.clone());
-            (
-                Turn {
-                    queue,
-                    lane,
-                    ticket,
-                    size,
-                },
-                has_room,
-            )
+            (Turn { queue, lane, ticket, size }, has_room)
         };
         (has_room && call.await.is_ok()).then_some(turn)
     }
@@ -217,11 +207,7 @@ impl State {
 
     /// Changes what the lane uses, and its kind's total with it.
     fn count(&mut self, lane: &Lane, change: impl Fn(&mut Use)) {
-        change(if lane.is_known() {
-            &mut self.known
-        } else {
-            &mut self.new
-        });
+        change(if lane.is_known() { &mut self.known } else { &mut self.new });
         change(&mut self.line(lane).used);
         if self.lines[lane].used == Use::default() {
             self.lines.remove(lane);
@@ -249,11 +235,7 @@ impl Turn<'_> {
     pub fn note_answer(&self, is_slow: bool) {
         let mut state = self.queue.state();
         if !state.is_limit_given {
-            let limit = if is_slow {
-                state.limit - 1
-            } else {
-                state.limit + 1
-            };
+            let limit = if is_slow { state.limit - 1 } else { state.limit + 1 };
             state.limit = limit.clamp(MIN_TURNS, MAX_TURNS);
             metrics().validations_limit.set(state.limit as i64);
         }

@@ -28,12 +28,7 @@ pub struct Store<K, V> {
 
 impl<K: Clone + Eq + Hash, V> Store<K, V> {
     pub fn new(max_bytes: usize) -> Self {
-        Self {
-            entries: HashMap::new(),
-            by_age: BTreeMap::new(),
-            bytes: 0,
-            max_bytes,
-        }
+        Self { entries: HashMap::new(), by_age: BTreeMap::new(), bytes: 0, max_bytes }
     }
 
     pub fn get<Q: Eq + Hash + ?Sized>(&self, key: &Q, now: Instant) -> Option<&V>
@@ -51,15 +46,7 @@ impl<K: Clone + Eq + Hash, V> Store<K, V> {
         if bytes <= self.max_bytes {
             let number = self.by_age.last_key_value().map_or(0, |(last, _)| last + 1);
             self.by_age.insert(number, key.clone());
-            self.entries.insert(
-                key,
-                Entry {
-                    value,
-                    end,
-                    number,
-                    bytes,
-                },
-            );
+            self.entries.insert(key, Entry { value, end, number, bytes });
             self.bytes += bytes;
         }
         self.trim();

@@ -40,19 +40,14 @@ pub struct Validation<'a> {
 impl Validation<'_> {
     /// It writes the audit line of a token that is not accepted.
     pub async fn run(&self) -> Result<Accepted, Rejection> {
-        let Self {
-            token, exchange, ..
-        } = self;
+        let Self { token, exchange, .. } = self;
         let known_user = exchange.known.map(|known| &*known.account.user_id);
         let refusals = known_user.map_or(Refusals::Believe, |_| Refusals::Confirm);
         // The user of a known token is known, so its two requests go out together.
         let mut early = pin!(maybe_done(async {
             let known = exchange.known?;
             let listing = self.list(&known.account.user_id, Refusals::Believe).await;
-            if listing
-                .as_ref()
-                .is_ok_and(|it| known.account.has_left_a_group(&it.value.groups))
-            {
+            if listing.as_ref().is_ok_and(|it| known.account.has_left_a_group(&it.value.groups)) {
                 known.doubt();
             }
             Some(listing)
@@ -70,19 +65,12 @@ impl Validation<'_> {
 
         let info = &answer.value.info;
         let mut account = Account::of(info, chrono::Utc::now() - answer.asked.elapsed());
-        if let Some(known) = exchange
-            .known
-            .filter(|known| !known.account.is_still(&account))
-        {
+        if let Some(known) = exchange.known.filter(|known| !known.account.is_still(&account)) {
             known.doubt();
         }
         let listing = async {
             early.as_mut().await;
-            match early
-                .take_output()
-                .flatten()
-                .filter(|_| known_user == Some(&info.user.id))
-            {
+            match early.take_output().flatten().filter(|_| known_user == Some(&info.user.id)) {
                 // Only an answer for this very token can take its refusal back.
                 Some(Err(error)) if error.is_refusal() => {
                     self.fetch(&info.user.id, Refusals::Confirm).await
@@ -107,20 +95,14 @@ impl Validation<'_> {
             .inspect_err(|rejection| audit::record(Some(&account), rejection.into()))?;
         account.join(&listing.value.groups, info);
         Ok(Accepted {
-            account: Dated {
-                value: Arc::new(account),
-                asked: listing.asked.min(answer.asked),
-            },
+            account: Dated { value: Arc::new(account), asked: listing.asked.min(answer.asked) },
             expires: answer.asked + life.saturating_sub(DATE_PRECISION),
         })
     }
 
     async fn list(&self, user_id: &str, refusals: Refusals) -> Result<Listing, CallError> {
         if !self.lists_groups {
-            return Ok(Dated {
-                value: Arc::default(),
-                asked: Instant::now(),
-            });
+            return Ok(Dated { value: Arc::default(), asked: Instant::now() });
         }
         match self.cache.listing(user_id) {
             Some(listing) => Ok(listing),
@@ -129,17 +111,12 @@ impl Validation<'_> {
     }
 
     async fn fetch(&self, user_id: &str, refusals: Refusals) -> Result<Listing, CallError> {
-        let Self {
-            token, exchange, ..
-        } = self;
+        let Self { token, exchange, .. } = self;
         let request = |over| exchange.api().groups(token, user_id, over);
         let Dated { mut value, asked } = exchange.call(Call::ListGroups, refusals, request).await?;
         value.groups.shrink_to_fit();
         self.warn_of_lost_groups(user_id, &value);
-        Ok(Dated {
-            value: Arc::new(value),
-            asked,
-        })
+        Ok(Dated { value: Arc::new(value), asked })
     }
 
     fn warn_of_lost_groups(&self, user_id: &str, listing: &Groups) {

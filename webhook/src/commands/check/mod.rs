@@ -112,16 +112,10 @@ async fn upstreams(options: &CheckOptions, report: &mut Report) -> Option<Authen
         (None, _) => "an issuer",
         _ => "a Keystone, an issuer",
     };
-    report.ok(
-        "flags",
-        format_args!("they name {named}, and who may log in"),
-    );
+    report.ok("flags", format_args!("they name {named}, and who may log in"));
     if let Some(client) = &upstreams.keystone {
         match probe::ask(client).await {
-            Ok(()) => report.ok(
-                "Keystone",
-                format_args!("it answers at {}", client.endpoint()),
-            ),
+            Ok(()) => report.ok("Keystone", format_args!("it answers at {}", client.endpoint())),
             Err(error) => report.fail("Keystone", &error, &error.hint()),
         }
     }
@@ -137,24 +131,16 @@ fn tls(options: &ServerOptions, report: &mut Report) {
         .and_then(|files| files.check())
         .map(|expiry| DateTime::from_timestamp(expiry, 0).unwrap_or_default())
     {
-        Err(error) => report.fail(
-            "TLS",
-            error,
-            "give a certificate and its own key, both in PEM",
-        ),
-        Ok(end) if end < Utc::now() => report.fail(
-            "TLS",
-            format_args!("the certificate expired at {end}"),
-            "renew it",
-        ),
-        Ok(end) if end < Utc::now() + MIN_CERTIFICATE_LIFE => report.warn(
-            "TLS",
-            format_args!("the certificate expires soon, at {end}"),
-        ),
-        Ok(end) => report.ok(
-            "TLS",
-            format_args!("the key fits the certificate, which lasts until {end}"),
-        ),
+        Err(error) => report.fail("TLS", error, "give a certificate and its own key, both in PEM"),
+        Ok(end) if end < Utc::now() => {
+            report.fail("TLS", format_args!("the certificate expired at {end}"), "renew it")
+        }
+        Ok(end) if end < Utc::now() + MIN_CERTIFICATE_LIFE => {
+            report.warn("TLS", format_args!("the certificate expires soon, at {end}"))
+        }
+        Ok(end) => {
+            report.ok("TLS", format_args!("the key fits the certificate, which lasts until {end}"))
+        }
     }
 }
 
@@ -169,25 +155,16 @@ async fn document<T: Document>(
     };
     let hint = "check its name, that it exists, and that the webhook may read it";
     let read = watch::read_once::<T>(source, cluster).await;
-    let (value, findings) = read
-        .map_err(|error| report.fail(T::NAME, error, hint))
-        .ok()?;
+    let (value, findings) = read.map_err(|error| report.fail(T::NAME, error, hint)).ok()?;
     let from = source.to_string();
     for warning in findings.warnings.located(&from).take(MAX_WARNINGS) {
         report.warn(T::NAME, warning);
     }
     if let Some(error) = findings.errors.first(&from) {
-        report.fail(
-            T::NAME,
-            error,
-            "correct that line; the server does not load it as it is",
-        );
+        report.fail(T::NAME, error, "correct that line; the server does not load it as it is");
         return None;
     }
-    report.ok(
-        T::NAME,
-        format_args!("{from} loads; rules: {}", value.rules()),
-    );
+    report.ok(T::NAME, format_args!("{from} loads; rules: {}", value.rules()));
     Some(value)
 }
 
@@ -199,10 +176,7 @@ async fn published_keys(discovery: Discovery, report: &mut Report) {
             format_args!("{url} publishes no usable key"),
             "its operators can add one with `keystone-webhook issuer new-key DIR`",
         ),
-        Ok(keys) => report.ok(
-            "issuer",
-            format_args!("it answers at {url}; keys: {}", keys.len()),
-        ),
+        Ok(keys) => report.ok("issuer", format_args!("it answers at {url}; keys: {}", keys.len())),
         Err(error) => report.fail("issuer", &error, &error.hint()),
     }
 }
@@ -243,10 +217,7 @@ async fn own_keys(folder: &Path, options: &ClusterTokenOptions, report: &mut Rep
             report.ok("issuer", format_args!("{url} publishes these keys"));
         }
         Ok(keys) => {
-            report.warn(
-                "issuer",
-                format_args!("{url} publishes other keys than these"),
-            );
+            report.warn("issuer", format_args!("{url} publishes other keys than these"));
             keys.keys().for_each(|id| report.detail(id));
         }
         Err(error) => report.warn("issuer", format_args!("{url} gives no keys yet: {error}")),
@@ -307,10 +278,7 @@ async fn permissions(
             "bind the roles in docs/access.md to its account, or set the chart's sync values",
         );
     }
-    report.ok(
-        "permissions",
-        "the webhook has those that its flags and sync config need",
-    );
+    report.ok("permissions", "the webhook has those that its flags and sync config need");
     // Which roles sync binds depends on who logs in. This is the one that nearly everybody has.
     if binds
         && matches!(
@@ -342,11 +310,8 @@ async fn is_allowed(
         ..Default::default()
     };
     let api = Api::<SelfSubjectAccessReview>::all(cluster.client().await?);
-    let answer = cluster::answer(
-        "ask the API server",
-        api.create(&PostParams::default(), &review),
-    )
-    .await?;
+    let answer =
+        cluster::answer("ask the API server", api.create(&PostParams::default(), &review)).await?;
     Ok(answer.status.is_some_and(|status| status.allowed))
 }
 
@@ -368,10 +333,7 @@ async fn token(
         }
     };
     let hint = "docs/reference.md explains each reason under \"Why a token is refused\"";
-    match authenticator
-        .authenticate(token, None, Instant::now())
-        .await
-    {
+    match authenticator.authenticate(token, None, Instant::now()).await {
         Verdict::Accepted(account) => {
             match user_info(&account, &authenticator.naming, Some(policy), config) {
                 Ok(user) => show(&user, report),
@@ -389,35 +351,24 @@ async fn token(
         }
         Verdict::Undecided(why) => {
             report.log.take();
-            report.fail(
-                "token",
-                why,
-                "docs/reference.md lists the causes of this error",
-            );
+            report.fail("token", why, "docs/reference.md lists the causes of this error");
         }
     }
 }
 
 async fn read_token() -> anyhow::Result<SecretString> {
-    ensure!(
-        !io::stdin().is_terminal(),
-        "stdin is a terminal, which would show the token"
-    );
+    ensure!(!io::stdin().is_terminal(), "stdin is a terminal, which would show the token");
     let reading =
         tokio::task::spawn_blocking(|| io::read_to_string(io::stdin().take(MAX_INPUT_BYTES)));
-    let text = tokio::time::timeout(MAX_INPUT_WAIT, reading)
-        .await
-        .context("stdin did not end")??;
+    let text =
+        tokio::time::timeout(MAX_INPUT_WAIT, reading).await.context("stdin did not end")??;
     let text = text.context("cannot read stdin")?;
     ensure!(!text.trim().is_empty(), "stdin is empty");
     Ok(text.trim().into())
 }
 
 fn show(user: &UserInfo, report: &mut Report) {
-    report.ok(
-        "token",
-        format_args!("the user is {}, id {}", user.username, user.uid),
-    );
+    report.ok("token", format_args!("the user is {}, id {}", user.username, user.uid));
     report.detail(format_args!("groups: {}", user.groups.join(", ")));
     let extra = serde_json::json!(user.extra);
     for (key, values) in extra.as_object().into_iter().flatten() {

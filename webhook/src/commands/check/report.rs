@@ -20,10 +20,7 @@ pub struct Report {
 
 impl Report {
     pub fn start() -> Self {
-        Self {
-            log: Capture::start(),
-            has_fault: false,
-        }
+        Self { log: Capture::start(), has_fault: false }
     }
 
     pub fn ok(&mut self, check: &str, finding: impl Display) {
@@ -49,26 +46,15 @@ impl Report {
     }
 
     fn line(&self, verdict: &str, check: &str, finding: impl Display) {
-        for entry in self
-            .log
-            .take()
-            .iter()
-            .filter(|entry| entry.level <= Level::WARN)
-        {
+        for entry in self.log.take().iter().filter(|entry| entry.level <= Level::WARN) {
             row("warn", check, with_fields(entry));
         }
         row(verdict, check, finding);
     }
 }
 
-fn with_fields(
-    Entry {
-        message, fields, ..
-    }: &Entry,
-) -> String {
-    let fields = fields
-        .iter()
-        .map(|(name, value)| format!(" {name}={value}"));
+fn with_fields(Entry { message, fields, .. }: &Entry) -> String {
+    let fields = fields.iter().map(|(name, value)| format!(" {name}={value}"));
     message.clone() + &fields.collect::<String>()
 }
 
@@ -113,11 +99,8 @@ impl Capture {
 
 impl<S: Subscriber> Layer<S> for Capture {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let mut entry = Entry {
-            level: *event.metadata().level(),
-            message: String::new(),
-            fields: Vec::new(),
-        };
+        let mut entry =
+            Entry { level: *event.metadata().level(), message: String::new(), fields: Vec::new() };
         event.record(&mut |field: &Field, value: &dyn Debug| match field.name() {
             "message" => entry.message = format!("{value:?}"),
             name => entry.fields.push((name, format!("{value:?}"))),

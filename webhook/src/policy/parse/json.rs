@@ -97,20 +97,14 @@ impl<'de, F: FnMut(&Value, &mut Lines)> Visitor<'de> for Elements<'_, F> {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut elements: A) -> Result<(), A::Error> {
         let mut scanner = Scanner::new(self.text, &ScannerOptions::default());
-        let mut lines = Lines {
-            text: self.text.as_bytes(),
-            element_start: 0,
-            last_offset: 0,
-            last_line: 1,
-        };
+        let mut lines =
+            Lines { text: self.text.as_bytes(), element_start: 0, last_offset: 0, last_line: 1 };
         let bad = |error: ParseError| A::Error::custom(error.kind());
         while elements.next_element::<Checked>()?.is_some() {
             lines.element_start = skip_element(&mut scanner).map_err(bad)?;
             let element = &self.text[lines.element_start..scanner.token_end()];
             let parsed = parse_to_ast(element, &CollectOptions::default(), &STRICT).map_err(bad)?;
-            let value = parsed
-                .value
-                .ok_or_else(|| A::Error::custom("expected value"))?;
+            let value = parsed.value.ok_or_else(|| A::Error::custom("expected value"))?;
             (self.take)(&value, &mut lines);
         }
         Ok(())
@@ -158,10 +152,7 @@ mod tests {
             "\"a\nb\"",
             "\u{A0}1",
         ] {
-            assert!(
-                each_element(&format!("[{element}\n]"), |_, _| {}).is_err(),
-                "{element}"
-            );
+            assert!(each_element(&format!("[{element}\n]"), |_, _| {}).is_err(), "{element}");
         }
     }
 

@@ -18,18 +18,12 @@ use crate::policy::lint;
 pub fn rules(text: &str, findings: &mut Findings) -> (usize, Vec<Clause>) {
     let (mut count, mut clauses) = (0, Vec::new());
     if text.trim().is_empty() {
-        findings.error(
-            None,
-            "it is empty; a policy that allows nothing is written []",
-        );
+        findings.error(None, "it is empty; a policy that allows nothing is written []");
         return (count, clauses);
     }
     let read = json::each_element(text, |node, lines| {
         count += 1;
-        let origin = Origin {
-            rule: count,
-            line: lines.of(node),
-        };
+        let origin = Origin { rule: count, line: lines.of(node) };
         clauses.extend(rule(node, origin, &mut Reader::new(count, lines, findings)));
     });
     if let Err(error) = read {
@@ -41,10 +35,7 @@ pub fn rules(text: &str, findings: &mut Findings) -> (usize, Vec<Clause>) {
             0 => "rule 1: bad JSON".to_owned(),
             count => format!("after rule {count}: bad JSON"),
         };
-        findings.error(
-            Some(line),
-            format_args!("{place}: {cause} at column {column}"),
-        );
+        findings.error(Some(line), format_args!("{place}: {cause} at column {column}"));
     }
     clauses.shrink_to_fit();
     (count, clauses)
@@ -60,14 +51,7 @@ fn rule(node: &Value, origin: Origin, reader: &mut Reader) -> Vec<Clause> {
         "nonresource_permissions",
     ];
     let fields = reader.fields(node, "a rule", keys);
-    let [
-        users,
-        matches,
-        resource,
-        nonresource,
-        permissions,
-        path_permissions,
-    ] = fields.known;
+    let [users, matches, resource, nonresource, permissions, path_permissions] = fields.known;
 
     let users = users.map_or_else(Vec::new, |users| read_users(users, reader));
     let matches = read_match(matches, reader);
@@ -139,14 +123,10 @@ fn read_users(node: &Value, reader: &mut Reader) -> Vec<Condition> {
         }
     }
 
-    let in_project = Condition {
-        attribute: Attribute::Project,
-        any_of: projects,
-    };
-    let has_roles = roles.iter().map(|role| Condition {
-        attribute: Attribute::Role,
-        any_of: NameSet::from_iter([role]),
-    });
+    let in_project = Condition { attribute: Attribute::Project, any_of: projects };
+    let has_roles = roles
+        .iter()
+        .map(|role| Condition { attribute: Attribute::Role, any_of: NameSet::from_iter([role]) });
     [in_project].into_iter().chain(has_roles).collect()
 }
 
@@ -154,18 +134,11 @@ fn read_users(node: &Value, reader: &mut Reader) -> Vec<Condition> {
 fn read_match(node: Option<&Value>, reader: &mut Reader) -> Vec<Condition> {
     let mut conditions = Vec::new();
     for entry in reader.list(node, "match") {
-        let [kind, values] = reader
-            .fields(entry, "a match entry", ["type", "values"])
-            .known;
-        let kind = kind
-            .and_then(|kind| reader.text(kind, "type"))
-            .unwrap_or_default();
+        let [kind, values] = reader.fields(entry, "a match entry", ["type", "values"]).known;
+        let kind = kind.and_then(|kind| reader.text(kind, "type")).unwrap_or_default();
         let any_of = reader.names(values, "values");
         warn_of_blanks(&any_of, entry, reader);
-        match Attribute::ALL
-            .into_iter()
-            .find(|attribute| attribute.name() == kind)
-        {
+        match Attribute::ALL.into_iter().find(|attribute| attribute.name() == kind) {
             Some(_) if any_of.contains("*") => {}
             Some(attribute) => {
                 if any_of.is_empty() && reader.understood() {
@@ -196,10 +169,7 @@ fn disable_if_misspelt(unknown: &[(&str, &Value)], absence: &str, reader: &mut R
 
 /// Unlike the names in a permission's key, these are compared as they are written.
 fn warn_of_blanks(names: &NameSet, node: &Value, reader: &mut Reader) {
-    for name in names
-        .iter()
-        .filter(|name| !name.is_empty() && !is_plain_text(name))
-    {
+    for name in names.iter().filter(|name| !name.is_empty() && !is_plain_text(name)) {
         reader.warn(node, format_args!("{name:?} has stray blanks, which count"));
     }
 }
@@ -245,10 +215,7 @@ fn read_permissions(node: &Value, reader: &mut Reader) -> Grant {
     let mut permissions = Vec::new();
     for (key, verbs_node) in reader.entries(node, "resource_permissions") {
         let verbs = reader.names(Some(verbs_node), &format!("{key:?}"));
-        match permission(
-            key,
-            Selector::only(verbs.iter().map(str::to_lowercase).collect()),
-        ) {
+        match permission(key, Selector::only(verbs.iter().map(str::to_lowercase).collect())) {
             Ok(permission) => {
                 warn_of(lint::permission(key, &permission), verbs_node, reader);
                 permissions.push(permission);
@@ -309,11 +276,7 @@ fn permission(key: &str, verbs: Selector) -> Result<Permission, String> {
         Selector::Any if namespaces != "*" => Selector::Except(NameSet::default()),
         selector => selector,
     };
-    Ok(Permission {
-        namespaces,
-        resources: selector(resources)?,
-        verbs,
-    })
+    Ok(Permission { namespaces, resources: selector(resources)?, verbs })
 }
 
 /// `*`, `name`, `!name`, `['a', 'b']` or `!['a', 'b']`.
@@ -333,9 +296,7 @@ fn selector(side: &str) -> Result<Selector, String> {
     }
     // Taken literally, `!kube-*` or `! secrets` would exclude nothing and so grant everything.
     if let Some(name) = names.iter().find(|name| !lint::is_plain(name)) {
-        return Err(format!(
-            "it excludes {name:?}, which is not a possible name"
-        ));
+        return Err(format!("it excludes {name:?}, which is not a possible name"));
     }
     Ok(Selector::except(names))
 }

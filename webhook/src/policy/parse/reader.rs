@@ -24,12 +24,7 @@ pub struct Fields<'n, const N: usize> {
 impl<'f, 't> Reader<'f, 't> {
     /// `rule` is the rule's number.
     pub fn new(rule: usize, lines: &'f mut Lines<'t>, findings: &'f mut Findings) -> Self {
-        Self {
-            rule,
-            lines,
-            findings,
-            understood: true,
-        }
+        Self { rule, lines, findings, understood: true }
     }
 
     /// Whether the rule may allow anything.
@@ -40,10 +35,7 @@ impl<'f, 't> Reader<'f, 't> {
     /// Adds a warning on the line of `node`.
     pub fn warn(&mut self, node: &Value, message: impl Display) {
         let rule = self.rule;
-        self.findings.warn(
-            Some(self.lines.of(node)),
-            format_args!("rule {rule}: {message}"),
-        );
+        self.findings.warn(Some(self.lines.of(node)), format_args!("rule {rule}: {message}"));
     }
 
     /// Switches the rule off, and leaves the rest of the policy in force.
@@ -55,15 +47,9 @@ impl<'f, 't> Reader<'f, 't> {
     /// To ignore a misspelt condition would open the rule to more users, so that disables it.
     pub fn unknown_key(&mut self, key: &str, value: &Value, what: &str, known: &[&str]) {
         let known = known.join(", ");
-        self.warn(
-            value,
-            format_args!("unknown key {key:?} in {what} (known: {known})"),
-        );
+        self.warn(value, format_args!("unknown key {key:?} in {what} (known: {known})"));
         if is_like_condition(key, value) {
-            self.disable(
-                value,
-                format_args!("{key:?} looks like a misspelt condition"),
-            );
+            self.disable(value, format_args!("{key:?} looks like a misspelt condition"));
         }
     }
 
@@ -110,10 +96,7 @@ impl<'f, 't> Reader<'f, 't> {
         if node.as_object().is_none() {
             self.mistyped(node, what, "an object");
         }
-        let entries = node
-            .as_object()
-            .into_iter()
-            .flat_map(|object| &object.properties);
+        let entries = node.as_object().into_iter().flat_map(|object| &object.properties);
         entries.map(|entry| (entry.name.as_str(), &entry.value))
     }
 
@@ -129,10 +112,7 @@ impl<'f, 't> Reader<'f, 't> {
             if seen.insert(key) {
                 entries.push((key, value));
             } else {
-                self.warn(
-                    value,
-                    format_args!("{key:?} is repeated, and only the last counts"),
-                );
+                self.warn(value, format_args!("{key:?} is repeated, and only the last counts"));
             }
         }
         entries.reverse();
@@ -174,21 +154,14 @@ pub fn is_note(key: &str) -> bool {
 /// Whether the entry is named like a condition, or holds one whatever its name.
 fn is_like_condition(key: &str, value: &Value) -> bool {
     let has_condition = |node: &Value| {
-        let mut entries = node
-            .as_object()
-            .into_iter()
-            .flat_map(|object| &object.properties);
+        let mut entries = node.as_object().into_iter().flat_map(|object| &object.properties);
         entries.any(|entry| {
             entry.value.as_array().is_some() && is_named_like_condition(entry.name.as_str(), 2)
         })
     };
     let mut items = value.as_array().into_iter().flat_map(|list| &list.elements);
     // Text under a key such as `notes` or `rule` is a remark, though `roles` is two edits away.
-    let max_edits = if value.as_string_lit().is_some() {
-        1
-    } else {
-        2
-    };
+    let max_edits = if value.as_string_lit().is_some() { 1 } else { 2 };
     !is_note(key)
         && (is_named_like_condition(key, max_edits)
             || has_condition(value)

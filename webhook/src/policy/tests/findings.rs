@@ -43,10 +43,7 @@ fn assert_warns(rule: impl ToString, warning: &str, allows: bool) {
     let reading = read(&format!("[{rule}]"));
     assert_eq!(reading.errors, [""; 0], "{rule}");
     let warnings = reading.warnings;
-    assert!(
-        warnings.iter().any(|given| given.contains(warning)),
-        "{rule}: {warnings:?}"
-    );
+    assert!(warnings.iter().any(|given| given.contains(warning)), "{rule}: {warnings:?}");
     assert_eq!(reading.allows, allows, "{rule}");
 }
 
@@ -74,18 +71,12 @@ fn every_error_names_its_line_and_rule() {
 #[test]
 fn bad_json_is_an_error() {
     for (text, error) in [
-        (
-            "[{},\n{},\n]",
-            "p:3: after rule 2: bad JSON: trailing comma at column 1",
-        ),
+        ("[{},\n{},\n]", "p:3: after rule 2: bad JSON: trailing comma at column 1"),
         ("[]\n[]", "p:2: rule 1: bad JSON: trailing characters"),
         ("{}", "p:1: a policy is a JSON list"),
         ("apiVersion: v1", "p:1: a policy is a JSON list"),
         (" \n", "p: it is empty"),
-        (
-            &"[".repeat(100_000),
-            "p:1: rule 1: bad JSON: recursion limit",
-        ),
+        (&"[".repeat(100_000), "p:1: rule 1: bad JSON: recursion limit"),
     ] {
         let errors = read(text).errors;
         assert!(errors[0].starts_with(error), "{errors:?}");
@@ -104,11 +95,7 @@ fn an_empty_policy_is_valid() {
 fn keys_may_have_capitals_and_null_is_absent() {
     let rule = json!([{"Resource": everything(), "users": null, "MATCH": [{"Type": "role", "Values": ["member"]}]}]);
     let reading = read(&rule.to_string());
-    assert!(
-        reading.allows && reading.warnings.is_empty(),
-        "{:?}",
-        reading.warnings
-    );
+    assert!(reading.allows && reading.warnings.is_empty(), "{:?}", reading.warnings);
 }
 
 #[test]
@@ -120,11 +107,7 @@ fn a_rule_that_cannot_be_understood_never_allows() {
         off,
         false,
     );
-    assert_warns(
-        json!({"resource": all, "match": [], "role": "admin"}),
-        off,
-        false,
-    );
+    assert_warns(json!({"resource": all, "match": [], "role": "admin"}), off, false);
     assert_warns(
         json!({"resource": all, "users": {"projects": ["demo"], "Roles": ["admin"]}}),
         off,
@@ -135,11 +118,7 @@ fn a_rule_that_cannot_be_understood_never_allows() {
         off,
         false,
     );
-    assert_warns(
-        json!({"resource": all, "match": [{"values": ["member"]}]}),
-        off,
-        false,
-    );
+    assert_warns(json!({"resource": all, "match": [{"values": ["member"]}]}), off, false);
     assert_warns(
         format!(r#"{{"resource": {all}, "match": [], "match": []}}"#),
         "given twice",
@@ -160,11 +139,7 @@ fn a_rule_that_cannot_be_understood_never_allows() {
         "*/! ['secrets']",
         "!/*",
     ] {
-        assert_warns(
-            json!({"resource_permissions": {key: ["*"]}}),
-            "grants nothing",
-            false,
-        );
+        assert_warns(json!({"resource_permissions": {key: ["*"]}}), "grants nothing", false);
     }
 }
 
@@ -177,11 +152,7 @@ fn a_rule_that_is_switched_off_leaves_the_others_in_force() {
 #[test]
 fn an_unknown_key_that_hides_no_condition_is_only_a_warning() {
     let all = everything();
-    assert_warns(
-        json!({"resource": all, "comment": "for all"}),
-        "unknown key \"comment\"",
-        true,
-    );
+    assert_warns(json!({"resource": all, "comment": "for all"}), "unknown key \"comment\"", true);
     assert_warns(
         json!({"resource": all, "users": {"projects": ["demo"]}, "owner": "ops"}),
         "unknown key",
@@ -192,26 +163,10 @@ fn an_unknown_key_that_hides_no_condition_is_only_a_warning() {
 #[test]
 fn warns_of_rules_that_match_nobody() {
     let all = everything();
-    assert_warns(
-        json!({"resource": all, "users": {"roles": ["member"]}}),
-        "no projects",
-        false,
-    );
-    assert_warns(
-        json!({"resource": all, "users": {"projects": ["*"]}}),
-        "no wildcard",
-        false,
-    );
-    assert_warns(
-        json!({"resource": all, "match": [{"type": "role"}]}),
-        "no values",
-        false,
-    );
-    assert_warns(
-        json!({"users": {"projects": ["demo"]}}),
-        "grants nothing",
-        false,
-    );
+    assert_warns(json!({"resource": all, "users": {"roles": ["member"]}}), "no projects", false);
+    assert_warns(json!({"resource": all, "users": {"projects": ["*"]}}), "no wildcard", false);
+    assert_warns(json!({"resource": all, "match": [{"type": "role"}]}), "no values", false);
+    assert_warns(json!({"users": {"projects": ["demo"]}}), "grants nothing", false);
 }
 
 #[test]
@@ -221,39 +176,23 @@ fn warns_of_grants_that_no_request_meets() {
         ("version", json!("apps/v1beta2"), "is the API group"),
         ("verbs", json!(["GET"]), "no request has the verb \"GET\""),
         ("verbs", json!([]), "no verb"),
-        (
-            "resources",
-            json!(["Secrets"]),
-            "no request has the resource",
-        ),
+        ("resources", json!(["Secrets"]), "no request has the resource"),
         ("namespace", json!("de*"), "no request has the namespace"),
     ] {
         let mut resource = everything();
         resource[key] = value;
         assert_warns(json!({"resource": resource}), warning, false);
     }
-    assert_warns(
-        json!({"nonresource": {"verbs": ["get"], "path": "api"}}),
-        "leading /",
-        false,
-    );
+    assert_warns(json!({"nonresource": {"verbs": ["get"], "path": "api"}}), "leading /", false);
 }
 
 #[test]
 fn warns_of_the_surprises_of_format_2() {
     let keys = |key: &str| json!({"resource_permissions": {key: ["create"]}});
     assert_warns(keys("dev/pods"), "also grants pods/exec,", false);
-    assert_warns(
-        keys("*/!secrets"),
-        "also grants pods/exec, nodes/proxy",
-        false,
-    );
+    assert_warns(keys("*/!secrets"), "also grants pods/exec, nodes/proxy", false);
     assert_warns(keys("dev/deployments.apps"), "ignores API groups", false);
-    assert_warns(
-        json!({"nonresource_permissions": {"/api/*": ["get"]}}),
-        "no wildcard",
-        false,
-    );
+    assert_warns(json!({"nonresource_permissions": {"/api/*": ["get"]}}), "no wildcard", false);
     assert_warns(
         json!({"resource_permissions": {}, "resource": everything()}),
         "hides resource",
@@ -284,10 +223,8 @@ fn a_misspelt_condition_allows_nobody_whatever_else_the_rule_holds() {
         json!([{"type": "role", "values": ["member"]}]),
         json!([{"type": "role", "values": ["admin"]}]),
     );
-    let (demo, other) = (
-        json!({"projects": ["demo"], "roles": ["member"]}),
-        json!({"projects": ["other"]}),
-    );
+    let (demo, other) =
+        (json!({"projects": ["demo"], "roles": ["member"]}), json!({"projects": ["other"]}));
     let mut nested = all.clone();
     nested["match"] = admins.clone();
     for rule in [
@@ -310,11 +247,7 @@ fn a_misspelt_condition_allows_nobody_whatever_else_the_rule_holds() {
         ("rule", json!("viewers")),
         ("metadata", json!({"project": "x"})),
     ] {
-        assert_warns(
-            json!({"users": demo, key: value, "resource": all}),
-            "unknown key",
-            true,
-        );
+        assert_warns(json!({"users": demo, key: value, "resource": all}), "unknown key", true);
     }
 }
 
@@ -354,10 +287,7 @@ fn notes_name_the_rules_that_k8s_keystone_auth_reads_otherwise_and_no_other() {
         (listing("*", &["list"]), &[]),
         (keys("*/pods", &["list", "watch"]), &[]),
         (keys("dev/['nodes', 'serviceaccounts']", &["get"]), &[]),
-        (
-            json!({"match": admins, "nonresource_permissions": {"/": ["get"]}}),
-            &["match restricts"],
-        ),
+        (json!({"match": admins, "nonresource_permissions": {"/": ["get"]}}), &["match restricts"]),
         (matching("role", "admin"), &[]),
         (matching("project", &id), &[]),
         (matching("project", "demo"), &[domain]),
@@ -373,10 +303,6 @@ fn notes_name_the_rules_that_k8s_keystone_auth_reads_otherwise_and_no_other() {
             assert!(note.contains(expected), "{rule}: {note}");
         }
         let under_our_name = policy.differences(false);
-        assert!(
-            under_our_name
-                .iter()
-                .all(|(_, note)| !note.contains(domain))
-        );
+        assert!(under_our_name.iter().all(|(_, note)| !note.contains(domain)));
     }
 }

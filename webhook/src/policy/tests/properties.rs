@@ -96,10 +96,7 @@ fn request() -> impl Strategy<Value = Request<'static>> {
         select(&["pods", "secrets", "pod", "*"][..]),
         select(&["", "", "", "exec", "proxy", "log"][..]),
     );
-    let path = (
-        select(VERBS),
-        select(&["/api", "/api/v1", "/apis", "/"][..]),
-    );
+    let path = (select(VERBS), select(&["/api", "/api/v1", "/apis", "/"][..]));
     prop_oneof![
         3 => resource.prop_map(|(verb, namespace, group, resource, subresource)| {
             Request::Resource(ResourceRequest { verb, namespace, group, resource, subresource })
@@ -109,17 +106,11 @@ fn request() -> impl Strategy<Value = Request<'static>> {
 }
 
 fn texts(list: &Value) -> Vec<&str> {
-    list.as_array()
-        .unwrap()
-        .iter()
-        .map(|item| item.as_str().unwrap())
-        .collect()
+    list.as_array().unwrap().iter().map(|item| item.as_str().unwrap()).collect()
 }
 
 fn lists(list: &Value, wanted: &str) -> bool {
-    texts(list)
-        .iter()
-        .any(|item| *item == "*" || *item == wanted)
+    texts(list).iter().any(|item| *item == "*" || *item == wanted)
 }
 
 fn names_or_identifies(value: &str, name: &str, id: &str) -> bool {
@@ -132,25 +123,19 @@ fn is_project(value: &str, user: &User) -> bool {
 
 fn passes_users(users: &Value, user: &User) -> bool {
     users.is_null()
-        || (texts(&users["projects"])
-            .iter()
-            .any(|value| is_project(value, user))
-            && texts(&users["roles"])
-                .iter()
-                .all(|role| user.roles.contains(&role.to_string())))
+        || (texts(&users["projects"]).iter().any(|value| is_project(value, user))
+            && texts(&users["roles"]).iter().all(|role| user.roles.contains(&role.to_string())))
 }
 
 fn passes_match(entries: &Value, user: &User) -> bool {
     entries.as_array().unwrap().iter().all(|entry| {
-        texts(&entry["values"])
-            .into_iter()
-            .any(|value| match entry["type"].as_str().unwrap() {
-                _ if value == "*" => true,
-                "user" => names_or_identifies(value, user.name, user.id),
-                "project" => is_project(value, user),
-                "group" => user.groups.contains(&value.to_owned()),
-                _ => user.roles.contains(&value.to_owned()),
-            })
+        texts(&entry["values"]).into_iter().any(|value| match entry["type"].as_str().unwrap() {
+            _ if value == "*" => true,
+            "user" => names_or_identifies(value, user.name, user.id),
+            "project" => is_project(value, user),
+            "group" => user.groups.contains(&value.to_owned()),
+            _ => user.roles.contains(&value.to_owned()),
+        })
     })
 }
 
@@ -174,27 +159,20 @@ fn allows_resource(rule: &Value, asked: &ResourceRequest) -> bool {
             };
             in_namespace
                 && side_covers(resources.trim(), asked.resource)
-                && texts(verbs)
-                    .iter()
-                    .any(|verb| *verb == "*" || verb.to_lowercase() == needed)
+                && texts(verbs).iter().any(|verb| *verb == "*" || verb.to_lowercase() == needed)
         });
     }
     let spec = &rule["resource"];
     let spellings = match asked.subresource {
         "" => vec![asked.resource.to_owned()],
-        sub => vec![
-            format!("{}/*", asked.resource),
-            format!("{}/{sub}", asked.resource),
-        ],
+        sub => vec![format!("{}/*", asked.resource), format!("{}/{sub}", asked.resource)],
     };
     !spec.is_null()
         && lists(&spec["verbs"], asked.verb)
         && (!matches!(asked.subresource, "exec" | "proxy")
             || lists(&spec["verbs"], "create")
             || texts(&spec["resources"]).contains(&&*spellings[1]))
-        && spellings
-            .iter()
-            .any(|spelling| lists(&spec["resources"], spelling))
+        && spellings.iter().any(|spelling| lists(&spec["resources"], spelling))
         && (spec["version"] == "*" || spec["version"] == asked.group)
         && (spec["namespace"] == "*" || spec["namespace"] == asked.namespace)
 }
@@ -206,9 +184,7 @@ fn allows_path(rule: &Value, verb: &str, path: &str) -> bool {
     let spec = &rule["nonresource"];
     spec["path"].as_str().is_some_and(|pattern| {
         lists(&spec["verbs"], verb)
-            && pattern
-                .strip_suffix('*')
-                .map_or(pattern == path, |start| path.starts_with(start))
+            && pattern.strip_suffix('*').map_or(pattern == path, |start| path.starts_with(start))
     })
 }
 

@@ -19,14 +19,8 @@ const NAMESPACE_FORMAT: &str = "namespace-format";
 const SKIPPED_IDS: &str = "projects-blacklist";
 const SKIPPED_NAMES: &str = "projects-name-blacklist";
 const ADMISSION: &str = "admission";
-const FILE_KEYS: [&str; 6] = [
-    ROLE_MAPPINGS,
-    DATA_TYPES,
-    NAMESPACE_FORMAT,
-    SKIPPED_IDS,
-    SKIPPED_NAMES,
-    ADMISSION,
-];
+const FILE_KEYS: [&str; 6] =
+    [ROLE_MAPPINGS, DATA_TYPES, NAMESPACE_FORMAT, SKIPPED_IDS, SKIPPED_NAMES, ADMISSION];
 
 const ROLE: &str = "keystone-role";
 const USERNAME: &str = "username";
@@ -100,12 +94,7 @@ fn role_mapping(node: &Node, findings: &mut Findings) -> Result<Option<RoleMappi
         findings.warn(line, message);
     }
     warn_of_blanks(projects.iter().flatten().chain([&role]), line, findings);
-    Ok(Some(RoleMapping {
-        role,
-        username,
-        groups,
-        projects,
-    }))
+    Ok(Some(RoleMapping { role, username, groups, projects }))
 }
 
 /// The admission among the file's entries. With none, everybody is admitted.
@@ -140,12 +129,7 @@ fn admission(file: &[(Key, Node)], findings: &mut Findings) -> Result<Admission,
         }
     }
     let [projects, user_domains, roles, denied_users] = lists;
-    Ok(Admission {
-        projects,
-        user_domains,
-        roles,
-        denied_users: denied_users.unwrap_or_default(),
-    })
+    Ok(Admission { projects, user_domains, roles, denied_users: denied_users.unwrap_or_default() })
 }
 
 fn admission_list(
@@ -169,9 +153,7 @@ fn admission_list(
         let text = text.filter(|text| !(holds_ids && text.contains([' ', ',', ';'])));
         let text = text.ok_or_else(|| {
             let kind = if holds_ids { "id" } else { "name" };
-            item.error(format!(
-                "each entry of {what} must be one {kind}, with no blanks"
-            ))
+            item.error(format!("each entry of {what} must be one {kind}, with no blanks"))
         })?;
         let is_usual = is_shaped_like_id(text) && !text.contains(char::is_uppercase);
         if holds_ids && !is_usual && (key.name() != DOMAINS || text != DEFAULT_DOMAIN_ID) {
@@ -227,11 +209,7 @@ fn is_lost_admission(name: &str, value: &Node) -> bool {
 fn holds_lost_admission(node: &Node) -> bool {
     let mut entries = node.as_map().into_iter().flatten();
     entries.any(|(key, value)| is_lost_admission(key.name(), value))
-        || node
-            .as_list()
-            .into_iter()
-            .flatten()
-            .any(holds_lost_admission)
+        || node.as_list().into_iter().flatten().any(holds_lost_admission)
 }
 
 /// Whether `key` is `known` but for its letter case and two typing mistakes.
@@ -282,8 +260,5 @@ fn warn_of_blanks<'a>(
 }
 
 fn error_at(key: &Key, problem: String) -> Error {
-    Error {
-        line: key.line(),
-        problem,
-    }
+    Error { line: key.line(), problem }
 }

@@ -34,10 +34,8 @@ projects-name-blacklist: [Demo]",
 
 #[test]
 fn empty_values_are_the_defaults() {
-    for text in [
-        "role-mappings: []",
-        "role-mappings:\nnamespace-format: ''\nprojects-blacklist: ~",
-    ] {
+    for text in ["role-mappings: []", "role-mappings:\nnamespace-format: ''\nprojects-blacklist: ~"]
+    {
         let config = SyncConfig::from_yaml(text);
         assert!(config.role_mappings.is_empty() && !config.writes_to_cluster());
         assert_eq!(config.namespace_format.name("p", "n", "d"), "p");
@@ -53,34 +51,16 @@ fn errors_name_line_and_cause() {
         ("null", "s:1: the sync config is empty"),
         ("- a", "s:1: the sync config must be a mapping"),
         ("# note\n\n- a", "s:3: the sync config must be a mapping"),
-        (
-            "\ndata-types-to-sync: projects",
-            "s:2: data-types-to-sync must be a list",
-        ),
-        (
-            "data-types-to-sync:\n- projects\n- users",
-            "s:3: data-types-to-sync takes",
-        ),
-        (
-            "namespace-format: '%n'",
-            "s:1: namespace-format must hold %i",
-        ),
-        (
-            "role-mappings:\n- member",
-            "s:2: a role mapping must be a mapping",
-        ),
-        (
-            "role-mappings:\n- keystone-role: [a, b]",
-            "s:2: keystone-role must be one value",
-        ),
+        ("\ndata-types-to-sync: projects", "s:2: data-types-to-sync must be a list"),
+        ("data-types-to-sync:\n- projects\n- users", "s:3: data-types-to-sync takes"),
+        ("namespace-format: '%n'", "s:1: namespace-format must hold %i"),
+        ("role-mappings:\n- member", "s:2: a role mapping must be a mapping"),
+        ("role-mappings:\n- keystone-role: [a, b]", "s:2: keystone-role must be one value"),
         (
             "role-mappings:\n- keystone-role: a\n  groups: [[b]]",
             "s:3: groups must list plain names",
         ),
-        (
-            "role-mappings:\n- keystone-role: a\n  project: [b]",
-            "s:3: \"project\" is no key",
-        ),
+        ("role-mappings:\n- keystone-role: a\n  project: [b]", "s:3: \"project\" is no key"),
         ("a: b\nnamespace-format: %i", "s:2: "),
     ] {
         let given = findings(text).errors.first("s").unwrap_or_default();
@@ -110,26 +90,11 @@ fn warns_of_what_has_no_effect() {
             "s:1: unknown key \"x-common\"",
         ),
         ("role_mappings: []", "s:1: unknown key \"role_mappings\""),
-        (
-            "role-mappings: []\nrole-mappings: []",
-            "s:2: role-mappings is repeated",
-        ),
-        (
-            "role-mappings:\n- groups: [a]",
-            "s:2: the role mapping has no keystone-role",
-        ),
-        (
-            "role-mappings:\n- keystone-role: a\n  projects:",
-            "s:2: projects is empty",
-        ),
-        (
-            "role-mappings:\n- keystone-role: a\n  projects: ~",
-            "s:2: projects is empty",
-        ),
-        (
-            "role-mappings:\n-\n- ~",
-            "s:2: the role mapping has no keystone-role",
-        ),
+        ("role-mappings: []\nrole-mappings: []", "s:2: role-mappings is repeated"),
+        ("role-mappings:\n- groups: [a]", "s:2: the role mapping has no keystone-role"),
+        ("role-mappings:\n- keystone-role: a\n  projects:", "s:2: projects is empty"),
+        ("role-mappings:\n- keystone-role: a\n  projects: ~", "s:2: projects is empty"),
+        ("role-mappings:\n-\n- ~", "s:2: the role mapping has no keystone-role"),
     ] {
         let given = findings(text).warnings.first("s").unwrap_or_default();
         assert!(given.starts_with(warning), "{text}: {given}");
@@ -157,11 +122,7 @@ projects-blacklist: *groups",
 #[test]
 fn bad_syntax_and_limits_are_not_reported_as_a_wrong_type() {
     let deep = format!("projects-blacklist: {}{}", "[".repeat(70), "]".repeat(70));
-    let aliases = format!(
-        "projects-blacklist: [&a {}{}]",
-        "x".repeat(100_000),
-        ", *a".repeat(700)
-    );
+    let aliases = format!("projects-blacklist: [&a {}{}]", "x".repeat(100_000), ", *a".repeat(700));
     for (text, error) in [
         ("namespace-format: 'a", "s:1: invalid YAML"),
         (&deep, "s:1: nested deeper than the limit"),
@@ -203,10 +164,7 @@ proptest! {
 fn admission_narrows_by_every_key_that_is_given() {
     let admits = |admission: &str| {
         let config = SyncConfig::from_yaml(&format!("admission: {admission}"));
-        config
-            .admission
-            .check(&Account::example(&["member"]))
-            .is_ok()
+        config.admission.check(&Account::example(&["member"])).is_ok()
     };
     assert!(admits("{}") && admits("{deny-users: []}"));
     assert!(admits(
@@ -253,16 +211,12 @@ fn a_broken_or_misspelt_admission_is_an_error() {
 #[test]
 fn only_an_edit_with_no_unknown_key_removes_the_last_admission() {
     let previous = SyncConfig::from_yaml("admission: {projects: []}");
-    for (text, admits, warning) in [
-        ("projects: [p1]", false, "stays in force"),
-        ("role-mappings: []", true, "was removed"),
-    ] {
+    for (text, admits, warning) in
+        [("projects: [p1]", false, "stays in force"), ("role-mappings: []", true, "was removed")]
+    {
         let (mut config, mut changes) = (SyncConfig::from_yaml(text), Findings::default());
         config.follow(&previous, &mut changes);
-        assert_eq!(
-            config.admission.check(&Account::example(&[])).is_ok(),
-            admits
-        );
+        assert_eq!(config.admission.check(&Account::example(&[])).is_ok(), admits);
         assert!(changes.warnings.first("s").unwrap().contains(warning));
     }
 }

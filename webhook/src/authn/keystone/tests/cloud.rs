@@ -93,37 +93,23 @@ impl Cloud {
         is_for_groups: bool,
         over: Connection,
     ) -> Result<u32, Error> {
-        let (sent, is_live) = (
-            Instant::now(),
-            token.contains('-') && Instant::now() < self.expiry(token),
-        );
+        let (sent, is_live) =
+            (Instant::now(), token.contains('-') && Instant::now() < self.expiry(token));
         let (fault, latency, version) = {
             let state = &mut *self.state();
             state.requests += 1;
             state.in_flight += 1;
             state.most_in_flight = state.most_in_flight.max(state.in_flight);
             let (is_pooled, die) = (over == Connection::Pooled, state.random.random_range(0..6));
-            let fault = (state.rule)(&Asked {
-                token,
-                is_for_groups,
-                is_pooled,
-                die,
-            });
-            (
-                fault,
-                Duration::from_millis(state.random.random_range(100..300)),
-                state.version,
-            )
+            let fault = (state.rule)(&Asked { token, is_for_groups, is_pooled, die });
+            (fault, Duration::from_millis(state.random.random_range(100..300)), state.version)
         };
         let _in_flight = InFlight(self);
         let host = "keystone.test".to_owned();
         match fault {
             Some(Fault::Hang) => std::future::pending().await,
             Some(Fault::Unreachable) => {
-                return Err(Error::Unreachable {
-                    host,
-                    cause: "refused".into(),
-                });
+                return Err(Error::Unreachable { host, cause: "refused".into() });
             }
             Some(Fault::Slow(time)) => sleep(time).await,
             _ => sleep(latency).await,
@@ -131,10 +117,7 @@ impl Cloud {
         let (refusals, message) = (&mut self.state().refusals, String::new());
         match fault {
             Some(Fault::Status(status @ (429 | 500..))) => Err(Error::Unavailable { host, status }),
-            Some(Fault::Status(403)) => Err(Error::Refused {
-                status: 403,
-                message,
-            }),
+            Some(Fault::Status(403)) => Err(Error::Refused { status: 403, message }),
             _ if is_live && !matches!(fault, Some(Fault::Status(_))) => {
                 if refusals.get(token).is_some_and(|refused| *refused <= sent) {
                     refusals.remove(token);
@@ -143,10 +126,7 @@ impl Cloud {
             }
             _ => {
                 refusals.insert(token.to_owned(), Instant::now());
-                Err(Error::Refused {
-                    status: 401,
-                    message,
-                })
+                Err(Error::Refused { status: 401, message })
             }
         }
     }
@@ -182,11 +162,7 @@ impl Api for Cloud {
                 "expires_at": DateTime::UNIX_EPOCH + TimeDelta::from_std(left).unwrap(),
             });
             let info = serde_json::from_value(info).unwrap();
-            Ok(Token {
-                id: id.clone(),
-                info,
-                server_time: Some(DateTime::UNIX_EPOCH),
-            })
+            Ok(Token { id: id.clone(), info, server_time: Some(DateTime::UNIX_EPOCH) })
         };
         answer.boxed()
     }
@@ -224,22 +200,12 @@ impl World {
             expiries: HashMap::new(),
             refusals: HashMap::new(),
         };
-        let cloud = Cloud {
-            state: Arc::new(Mutex::new(state)),
-            start: Instant::now(),
-        };
+        let cloud = Cloud { state: Arc::new(Mutex::new(state)), start: Instant::now() };
         crate::metrics::reset();
         let keystone = Keystone::new(&config, cloud.clone(), Admission::default());
-        let authenticator = Arc::new(Authenticator::new(
-            Some(keystone),
-            None,
-            None,
-            Naming::default(),
-        ));
-        Self {
-            cloud,
-            authenticator,
-        }
+        let authenticator =
+            Arc::new(Authenticator::new(Some(keystone), None, None, Naming::default()));
+        Self { cloud, authenticator }
     }
 
     /// It starts with these tokens accepted, and their verdicts aged.
@@ -263,11 +229,7 @@ impl World {
         token: &str,
     ) -> impl Future<Output = Verdict> + use<> {
         let (authenticator, token) = (Arc::clone(&self.authenticator), SecretString::from(token));
-        async move {
-            authenticator
-                .authenticate(token, peer, Instant::now())
-                .await
-        }
+        async move { authenticator.authenticate(token, peer, Instant::now()).await }
     }
 
     /// `accepted`, `refused`, or the error.
@@ -300,11 +262,7 @@ impl World {
                 matches!(review.await, Verdict::Accepted(_)).then(|| started.elapsed())
             })
         });
-        join_all(reviews)
-            .await
-            .into_iter()
-            .map(Result::unwrap)
-            .collect()
+        join_all(reviews).await.into_iter().map(Result::unwrap).collect()
     }
 
     pub fn requests(&self) -> usize {
@@ -314,9 +272,7 @@ impl World {
     pub fn metric(&self, series: &str) -> usize {
         let text = metrics().text().unwrap();
         let value = text.lines().find_map(|line| {
-            line.strip_prefix("keystone_webhook_")?
-                .strip_prefix(series)?
-                .strip_prefix(' ')
+            line.strip_prefix("keystone_webhook_")?.strip_prefix(series)?.strip_prefix(' ')
         });
         value.unwrap().parse().unwrap()
     }
@@ -328,7 +284,5 @@ pub fn junk(count: usize) -> Vec<String> {
 
 /// A token for each of this many users.
 pub fn tokens(domain: &str, users: usize) -> Vec<String> {
-    (0..users)
-        .map(|user| format!("{domain}-{user}-0"))
-        .collect()
+    (0..users).map(|user| format!("{domain}-{user}-0")).collect()
 }

@@ -12,9 +12,7 @@ use crate::authn::keystone::Config;
 #[tokio::test(start_paused = true)]
 async fn an_aged_verdict_takes_one_round_trip_and_a_new_token_two() {
     let world = World::new(DEFAULTS);
-    world
-        .cloud
-        .set_faults(|_| Some(Fault::Slow(Duration::from_millis(200))));
+    world.cloud.set_faults(|_| Some(Fault::Slow(Duration::from_millis(200))));
     for expected in [400, 200] {
         let started = Instant::now();
         assert_eq!(world.outcome("a-1-0").await, "accepted");
@@ -34,10 +32,7 @@ async fn a_users_tokens_share_groups_and_a_verdict_ages_from_its_oldest_input() 
     assert_eq!(group_of("a-1-0").await, "a-1 0");
     world.cloud.state().version = 1;
     sleep(20 * SECOND).await;
-    assert_eq!(
-        (group_of("a-1-1").await.as_str(), world.requests()),
-        ("a-1 0", 3)
-    );
+    assert_eq!((group_of("a-1-1").await.as_str(), world.requests()), ("a-1 0", 3));
     assert_eq!(group_of("a-2-0").await, "a-2 1");
     sleep(10 * SECOND).await;
     assert_eq!(group_of("a-1-1").await, "a-1 1");
@@ -45,40 +40,21 @@ async fn a_users_tokens_share_groups_and_a_verdict_ages_from_its_oldest_input() 
 
 #[tokio::test(start_paused = true)]
 async fn a_restart_under_load_and_a_thousand_verdicts_due_together_fail_nobody() {
-    assert_eq!(
-        World::new(DEFAULTS).failures(&tokens("a", 2000), 320).await,
-        0
-    );
+    assert_eq!(World::new(DEFAULTS).failures(&tokens("a", 2000), 320).await, 0);
     let world = World::knowing(DEFAULTS, &tokens("a", 1000)).await;
     assert_eq!(world.failures(&tokens("a", 1000), u32::MAX).await, 0);
     assert_eq!(world.requests(), 2000);
-    assert_eq!(
-        (
-            world.metric("validations_in_flight"),
-            world.metric("validations_queued")
-        ),
-        (0, 0)
-    );
+    assert_eq!((world.metric("validations_in_flight"), world.metric("validations_queued")), (0, 0));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_given_concurrency_is_a_fixed_cap() {
-    let config = Config {
-        concurrency: Some(20),
-        ..DEFAULTS
-    };
+    let config = Config { concurrency: Some(20), ..DEFAULTS };
     let world = World::knowing(config, &tokens("a", 200)).await;
     assert_eq!(world.failures(&tokens("a", 200), u32::MAX).await, 0);
-    assert_eq!(
-        world.cloud.state().most_in_flight,
-        2 * 15,
-        "one lane's share"
-    );
+    assert_eq!(world.cloud.state().most_in_flight, 2 * 15, "one lane's share");
 
-    let world = World::new(Config {
-        concurrency: Some(20),
-        ..DEFAULTS
-    });
+    let world = World::new(Config { concurrency: Some(20), ..DEFAULTS });
     let known = Vec::from_iter((0..200).map(|domain| format!("{domain}-0-0")));
     assert_eq!(world.failures(&known, 10).await, 0);
     sleep(31 * SECOND).await;
@@ -116,22 +92,14 @@ async fn junk_that_hangs_is_not_sent_again() {
 async fn slow_is_not_silent() {
     let (known, new) = (tokens("a", 400), tokens("b", 400));
     let world = World::knowing(DEFAULTS, &known).await;
-    world
-        .cloud
-        .set_faults(|_| Some(Fault::Slow(Duration::from_millis(2500))));
+    world.cloud.set_faults(|_| Some(Fault::Slow(Duration::from_millis(2500))));
     assert_eq!(world.failures(&known, 8).await, 0);
     let before = world.requests();
     assert_eq!(world.failures(&known, 8).await, 0);
-    assert_eq!(
-        world.requests() - before,
-        2 * known.len(),
-        "it has learnt what is late"
-    );
+    assert_eq!(world.requests() - before, 2 * known.len(), "it has learnt what is late");
 
     let restarted = World::new(DEFAULTS);
-    restarted
-        .cloud
-        .set_faults(|_| Some(Fault::Slow(Duration::from_millis(2500))));
+    restarted.cloud.set_faults(|_| Some(Fault::Slow(Duration::from_millis(2500))));
     assert_eq!(restarted.failures(&new, 8).await, 0);
 }
 
@@ -140,9 +108,7 @@ async fn the_rate_of_ten_thousand_active_tokens_builds_no_queue_even_when_a_node
     let (world, active) = (World::new(DEFAULTS), tokens("a", 3220));
     assert_eq!(world.failures(&active, 322).await, 0);
     sleep(21 * SECOND).await;
-    world
-        .cloud
-        .set_faults(|asked| (asked.die < 2).then_some(Fault::Hang));
+    world.cloud.set_faults(|asked| (asked.die < 2).then_some(Fault::Hang));
     let queued = async {
         sleep(10 * SECOND).await;
         world.metric("validations_queued")

@@ -18,13 +18,7 @@ const ONE_IPV6_NETWORK: Peers =
     |number| Some(Ipv6Addr::from_bits(1 << 125 | number as u128).into());
 const AN_OFFICE: Peers = |_| Some([198, 51, 100, 1].into());
 /// As a listener on `[::]` sees IPv4 clients.
-const HOMES: Peers = |number| {
-    Some(
-        Ipv4Addr::from_bits(10 << 24 | number)
-            .to_ipv6_mapped()
-            .into(),
-    )
-};
+const HOMES: Peers = |number| Some(Ipv4Addr::from_bits(10 << 24 | number).to_ipv6_mapped().into());
 
 fn hanging(count: usize) -> Vec<String> {
     tokens("ldap", count)
@@ -39,12 +33,10 @@ async fn users_get_in(
     users: Peers,
 ) {
     let (world, flood) = (World::new(config), flood((rate * FLOOD_SECONDS) as usize));
-    world
-        .cloud
-        .set_faults(|asked| match asked.token.starts_with("ldap") {
-            true => Some(Fault::Hang),
-            false => Some(Fault::Slow(ROUND_TRIP)),
-        });
+    world.cloud.set_faults(|asked| match asked.token.starts_with("ldap") {
+        true => Some(Fault::Hang),
+        false => Some(Fault::Slow(ROUND_TRIP)),
+    });
     let logins = async {
         sleep(12 * SECOND).await;
         world.waits(users, &tokens("a", 30), 5).await
@@ -57,10 +49,7 @@ async fn users_get_in(
         }
     };
     for wait in tokio::join!(world.waits(from, &flood, rate), logins, connections).1 {
-        assert!(
-            wait.is_some_and(|wait| wait <= 4 * ROUND_TRIP),
-            "{wait:?} at {rate}"
-        );
+        assert!(wait.is_some_and(|wait| wait <= 4 * ROUND_TRIP), "{wait:?} at {rate}");
     }
 }
 
@@ -81,9 +70,6 @@ async fn a_hanging_domain_keeps_out_nobody_at_another_address() {
 #[tokio::test(start_paused = true)]
 async fn behind_a_load_balancer_some_junk_keeps_out_nobody_and_a_given_concurrency_allows_more() {
     users_get_in(DEFAULTS, junk, 100, ONE_ADDRESS, ONE_ADDRESS).await;
-    let config = Config {
-        concurrency: Some(320),
-        ..DEFAULTS
-    };
+    let config = Config { concurrency: Some(320), ..DEFAULTS };
     users_get_in(config, junk, 200, ONE_ADDRESS, ONE_ADDRESS).await;
 }

@@ -26,13 +26,7 @@ enum Step {
 
 fn step() -> impl Strategy<Value = Step> {
     let slow = Fault::Slow(3 * SECOND);
-    let faults = [
-        Fault::Hang,
-        Fault::Status(503),
-        Fault::Status(401),
-        Fault::Unreachable,
-        slow,
-    ];
+    let faults = [Fault::Hang, Fault::Status(503), Fault::Status(401), Fault::Unreachable, slow];
     let fault = || proptest::option::of(select(faults.to_vec()));
     prop_oneof![
         8 => select(TOKENS.to_vec()).prop_map(Step::Review),
@@ -45,10 +39,7 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 async fn play(steps: Vec<Step>, grace: Duration, lives: [u32; 5]) {
-    let world = World::new(Config {
-        outage_grace: grace,
-        ..DEFAULTS
-    });
+    let world = World::new(Config { outage_grace: grace, ..DEFAULTS });
     let expiries = TOKENS
         .iter()
         .zip(lives)
@@ -80,10 +71,7 @@ async fn play(steps: Vec<Step>, grace: Duration, lives: [u32; 5]) {
                     assert_eq!([&*account.user_id, group_owner], [user_of(token); 2]);
                     assert_eq!(&*account.project_id, token);
                     assert!(Instant::now() < cloud.expiry(token), "it has expired");
-                    assert!(
-                        !cloud.state().refusals.contains_key(token),
-                        "its refusal stands"
-                    );
+                    assert!(!cloud.state().refusals.contains_key(token), "its refusal stands");
                     for version in [&*account.roles[0], group_version] {
                         if let Some(end) =
                             ends.lock().unwrap().get(version.parse::<usize>().unwrap())
