@@ -84,10 +84,14 @@ pub fn resolve(
 
     // The checks.
     let missing = |key| {
-        let mut error = login::missing(key, cloud.as_ref(), pinned);
-        error.message = (withheld.iter().find(|it| it.key.subject() == key))
-            .map_or(error.message, ToString::to_string);
-        error
+        let error = login::missing(key, cloud.as_ref(), pinned);
+        match withheld.iter().find(|it| it.key.subject() == key) {
+            Some(it) if it.reason == trust::Reason::WorkingFolder => {
+                Error::usage(it.to_string()).with_hint(trust::TRUST_IT)
+            }
+            Some(it) => Error { message: it.to_string(), ..error },
+            None => error,
+        }
     };
     let url = settings.get(Key::AuthUrl).ok_or_else(|| missing(Key::AuthUrl))?;
     let endpoint = url.text().parse().map_err(|problem| {

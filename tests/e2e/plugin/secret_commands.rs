@@ -176,7 +176,7 @@ fn following_a_hint_does_not_make_a_found_file_trusted() {
     let secure = json!({ "clouds": { "c": { "auth": { "password": user.account.password } } } });
     user.clear_openrc().unset("OS_AUTH_URL");
     for (cloud, has_secure) in [
-        (json!({ "auth": auth, "token_command": "touch ran" }), false),
+        (json!({ "auth": auth, "password_command": "touch ran" }), false),
         (json!({ "auth": auth }), true),
     ] {
         user.home.files.write("clouds.yaml", json!({ "clouds": { "c": cloud } }).to_string());
@@ -189,6 +189,9 @@ fn following_a_hint_does_not_make_a_found_file_trusted() {
             .plugin(&["kubeconfig", "--server=https://c.test"])
             .failure(2, &["working folder"]);
     }
+    let cloud = json!({ "auth": auth, "token_command": "touch ran" });
+    user.home.files.write("clouds.yaml", json!({ "clouds": { "c": cloud } }).to_string());
+    user.home.plugin(&["token"]).failure(2, &["working folder", "if you trust that file"]);
     user.home.shell("test ! -e ran").success();
     assert_eq!(user.tap.logins(), 0);
 }

@@ -211,7 +211,7 @@ const OTHER_PROGRAMS_FLAGS: [&str; 4] =
 
 #[test]
 fn every_flag_in_the_text_is_one_that_a_program_takes() {
-    let flag = Regex::new("`(--[a-z][a-z0-9-]*)").unwrap();
+    let flag = Regex::new(r"`(--[a-z][a-z0-9-]*[a-z0-9])[^a-z0-9-]").unwrap();
     let mut named = BTreeSet::new();
     let pages = files_at(&["README.md", "docs"]);
     for page in pages.iter().filter(|p| !p.ends_with("contributing.md")) {
