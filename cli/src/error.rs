@@ -12,6 +12,8 @@ pub enum Kind {
     NeedsPerson,
     /// A server refused a secret, so sending it again may lock an account.
     Refused,
+    /// An issuer got a live token, and does not admit its user or its kind.
+    NotAdmitted,
     /// A server's certificate leads to no CA that is trusted.
     UnknownCa,
     /// Keystone did not answer, and may later.
@@ -20,7 +22,7 @@ pub enum Kind {
     ProviderOutage,
     /// A program that was to print a secret did not.
     Command,
-    /// Nobody finished a prompt or a browser login in time.
+    /// Nobody answered a prompt, or finished a browser login, in time.
     Unanswered,
     /// A login through an identity provider was refused, or went wrong.
     Federation,
@@ -31,6 +33,8 @@ pub enum Kind {
     NotStarted {
         is_missing: bool,
     },
+    /// Whoever read stdout has gone, as `head` does. That needs no message.
+    ReaderGone,
     Other,
 }
 

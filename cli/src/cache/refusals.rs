@@ -87,7 +87,8 @@ impl<'a> Refusals<'a> {
             .filter(|file| file.ends_with(EXTENSION) && *file != own.0)
             .collect();
         let is_same_user = |(_, other): &(String, Note)| {
-            (user.as_ref().zip(other.user.as_ref())).is_some_and(|(one, other)| one.may_be(other))
+            (user.as_ref().zip(other.user.as_ref()))
+                .is_some_and(|(one, other)| one.may_be(other) && !one.corrects(other))
         };
         let others = files.into_iter().map(read).filter(is_same_user).collect();
         own.1.user = user;
@@ -98,12 +99,22 @@ impl<'a> Refusals<'a> {
         Ok(Self { cache, secrets, variant, own, others, _turn: turn })
     }
 
-    /// The error to repeat, if the secrets must not be sent yet.
+    /// The error to repeat, if the secrets must not be sent yet. One refusal may be the project's
+    /// fault, so it holds back only its own variant of the login. Two hold back all, as a third
+    /// failure may lock the account.
     pub fn held_back(&self, guard: Guard, now: DateTime<Utc>) -> Option<Error> {
-        let check = |note: &Note, variant| note.held_back(self.digest(note), variant, guard, now);
-        // Another spelling of the user may well spell the project differently too.
-        check(&self.own.1, Some(&self.variant))
-            .or_else(|| self.others.iter().find_map(|(_, note)| check(note, None)))
+        let variant = (self.count(now) < 2).then_some(self.variant.as_str());
+        self.notes().find_map(|note| note.held_back(self.digest(note), variant, guard, now))
+    }
+
+    /// How often the first secret was refused in the last day.
+    pub fn count(&self, now: DateTime<Utc>) -> u32 {
+        let kept = self.notes().flat_map(|note| note.kept(self.digest(note), now));
+        kept.fold(0, |sum, refusal| sum.saturating_add(refusal.count))
+    }
+
+    fn notes(&self) -> impl Iterator<Item = &Note> {
+        [&self.own].into_iter().chain(&self.others).map(|(_, note)| note)
     }
 
     pub fn note_refusal(mut self, error: &Error, now: DateTime<Utc>) {
@@ -154,8 +165,12 @@ impl Note {
         u16::from_be_bytes([first, second])
     }
 
-    /// One refusal may be the project's fault, so it holds back only its own `variant` of the
-    /// login. Two hold back all, as a third failure may lock the account.
+    fn kept(&self, digest: u16, now: DateTime<Utc>) -> impl Iterator<Item = &Refusal> {
+        let is_recent = move |it: &&Refusal| rest(it.at, MAX_AGE, now).is_some();
+        self.refusals.iter().filter(move |it| it.digest == digest).filter(is_recent)
+    }
+
+    /// By the refusals of this `variant`, or else of all.
     pub(super) fn held_back(
         &self,
         digest: u16,
@@ -163,19 +178,15 @@ impl Note {
         guard: Guard,
         now: DateTime<Utc>,
     ) -> Option<Error> {
-        let is_kept = |it: &&Refusal| it.digest == digest && rest(it.at, MAX_AGE, now).is_some();
-        let kept = || self.refusals.iter().filter(is_kept);
-        let failures = match guard {
-            Guard::Off => return None,
-            Guard::Usual => kept().count(),
-            Guard::Strict => kept().map(|it| it.count.min(2) as usize).sum(),
-        };
+        if guard == Guard::Off {
+            return None;
+        }
         let pause = |it: &Refusal| match guard {
             Guard::Usual => (FIRST_PAUSE * (1 << (it.count.clamp(1, 7) - 1))).min(MAX_PAUSE),
             _ => MAX_AGE,
         };
-        let (rest, refusal) = kept()
-            .filter(|it| failures >= 2 || variant.is_none_or(|variant| it.variant == variant))
+        let (rest, refusal) = (self.kept(digest, now))
+            .filter(|it| variant.is_none_or(|variant| it.variant == variant))
             .filter_map(|it| Some((rest(it.at, pause(it), now)?, it)))
             .max_by_key(|(rest, _)| *rest)?;
         let rounded_up = (rest + TimeDelta::milliseconds(999)).to_std();
@@ -250,6 +261,12 @@ impl Spelling {
             domain_id: Some(user.domain.id.clone()),
             domain_name: Some(user.domain.name.to_lowercase()),
         })
+    }
+
+    /// Whether `other` took this one's domain name for an id, and so reached no account.
+    fn corrects(&self, other: &Self) -> bool {
+        let id = other.domain_id.as_deref().filter(|id| *id != "default");
+        id.is_some_and(|id| Some(id.to_lowercase()) == self.domain_name)
     }
 
     /// Whether nothing that both say tells them apart. Before a login, nobody knows more.

@@ -123,18 +123,13 @@ fn a_token_is_renewed_a_tenth_or_five_minutes_before_its_end() {
 }
 
 #[test]
-fn a_diagnosis_risks_no_repeated_or_third_failure_for_a_day() {
-    let (mut note, refused) = (Note::default(), Error::failed("refused"));
-    let is_held = |note: &Note, variant, digest, now| {
-        note.held_back(digest, Some(variant), Guard::Strict, at(now)).is_some()
-    };
-    note.add(7, "project", &refused, at(0));
-    assert!(!is_held(&note, "no scope", 7, 1));
-    assert!(is_held(&note, "project", 7, 7200));
-    note.add(7, "project", &refused, at(100));
-    assert!(is_held(&note, "no scope", 7, 7200));
-    assert!(!is_held(&note, "no scope", 8, 7200));
-    assert!(!is_held(&note, "no scope", 7, 100 + 86_400));
+fn a_diagnosis_repeats_no_failure_for_a_day() {
+    let mut note = Note::default();
+    note.add(7, "project", &Error::failed("refused"), at(0));
+    let is_held =
+        |variant, digest, now| note.held_back(digest, variant, Guard::Strict, at(now)).is_some();
+    assert!(is_held(Some("project"), 7, 7200) && is_held(None, 7, 7200));
+    assert!(!is_held(Some("no scope"), 7, 1) && !is_held(None, 8, 1) && !is_held(None, 7, 86_400));
 }
 
 #[test]
@@ -151,8 +146,6 @@ fn a_refused_secret_waits_a_minute_doubling_up_to_an_hour() {
         now += pause;
         assert!(held(&note, "m", 7, now).is_none());
     }
-    note.add(7, "other", &refused, at(now));
-    assert!(held(&note, "third", 7, now).is_some());
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! `exec`: runs another OpenStack tool with this login.
 
 use std::ffi::OsString;
-use std::io;
+use std::io::{self, IsTerminal};
 use std::process::Command;
 use std::time::Duration;
 
@@ -15,7 +15,8 @@ use crate::obtain::{Request, Reuse, obtain};
 use crate::secrets::Secrets;
 use crate::secrets::command::ensure_not_reentered;
 use crate::session::Session;
-use crate::settings::{self, Flag, Key, Login, Variables, auth_type};
+use crate::settings::{self, Flag, Flags, Key, Login, Variables, auth_type};
+use crate::terminal::output::note;
 
 const WANTED_LIFE: Duration = Duration::from_mins(15);
 
@@ -33,15 +34,19 @@ pub struct Args {
     context: ContextFlags,
 
     /// The program, and its arguments
-    #[arg(required = true, last = true, value_name = "COMMAND")]
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 
 pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
     let Some((program, words)) = args.command.split_first() else {
-        return Err(Error::usage("no command follows --"));
+        return Err(Error::usage("no command is given"));
     };
-    let session = invocation.for_script(&args.context)?.session()?;
+    let chosen = invocation.for_script(&args.context)?;
+    let session = chosen.session()?;
+    if !chosen.is_of_context && io::stderr().is_terminal() {
+        tell_if_not_contexts(&session.login, &args.context, invocation);
+    }
     let mut variables = if can_pass_token(&session.login) {
         let request = Request {
             reuse: if args.verify { Reuse::Recheck } else { Reuse::RecheckBriefly },
@@ -73,6 +78,19 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
     let is_missing = cause.kind() == io::ErrorKind::NotFound;
     let message = format!("cannot run {}: {cause}", program.display());
     Err(Error::new(Kind::NotStarted { is_missing }, message))
+}
+
+/// `whoami` and kubectl go by the current context, so a person may expect the same here.
+fn tell_if_not_contexts(login: &Login, context: &ContextFlags, invocation: &Invocation) {
+    let current = Invocation { flags: Flags::default(), ..invocation.clone() }.on_context(context);
+    let theirs = current.ok().filter(|it| it.is_of_context).and_then(|it| it.login().ok());
+    if theirs.is_some_and(|theirs| EntryKey::of(&theirs) != EntryKey::of(login)) {
+        let scope = login.wanted_scope().map(|scope| format!(", {scope}")).unwrap_or_default();
+        let who = login.who();
+        note(format_args!(
+            "Using {who}{scope}, as your settings say, and not the current context."
+        ));
+    }
 }
 
 /// Tools trade the token for one of their own, which Keystone refuses for these logins.

@@ -1,5 +1,6 @@
 //! `status`: every cached login. It reads only the cache's files: no keyring, network or prompt.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -53,25 +54,31 @@ fn views<'a>(
     secrets: &'a [Record<KeptSecret>],
     now: DateTime<Utc>,
 ) -> Vec<View<'a>> {
-    let remembered = |key: &EntryKey| {
-        let own = secrets.iter().filter(|it| it.key.account == key.account);
+    let remembered = |keys: &[&EntryKey]| {
+        let own = secrets.iter().filter(|it| keys.iter().any(|key| it.key.account == key.account));
         Some(own.map(|it| it.facts.kind.as_str()).collect())
     };
-    let (mut views, mut accounts) = (Vec::new(), BTreeSet::new());
-    for Record { key, facts, place, .. } in tokens {
-        let is_sent = |it: &&Record<Metadata>| match key.stage {
-            Stage::Login => it.key.is_of_same_login(key) && it.key.stage > Stage::Login,
-            _ => it.key == *key,
+    let is_listed =
+        |it: &&Record<Metadata>| matches!(it.key.stage, Stage::Login | Stage::Cluster(_));
+    let mut listed = Vec::from_iter(tokens.iter().filter(is_listed));
+    listed.sort_by_key(|it| Reverse(it.facts.life.ends_at));
+    let mut accounts = BTreeSet::from_iter(listed.iter().map(|it| &it.key.account));
+    let mut views = Vec::new();
+    while let Some(&record) = listed.first() {
+        let twins = listed.extract_if(.., |other| is_same_login(record, other));
+        let keys = Vec::from_iter(twins.map(|it| &it.key));
+        let is_sent = |it: &&Record<Metadata>| {
+            keys.iter().any(|&key| match key.stage {
+                Stage::Login => it.key.is_of_same_login(key) && it.key.stage > Stage::Login,
+                _ => it.key == *key,
+            })
         };
-        if matches!(key.stage, Stage::Login | Stage::Cluster(_)) {
-            let sent = tokens.iter().filter(is_sent).max_by_key(|it| it.facts.life.received_at);
-            accounts.insert(&key.account);
-            views.push(View {
-                seconds_left: Some(facts.life.left(now).as_secs()),
-                remembered: remembered(key),
-                ..View::in_full(facts, place, sent.map(|it| &it.facts))
-            });
-        }
+        let sent = tokens.iter().filter(is_sent).max_by_key(|it| it.facts.life.received_at);
+        views.push(View {
+            seconds_left: Some(record.facts.life.left(now).as_secs()),
+            remembered: remembered(&keys),
+            ..View::in_full(&record.facts, &record.place, sent.map(|it| &it.facts))
+        });
     }
     for Record { key, facts, .. } in secrets.iter().filter(|it| accounts.insert(&it.key.account)) {
         let details = Details {
@@ -84,11 +91,22 @@ fn views<'a>(
             user: facts.user.as_ref(),
             details: Some(details),
             seconds_left: Some(0),
-            remembered: remembered(key),
+            remembered: remembered(&[key]),
             ..View::default()
         });
     }
     views
+}
+
+/// Settings may name one user or project by id or by name, and each spelling has its own token.
+/// Two credentials of one user are two logins.
+fn is_same_login(one: &Record<Metadata>, other: &Record<Metadata>) -> bool {
+    fn identity(record: &Record<Metadata>) -> impl PartialEq {
+        let Record { key, facts, place, .. } = record;
+        let credential = facts.grant.as_ref().filter(|it| it.is_delegated).map(|_| &key.account);
+        (&facts.auth_url, &facts.user.id, &facts.scope, &facts.cluster, credential, place.store())
+    }
+    identity(one) == identity(other)
 }
 
 fn cells(view: &View) -> [String; 7] {

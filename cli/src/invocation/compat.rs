@@ -16,6 +16,7 @@ use crate::kubeconfig::COMPATIBLE_NAMES;
 use crate::settings::auth_type::{APPLICATION_CREDENTIAL, PASSWORD};
 use crate::settings::key::{CREDENTIAL, PROJECT, PROJECT_DOMAIN, USER, USER_DOMAIN};
 use crate::settings::{self, Flag, Flags, Key, Layer, Login, Origin, Topic, Value, login_timeout};
+use crate::terminal::output::shell_line;
 use crate::terminal::prompt::Prompt;
 
 /// Its flags, each with the setting that it gives and the method that it implies. That program
@@ -155,10 +156,12 @@ pub fn ensure_one_identity(flags: &Flags, login: &Login, environment: &Environme
         return Ok(());
     }
     let variables = Layer::of_variables(environment)?;
+    let pin = login.cloud.as_ref().map(|cloud| format!("--os-cloud={}", cloud.name));
+    let pin = shell_line([pin.as_deref().unwrap_or("--pinned")]);
     match other_user(&flags.values, &variables, login).or_else(|| other_cloud(login)) {
         None => Ok(()),
         Some(conflict) => Err(Error::usage(format!("{conflict}, so client-keystone-auth could mean either"))
-            .with_hint("unset that variable or OS_CLOUD, or pin the context with `kubectl keystone kubeconfig --os-cloud=NAME`")),
+            .with_hint(format!("unset that variable or OS_CLOUD; or, to pin the current context, run: kubectl keystone kubeconfig {pin}"))),
     }
 }
 

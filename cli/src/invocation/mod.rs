@@ -4,6 +4,7 @@
 //! the kubeconfig, so that they act on the token that kubectl would use.
 
 pub mod compat;
+mod contexts;
 pub mod parse;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 
 use clap::Parser;
 
+use self::contexts::Start;
 use crate::cache::Cache;
 use crate::environment::Environment;
 use crate::error::{Error, Result};
@@ -40,6 +42,8 @@ pub struct Invocation {
     pub environment: Environment,
     /// Whether they are those of an exec stanza, which kubectl runs in any folder.
     pub is_of_stanza: bool,
+    /// Whether that stanza is known to be that of `context`.
+    pub is_of_context: bool,
     /// The context that the command is about, which is not the named one if that leads on.
     pub context: ContextFlags,
     /// How this program was started, if under the name of the one that it replaces.
@@ -77,6 +81,7 @@ impl Invocation {
                 (context.context, context.kubeconfig.or(own.context.kubeconfig));
             stanza = own.context.stanza(&self.environment)?;
         }
+        own.is_of_context = stanza.is_some();
         stanza.map_or(Ok(own.clone()), |stanza| own.on_stanza(stanza))
     }
 
@@ -98,9 +103,12 @@ impl Invocation {
         Ok(Self { flags, environment, is_of_stanza: true, ..self.clone() })
     }
 
+    pub fn search(&self) -> Search {
+        if self.is_of_stanza { Search::NotInWorkingFolder } else { Search::Everywhere }
+    }
+
     pub fn login(&self) -> Result<Login> {
-        let search =
-            if self.is_of_stanza { Search::NotInWorkingFolder } else { Search::Everywhere };
+        let search = self.search();
         let flags = compat::with_its_sources(self.flags.clone(), &self.environment)?;
         let login = settings::resolve(&flags, &self.environment, search, &methods::auth_types())?;
         compat::ensure_one_identity(&flags, &login, &self.environment).map(|()| login)
@@ -111,10 +119,13 @@ impl Invocation {
         if flags.is_on(Flag::Debug) {
             debug::enable();
         }
-        let login = self.login()?;
+        let login = self.login().map_err(|error| self.with_hint_for_missing_cloud(error))?;
         debug::step(format_args!("settings: {} for {}", login.method(), login.who()));
         let program = self.compat_program.clone();
-        Ok(Session::new(login, flags, self.environment.clone(), program))
+        let mut session = Session::new(login, flags, self.environment.clone(), program);
+        let start = Start::of(self);
+        session.find_contexts = Box::new(move |session| start.contexts_of(session));
+        Ok(session)
     }
 
     /// A session that works whatever project the settings name.

@@ -36,6 +36,12 @@ impl<'a> Attempt<'a> {
         self.guard == Guard::Off
     }
 
+    /// Whether the first of these has been refused lately, and not accepted since.
+    pub fn was_refused(&self, secrets: &[&SecretString]) -> Result<bool> {
+        let Session { cache, login, .. } = self.session;
+        Ok(Refusals::of(cache, login, secrets)?.count(self.session.now()) > 0)
+    }
+
     /// Makes a request that carries `secrets`, unless they were refused a moment ago. The first
     /// is the one that can lock an account.
     pub fn send<T>(
@@ -51,7 +57,9 @@ impl<'a> Attempt<'a> {
         let outcome = match refusals.held_back(guard, session.now()) {
             Some(error) => {
                 let login = session.command_line("login");
-                Err(error.with_hint(format!("correct it; or, to send it again now, run: {login}")))
+                Err(error.with_hint(format!(
+                    "correct the setting; or, to send it again now, run: {login}"
+                )))
             }
             None => {
                 let outcome = request();

@@ -9,11 +9,15 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use super::attempt::Attempt;
-use super::{PASSWORD, TOTP};
+use super::{MULTIFACTOR, PASSWORD, TOTP};
 use crate::error::{Error, Kind, Result};
 use crate::secrets::Secret;
 use crate::session::Session;
-use crate::settings::{Key, Layer};
+use crate::settings::{Key, Layer, Origin};
+
+const MAX_PASSCODES: usize = 3;
+/// A password that goes with each passcode may be what is wrong, and a third can lock the account.
+const MAX_PASSWORDS: usize = 2;
 
 /// `v3password`, `v3totp` and `v3multifactor`: sends the method's factors, and then those that
 /// Keystone's receipt asks for.
@@ -59,39 +63,118 @@ enum Reply {
     MoreFactors(Arc<Receipt>),
 }
 
+/// Asks again for a typed passcode that is refused, and keeps the password.
 fn send_factors(
     attempt: &mut Attempt,
     user: &Ref,
     factors: &[Key],
     receipt: Option<&Receipt>,
 ) -> Result<Reply> {
-    let session = attempt.session;
-    let keystone = session.keystone()?;
-    let (mut sent, mut credentials) = (Vec::new(), Vec::new());
-    for &factor in factors {
-        let (user, secret) = (user.clone(), attempt.secrets.required(factor)?);
-        credentials.push(match factor {
-            // Authenticator apps show it in groups.
-            Key::Passcode => Credential::Totp {
-                user,
-                passcode: secret.value.expose_secret().replace(' ', "").into(),
-            },
-            _ => Credential::Password { user, password: secret.value.clone() },
-        });
-        sent.push(secret);
-    }
-    let values: Vec<_> = credentials.iter().map(Credential::secret).collect();
-    attempt.send(&values, || {
-        let scope = session.login.scope.as_ref();
-        match keystone.run(keystone.client.login(&credentials, scope, receipt)) {
-            Ok(token) => Ok(Reply::Token(token.into())),
-            Err(ApiError::MoreFactors(receipt)) => Ok(Reply::MoreFactors(receipt)),
-            Err(error) => {
-                let last_cause = "the account is locked or unknown";
-                Err(explain_refusal(session, &sent, last_cause, error))
+    let secrets = factors.iter().map(|&factor| attempt.secrets.required(factor));
+    let mut secrets: Vec<_> = secrets.collect::<Result<_>>()?;
+    let is_typed = |it: &Secret| it.key == Key::Passcode && it.origin == Origin::Prompt;
+    let typed = secrets.iter().position(is_typed);
+    let max_tries = if factors.contains(&Key::Password) { MAX_PASSWORDS } else { MAX_PASSCODES };
+    let mut tries = 0;
+    loop {
+        let outcome = send_once(attempt, user, &secrets, receipt, tries > 0);
+        tries += 1;
+        match (outcome, typed) {
+            (Err(error), Some(index)) if error.kind == Kind::Refused && tries < max_tries => {
+                attempt.session.prompt.tell(format_args!("warning: {error}"));
+                secrets[index] = attempt.secrets.required(Key::Passcode)?;
             }
+            (outcome, _) => return outcome,
         }
-    })
+    }
+}
+
+/// Keystone gives one answer for a wrong secret and a wrong project. So after one refusal the
+/// secrets go without the scope, and a second refusal is surely theirs.
+fn send_once(
+    attempt: &mut Attempt,
+    user: &Ref,
+    secrets: &[Secret],
+    receipt: Option<&Receipt>,
+    is_retry: bool,
+) -> Result<Reply> {
+    let (session, keystone) = (attempt.session, attempt.session.keystone()?);
+    let credential = |Secret { key, value, .. }: &Secret| match key {
+        // Authenticator apps show it in groups.
+        Key::Passcode => Credential::Totp {
+            user: user.clone(),
+            passcode: value.expose_secret().replace(' ', "").into(),
+        },
+        _ => Credential::Password { user: user.clone(), password: value.clone() },
+    };
+    let credentials: Vec<_> = secrets.iter().map(credential).collect();
+    let values: Vec<_> = credentials.iter().map(Credential::secret).collect();
+    let request = |scope: Option<&Scope>| match keystone.run(keystone.client.login(
+        &credentials,
+        scope,
+        receipt,
+    )) {
+        Ok(token) => Ok(Reply::Token(token.into())),
+        Err(ApiError::MoreFactors(receipt)) => Ok(Reply::MoreFactors(receipt)),
+        Err(error) => Err(explain_users_refusal(session, secrets, scope.is_some(), error)),
+    };
+    let scope = session.login.scope.as_ref();
+    if scope.is_some() && (is_retry || attempt.was_refused(&values)?) {
+        let first = match attempt.send(&values, || request(None))? {
+            Reply::Token(token) => token,
+            more => return Ok(more),
+        };
+        let scoped = keystone.rescope(&first.id, scope);
+        session.keep_for_logout(*first);
+        match scoped {
+            Ok(token) => return Ok(Reply::Token(token.into())),
+            // It is of the user's default project, and this Keystone trades no such token.
+            Err(ApiError::Refused { status: 403, .. }) => {}
+            Err(error) => return Err(no_access(session, error)),
+        }
+    }
+    attempt.send(&values, || request(scope))
+}
+
+/// Adds the causes that the settings make likely.
+fn explain_users_refusal(
+    session: &Session,
+    sent: &[Secret],
+    is_scoped: bool,
+    error: ApiError,
+) -> Error {
+    let login = &session.login;
+    let (mut causes, mut hint) = (wrong(sent), None);
+    if let Some(scope) = login.wanted_scope().filter(|_| is_scoped) {
+        let is_default = |key| login.text(key).is_some_and(|it| it.eq_ignore_ascii_case("default"));
+        let is_assumed =
+            login.settings.get(Key::ProjectDomainId).is_some_and(|it| it.origin == Origin::Default);
+        match is_assumed && !is_default(Key::UserDomainId) && !is_default(Key::UserDomainName) {
+            true => {
+                causes.insert(0, format!("{scope} is in another domain, and no setting names it"))
+            }
+            false => causes.push(format!("{scope} is unknown or not theirs")),
+        }
+    }
+    let has_no_receipt = matches!(sent, [only] if only.key == Key::Password)
+        && login.needed_secrets == [Key::Password];
+    if error.is_rejection() && has_no_receipt && login.settings.provides(Key::Passcode) {
+        causes.push(format!("the cloud wants the passcode with it, as {MULTIFACTOR} sends it"));
+        let way = session.how_to_set(Key::AuthType, MULTIFACTOR);
+        hint = Some(format!("if the password is right, {way}"));
+    }
+    let is_id =
+        |text: &str| text == "default" || text.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    if let Some(id) = login.settings.get(Key::UserDomainId).filter(|id| !is_id(id.text())) {
+        let (text, origin) = (id.text(), &id.origin);
+        causes.insert(0, format!("{text:?} from {origin} is a domain's name and not its id"));
+        hint = Some(match text.eq_ignore_ascii_case("default") {
+            true => session.how_to_set(Key::UserDomainId, "default"),
+            false => session.how_to_set(Key::UserDomainName, text),
+        });
+    }
+    causes.push("or the account is locked or unknown".to_owned());
+    explain_refusal(session, &causes, hint, error)
 }
 
 /// What the shortest rule that we can meet still needs.
@@ -134,8 +217,8 @@ pub fn application_credential(attempt: &mut Attempt) -> Result<Token> {
     }];
     attempt.send(&[&sent[0].value], || {
         let outcome = keystone.run(keystone.client.login(&credentials, None, None));
-        let last_cause = "the credential has expired or was deleted";
-        outcome.map_err(|error| explain_refusal(session, &sent, last_cause, error))
+        let causes = [wrong(&sent), vec!["or the credential has expired or was deleted".into()]];
+        outcome.map_err(|error| explain_refusal(session, &causes.concat(), None, error))
     })
 }
 
@@ -149,12 +232,23 @@ pub fn oauth2_client(attempt: &mut Attempt) -> Result<Token> {
     let secret = &sent[0].value;
     attempt.send(&[secret], || {
         let outcome = keystone.run(keystone.client.oauth2_login(endpoint, &id, secret));
-        outcome.map_err(|error| explain_refusal(session, &sent, "the client is unknown", error))
+        let causes = [wrong(&sent), vec!["or the client is unknown".into()]];
+        outcome.map_err(|error| explain_refusal(session, &causes.concat(), None, error))
     })
 }
 
-/// Keystone gives one answer for several causes, so the error lists them, ending in `last_cause`.
-fn explain_refusal(session: &Session, sent: &[Secret], last_cause: &str, error: ApiError) -> Error {
+fn wrong(sent: &[Secret]) -> Vec<String> {
+    let wrong = |sent: &Secret| format!("the {} from {} is wrong", sent.key.name(), sent.origin);
+    sent.iter().map(wrong).collect()
+}
+
+/// Keystone gives one answer for several causes, so the error lists them.
+fn explain_refusal(
+    session: &Session,
+    causes: &[String],
+    hint: Option<String>,
+    error: ApiError,
+) -> Error {
     let who = session.login.who();
     if matches!(error, ApiError::PasswordExpired) {
         return Error { message: format!("the password of {who} has expired"), ..error.into() };
@@ -162,14 +256,8 @@ fn explain_refusal(session: &Session, sent: &[Secret], last_cause: &str, error: 
     if !error.is_rejection() {
         return error.into();
     }
-    let wrong = |sent: &Secret| format!("the {} from {} is wrong", sent.key.name(), sent.origin);
-    let mut causes: Vec<_> = sent.iter().map(wrong).collect();
-    if let Some(scope) = session.login.wanted_scope() {
-        causes.push(format!("{scope} is unknown or not theirs"));
-    }
-    let causes = causes.join(", ");
-    let message = format!("Keystone refused {who}: {causes}, or {last_cause}");
-    Error::new(Kind::Refused, message).with_hint(session.doctor_hint("to find out which"))
+    Error::new(Kind::Refused, format!("Keystone refused {who}: {}", causes.join(", ")))
+        .with_hint(hint.unwrap_or_else(|| session.doctor_hint("to find out which")))
 }
 
 /// `v3token`: a token that the user has. It is used as it is, unless its scope is wrong.
@@ -189,8 +277,24 @@ pub fn supplied_token(attempt: &mut Attempt) -> Result<Token> {
             "put a new token in OS_TOKEN, or in OS_TOKEN_COMMAND a command that prints one",
         )
     })?;
-    match &session.login.scope {
-        Some(scope) if !has_scope(&token.info, scope, |a, b| a == b) => rescope(session, &supplied),
+    let is_delegated = token.info.is_delegated();
+    match session.login.scope.as_ref().zip(session.login.wanted_scope()) {
+        // Keystone would not trade it, and before release 28 says so with HTTP 500.
+        Some((scope, wanted))
+            if is_delegated
+                && !has_scope(&token.info, scope, |a, b| a.to_lowercase() == b.to_lowercase()) =>
+        {
+            let error = Error::usage(format!(
+                "the token from {} is of an application credential or a trust, so it cannot be \
+                 traded for one of {wanted}",
+                secret.origin
+            ));
+            let own = token.info.project.map(|it| session.how_to_set(Key::ProjectId, &it.id));
+            Err(Error { hint: own.map(|way| format!("to use its own project, {way}")), ..error })
+        }
+        Some((scope, _)) if !is_delegated && !has_scope(&token.info, scope, |a, b| a == b) => {
+            rescope(session, &supplied)
+        }
         _ => {
             attempt.is_supplied = true;
             Ok(token)

@@ -42,6 +42,7 @@ const BROWSER_KEYS: &[Key] = &[Key::Username];
 const PASSWORD: AuthType =
     AuthType { secrets: |_| Ok(vec![Key::Password]), ..local_user(auth_type::PASSWORD) };
 const TOTP: AuthType = AuthType { secrets: |_| Ok(vec![Key::Passcode]), ..local_user("v3totp") };
+const MULTIFACTOR: &str = "v3multifactor";
 
 /// In the order in which errors list them.
 const TABLE: &[(AuthType, LogIn)] = &[
@@ -51,7 +52,7 @@ const TABLE: &[(AuthType, LogIn)] = &[
         AuthType {
             keys: &[USER_KEYS, FACTOR_KEYS, &[Key::AuthMethods]],
             secrets: keystone::listed_factors,
-            ..local_user("v3multifactor")
+            ..local_user(MULTIFACTOR)
         },
         keystone::user,
     ),

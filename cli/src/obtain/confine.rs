@@ -206,10 +206,10 @@ impl Search<'_> {
         let host = self.session.login.endpoint.host();
         let message =
             format!("no token is sent, since {host} gives no trust to confine it with: {cause}");
-        Error::new(Kind::Refused, message).with_hint(
+        Error::new(Kind::Refused, message).with_hint(format!(
             "with an unconfined token, the cluster's operators could enter all your projects and keep access after a new \
-             password; if you trust them with that, set KUBECTL_KEYSTONE_UNCONFINED=1, or for the current context run: \
-             kubectl keystone kubeconfig --unconfined",
-        )
+             password; if you trust them with that, set KUBECTL_KEYSTONE_UNCONFINED=1, or run: {}",
+            self.session.kubeconfig_line(&["--unconfined"])
+        ))
     }
 }

@@ -52,7 +52,7 @@ pub fn exchange(
         let reply = keystone.run_briefly(limit, issuer.as_str(), transport.send(call));
         reply.map_err(|error| session.with_fitting_hint(of_transport(error)))
     };
-    let refused = |reply| refusal(&reply, issuer, &subject.token);
+    let refused = |reply| refusal(session, &reply, issuer, &subject.token);
 
     let granted = flow.unless_down(issuer.as_str(), request, || {
         let reply = send(transport.request(Method::GET, issuer.discovery()))?;
@@ -108,8 +108,8 @@ pub fn ensure_never_had_issuer(session: &Session, cluster: &Recipient) -> Result
         "this cluster has had tokens of the issuer {issuer}, and the settings now name no issuer"
     ))
     .with_hint(format!(
-        "set OS_ISSUER_URL or issuer_url again, or give the context --os-issuer-url={issuer}; to send it a \
-         Keystone token, add --plain-token"
+        "to send it a Keystone token, add --plain-token; else set OS_ISSUER_URL or issuer_url again, or run: {}",
+        session.kubeconfig_line(&[&format!("--os-issuer-url={issuer}")])
     )))
 }
 
@@ -156,21 +156,28 @@ fn of_transport(cause: ApiError) -> Error {
     if has_own_hint { error } else { error.with_hint(CHECK_URL) }
 }
 
-fn refusal(reply: &Reply, issuer: &IssuerUrl, sent: &SecretString) -> Error {
+fn refusal(session: &Session, reply: &Reply, issuer: &IssuerUrl, sent: &SecretString) -> Error {
     let (status, body) =
         (reply.status, serde_json::from_slice::<Value>(&reply.body).unwrap_or_default());
     let said =
         body["error_description"].as_str().filter(|text| !text.contains(sent.expose_secret()));
     let said: String = said.unwrap_or("it gave no reason").chars().take(MAX_QUOTED_CHARS).collect();
     match body["error"].as_str() {
-        _ if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
-            Error::new(Kind::Outage, format!("the issuer {issuer} is failing (HTTP {status}): {said}"))
-                .with_hint("try again later, or tell the cloud's operators")
+        _ if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => Error::new(
+            Kind::Outage,
+            format!("the issuer {issuer} is failing (HTTP {status}): {said}"),
+        )
+        .with_hint("try again later, or tell the cloud's operators"),
+        Some(INVALID_GRANT) => Error::new(
+            Kind::Refused,
+            format!("the issuer {issuer} does not accept the Keystone token: {said}"),
+        )
+        .with_hint("Keystone itself accepts it, so tell the issuer's operators"),
+        Some("invalid_request") => {
+            Error::new(Kind::NotAdmitted, format!("the issuer {issuer} refused: {said}"))
+                .with_hint(session.doctor_hint("for the line to send to its operators"))
         }
-        Some(INVALID_GRANT) => Error::new(Kind::Refused, format!("the issuer {issuer} does not accept the Keystone token: {said}"))
-            .with_hint("Keystone itself accepts it, so tell the issuer's operators"),
-        Some("invalid_request") => Error::failed(format!("the issuer {issuer} refused: {said}"))
-            .with_hint("send its operators your user id and project id, from `kubectl keystone status --output json`"),
-        _ => Error::failed(format!("{issuer} does not answer like an issuer (HTTP {status})")).with_hint(CHECK_URL),
+        _ => Error::failed(format!("{issuer} does not answer like an issuer (HTTP {status})"))
+            .with_hint(CHECK_URL),
     }
 }

@@ -1,14 +1,18 @@
 //! Makes a login token: from the user's token for another project, or else by the login's method.
 
+use std::sync::Once;
+
+use chrono::TimeDelta;
 use keystone_shared::Error as ApiError;
 
 use super::flow::{Flow, PAUSE, Request, Reuse};
 use crate::cache::{Entry, EntryKey, Metadata, Pause, Stage, TokenScope};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::methods::{self, Attempt};
 use crate::secrets::{Secret, Secrets};
+use crate::session::Session;
 use crate::settings::key::{DOMAIN, PROJECT, PROJECT_DOMAIN, Risk, USER, USER_DOMAIN};
-use crate::settings::{Key, Login};
+use crate::settings::{Key, Login, Shell};
 use crate::terminal::debug;
 use crate::terminal::output::warn;
 
@@ -24,10 +28,8 @@ pub fn log_in(flow: &Flow, request: Request) -> Result<Entry> {
         let outcome = from_sibling(flow, request).transpose();
         let outcome = outcome.unwrap_or_else(|| with_secrets(&mut attempt, request));
         let outcome = outcome.map_err(|error| session.with_fitting_hint(error));
-        outcome.inspect_err(|error| {
-            if request.is_kubectls
-                && (error.kind.is_costly_to_repeat() || attempt.secrets.ran_command())
-            {
+        outcome.map_err(|error| session.with_hint_to_take_over(error)).inspect_err(|error| {
+            if request.is_kubectls && !may_repeat(&attempt, error, &key.account, &parent) {
                 of_caller.start(error, session.now());
             }
         })
@@ -46,6 +48,24 @@ pub fn log_in(flow: &Flow, request: Request) -> Result<Entry> {
     Ok(entry)
 }
 
+/// Whether kubectl's next run of the plugin may try again. One mistyped secret gets a second chance.
+fn may_repeat(attempt: &Attempt, error: &Error, account: &str, parent: &str) -> bool {
+    let Attempt { session, secrets, .. } = attempt;
+    if error.kind.is_costly_to_repeat() || secrets.ran_command() {
+        return false;
+    }
+    if secrets.typed() == 0 {
+        return true;
+    }
+    let slip = Pause::of(&session.cache, [account, parent, "typed"]);
+    let is_first = slip.rest(TimeDelta::hours(1), session.now()).is_none();
+    slip.start(error, session.now());
+    is_first
+        && secrets.typed() == 1
+        && error.kind == Kind::Refused
+        && !attempt.is_remembered_secret_refused
+}
+
 /// Where a login would need the user's attention, one passcode or browser login so serves all projects.
 fn from_sibling(flow: &Flow, request: Request) -> Result<Option<Entry>> {
     let Flow { session, key, .. } = flow;
@@ -56,6 +76,7 @@ fn from_sibling(flow: &Flow, request: Request) -> Result<Option<Entry>> {
     for record in cache.tokens_of(&key.account) {
         let is_useful = record.key.stage == Stage::Login
             && record.key != *key
+            && record.facts.grant.as_ref().is_none_or(|grant| !grant.is_delegated)
             && request.accepts(&record.facts.life, session.now())
             && needs_person(login, &record.facts);
         let Some(sibling) = is_useful.then(|| cache.open(&record).ok()?).flatten() else {
@@ -171,6 +192,20 @@ fn warn_of_overruled_names(login: &Login, Metadata { user, scope, .. }: &Metadat
             ));
         }
     }
+}
+
+/// Once the pinned one is deleted, a job whose variables got a new credential would fail.
+pub fn warn_of_ignored_credential(session: &Session) {
+    static ONCE: Once = Once::new();
+    let Some(variable) = Shell::ignored_credential(&session.login, &session.environment) else {
+        return;
+    };
+    ONCE.call_once(|| {
+        let way = session.contexts().own.map(|_| session.kubeconfig_line(&["--unpinned"]));
+        let way = way.map(|line| format!("; to follow the variables, run: {line}"));
+        let (who, way) = (session.login.who(), way.unwrap_or_default());
+        warn(format_args!("{variable} is ignored, since this login is pinned to {who}{way}"));
+    });
 }
 
 /// A credential that is left over from one openrc beats the project of the next.

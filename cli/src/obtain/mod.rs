@@ -26,6 +26,7 @@ use flow::Flow;
 
 /// The login token.
 pub fn obtain(session: &Session, request: Request) -> Result<Entry> {
+    login::warn_of_ignored_credential(session);
     let entry = login_token(&Flow::new(session), request)?;
     login::ensure_claimed_project(&session.login, &entry.metadata).map(|()| entry)
 }
@@ -42,14 +43,17 @@ pub fn obtain_for_cluster(
     request: Request,
 ) -> Result<Entry> {
     let flow = &Flow::new(session);
-    let entry = match session.login.issuer.clone()? {
+    login::warn_of_ignored_credential(session);
+    let issuer = session.login.issuer.clone();
+    let entry = match issuer.map_err(|error| session.with_hint_to_pin_issuer(error))? {
         None => {
             ensure_never_had_issuer(session, cluster)?;
             confined_token(flow, request)?
         }
         Some(issuer) => {
-            let target =
-                &ClusterTarget { issuer: issuer.to_string(), audience: cluster.audience.clone()? };
+            let audience = (cluster.audience.clone())
+                .map_err(|error| session.with_known_values(error, cluster.server.as_deref()))?;
+            let target = &ClusterTarget { issuer: issuer.to_string(), audience };
             let entry = flow.cached_or(target.stage(), request, |request| {
                 let exchange =
                     |subject: &Entry| exchange::exchange(flow, &issuer, target, subject, request);

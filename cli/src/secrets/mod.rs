@@ -94,6 +94,11 @@ impl<'a> Secrets<'a> {
         (self.fetched.iter()).any(|secret| matches!(secret.origin, Origin::Command(_)))
     }
 
+    /// How many were typed at a prompt.
+    pub fn typed(&self) -> usize {
+        self.fetched.iter().filter(|secret| secret.origin == Origin::Prompt).count()
+    }
+
     /// Puts the lasting secrets that are `wanted` into the keyring. Call it once they are accepted.
     pub fn remember(&self, user: &QualifiedName, wanted: impl Fn(&Secret) -> bool) -> Result<()> {
         let Session { login, cache, .. } = self.session;
@@ -119,7 +124,7 @@ fn ask(session: &Session, key: Key) -> Result<SecretString> {
         return Err(session.needs_person(format!("{why}, and {obstacle} to ask for the {what}")));
     }
     session.keystone()?.ensure_reachable()?;
-    why.inspect(|why| prompt.tell(why));
+    why.into_iter().chain(session.how_to_take_over()).for_each(|line| prompt.tell(line));
     prompt.secret(&what, login.login_timeout).map_err(|error| match error.kind {
         Kind::Unanswered => {
             let login = session.command_line("login");

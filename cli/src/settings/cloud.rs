@@ -117,6 +117,13 @@ pub fn may_exist(name: &str, flags: &Flags, finder: &Finder) -> bool {
     find_clouds(flags, finder).map_or(true, |file| file.is_some_and(has_it))
 }
 
+/// Whether a stanza's flags name a cloud, or a file of clouds, that this machine does not have.
+pub fn lacks_cloud(flags: &Flags, environment: &Environment) -> bool {
+    let finder = Finder::new(environment, Search::NotInWorkingFolder);
+    flags.path(Flag::CloudsFile).is_some_and(|path| !environment.absolute(path).exists())
+        || flags.text(Flag::Cloud).is_some_and(|name| !may_exist(name, flags, &finder))
+}
+
 fn find_clouds(flags: &Flags, finder: &Finder) -> Result<Option<File>> {
     match finder.named(flags.path(Flag::CloudsFile), "OS_CLIENT_CONFIG_FILE")? {
         None => finder.anywhere("clouds"),

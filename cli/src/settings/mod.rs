@@ -14,10 +14,12 @@ mod login;
 mod resolve;
 mod search;
 mod section;
+mod shell;
 mod trust;
+pub mod typos;
 
 pub use auth_type::AuthType;
-pub use cloud::{in_variables as cloud_in_variables, names_cloud};
+pub use cloud::{in_variables as cloud_in_variables, lacks_cloud, names_cloud};
 pub use export::Variables;
 pub use flags::{Flag, Flags};
 pub use key::{Key, Topic};
@@ -25,3 +27,4 @@ pub use layer::{Layer, Origin, Value, extra_may_name_user, is_extra};
 pub use login::{LOCK_WAIT_IN_TIMEOUTS, Login, login_timeout, parse_duration, timeout};
 pub use resolve::resolve;
 pub use search::Search;
+pub use shell::Shell;

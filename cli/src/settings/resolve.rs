@@ -132,7 +132,7 @@ pub fn resolve(
 }
 
 /// No file is read where flags and variables give an auth URL and name no cloud.
-fn find_cloud(
+pub(super) fn find_cloud(
     flags: &Flags,
     ambient: &Layer,
     environment: &Environment,

@@ -7,14 +7,16 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 
 pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    stdout
-        .write_all(data.as_ref())
-        .and_then(|()| stdout.flush())
-        .map_err(|cause| Error::failed(format!("cannot write to stdout: {cause}")))
+    stdout.write_all(data.as_ref()).and_then(|()| stdout.flush()).map_err(|cause| {
+        match cause.kind() {
+            io::ErrorKind::BrokenPipe => Error::new(Kind::ReaderGone, cause.to_string()),
+            _ => Error::failed(format!("cannot write to stdout: {cause}")),
+        }
+    })
 }
 
 /// JSON allows the control characters from U+007F on as they are, but a terminal obeys some.
@@ -57,6 +59,9 @@ pub fn warn(message: impl Display) {
 }
 
 pub fn report(error: &Error) {
+    if error.kind == Kind::ReaderGone {
+        return;
+    }
     note(format_args!("error: {error}"));
     if let Some(hint) = &error.hint {
         note(format_args!("hint: {hint}"));

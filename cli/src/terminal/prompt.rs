@@ -76,9 +76,11 @@ impl Prompt {
             let message = format!("{obstacle} to ask for the {what}");
             return Err(Error::new(Kind::NeedsPerson, message));
         }
+        let declined = || Error::new(Kind::Unanswered, format!("got no {what}"));
         match read(&format!("Enter the {}: ", printable(what)), limit) {
             // An empty password would count as a failed login.
-            Ok(answer) if answer.is_empty() => Err(Error::failed(format!("got no {what}"))),
+            Ok(answer) if answer.is_empty() => Err(declined()),
+            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Err(declined()),
             Ok(answer) => Ok(answer),
             Err(cause) if cause.kind() == io::ErrorKind::TimedOut => {
                 let message = format!("nobody typed the {what} within {}", span(limit));

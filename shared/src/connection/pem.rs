@@ -13,6 +13,8 @@ const MAX_PEM_BYTES: usize = 4 << 20;
 /// The parser repeats its error for a block that never ends.
 const MAX_BLOCKS_IN_FILE: usize = 1 << 14;
 const MAX_FILES_IN_FOLDER: usize = 4096;
+/// A sequence of 128 bytes or more, read as text.
+const START_OF_DER: &str = "0\u{FFFD}";
 
 /// The certificates in a PEM file, or in the PEM files of a folder: at least one.
 pub fn read_bundle(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
@@ -29,7 +31,7 @@ pub fn read_bundle(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
 /// Every certificate that can be read from a file or folder, whatever else is in it.
 pub fn salvage(path: &Path) -> Vec<CertificateDer<'static>> {
     let of_file = |path: &Path| {
-        let text = text::read_lossy(path, MAX_PEM_BYTES).unwrap_or_default();
+        let text = unindented(&text::read_lossy(path, MAX_PEM_BYTES).unwrap_or_default());
         CertificateDer::pem_slice_iter(text.as_bytes())
             .take(MAX_BLOCKS_IN_FILE)
             .flatten()
@@ -44,7 +46,8 @@ pub fn salvage(path: &Path) -> Vec<CertificateDer<'static>> {
 
 /// The certificates in a PEM file: at least one.
 pub fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
-    match CertificateDer::pem_slice_iter(read_pem(path)?.as_bytes()).collect::<Result<Vec<_>, _>>()
+    match CertificateDer::pem_slice_iter(read_pem(path, "x509")?.as_bytes())
+        .collect::<Result<Vec<_>, _>>()
     {
         Ok(certificates) if certificates.is_empty() => {
             Err(unusable(path, "it holds no PEM certificate"))
@@ -65,15 +68,28 @@ pub fn read_certificates_as_pem(path: &Path) -> Result<String, Error> {
 
 /// The first PKCS#1, PKCS#8 or SEC1 key in a PEM file.
 pub fn read_private_key(path: &Path) -> Result<PrivateKeyDer<'static>, Error> {
-    PrivateKeyDer::from_pem_slice(read_pem(path)?.as_bytes())
+    PrivateKeyDer::from_pem_slice(read_pem(path, "pkey")?.as_bytes())
         .map_err(|_| unusable(path, "it holds no unencrypted PEM private key"))
 }
 
-fn read_pem(path: &Path) -> Result<String, Error> {
+/// `tool` is the command of `openssl` that reads such a file.
+fn read_pem(path: &Path, tool: &str) -> Result<String, Error> {
     let text =
         text::read_lossy(path, MAX_PEM_BYTES).map_err(|error| Error::Setup(error.to_string()))?;
-    text::decode(text.as_bytes())
+    if text.starts_with(START_OF_DER) {
+        let name = path.to_string_lossy();
+        let file = shlex::try_quote(&name).unwrap_or("FILE".into());
+        let convert =
+            format!(r#"pem=$(openssl {tool} -inform DER <{file}) && echo "$pem" >{file}"#);
+        return Err(unusable(path, &format!("it is DER, not PEM; to convert it, run: {convert}")));
+    }
+    text::decode(unindented(&text).as_bytes())
         .map_err(|cause| unusable(path, &format!("it is not PEM text: {}", cause.problem(path))))
+}
+
+/// A block that was copied out of YAML or a web page keeps its indent.
+fn unindented(text: &str) -> String {
+    text.lines().flat_map(|line| [line.trim(), "\n"]).collect()
 }
 
 pub fn unusable(path: &Path, why: &str) -> Error {
@@ -96,5 +112,19 @@ mod tests {
         fs::write(&file, [GOOD, DAMAGED, GOOD, &GOOD[..32]].concat()).unwrap();
         assert_eq!(salvage(file.path()).len(), 2);
         assert!(read_bundle(file.path()).unwrap_err().to_string().contains("damaged"));
+    }
+
+    #[test]
+    fn an_indented_certificate_is_read_and_der_is_named() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let text = str::from_utf8(GOOD).unwrap();
+        for indent in ["    ", "\t", "\u{a0}"] {
+            let indented = text.replace('\n', &format!(" \r\n{indent}"));
+            fs::write(&file, format!("{indent}{indented}")).unwrap();
+            assert_eq!(read_certificates_as_pem(file.path()).unwrap(), text);
+            assert_eq!(salvage(file.path()).len(), 1);
+        }
+        fs::write(&file, b"\x30\x82\x01\x00\x30").unwrap();
+        assert!(read_bundle(file.path()).unwrap_err().to_string().contains("it is DER"));
     }
 }

@@ -1,15 +1,16 @@
 //! `doctor` on a healthy chain, and with each link broken.
 
 use keystone_stack::{
-    Answer, Authority, Cluster, Fake, Home, Keystone, Run, Terminal, free_port, unique,
+    Answer, Authority, Cluster, Fake, Home, Issuer, Keystone, Run, Terminal, free_port, unique,
 };
+use regex::Regex;
 use serde_json::json;
 
 use super::{add_cluster, exec, sourced, use_user};
 
 /// The verdict and name of each check, such as `ok login`.
 fn verdicts(run: &Run) -> Vec<String> {
-    let checks = run.stdout.lines().filter(|line| !line.starts_with(' '));
+    let checks = run.stdout.lines().filter(|line| !line.starts_with([' ', 'r']));
     checks.map(|line| line.split_whitespace().take(2).collect::<Vec<_>>().join(" ")).collect()
 }
 
@@ -27,6 +28,21 @@ fn assert_broken(home: &Home, check: &str, status: i32, parts: &[&str]) -> Run {
 fn follow_hint(home: &Home, run: &Run) -> Run {
     let start = run.stderr.rfind(": kubectl keystone ").unwrap();
     Run::of(home.command("sh").args(["-c", run.stderr[start + 2..].lines().next().unwrap()]))
+}
+
+/// `sent` has printed the Keystone token that the cluster or the issuer got.
+#[track_caller]
+fn assert_has_line_for_operator(run: &Run, sent: &Run) {
+    let token = Keystone::shared().admin().inspect(sent.stdout.trim()).unwrap();
+    let [user, project, audit] =
+        [&token["user"]["id"], &token["project"]["id"], &token["audit_ids"][0]]
+            .map(|id| id.as_str().unwrap());
+    let time = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ";
+    let form =
+        format!("^refused: user_id={user} project_id={project} audit_id={audit} time={time}$");
+    let lines = Vec::from_iter(run.stdout.lines().filter(|line| line.starts_with("refused:")));
+    assert!(matches!(lines[..], [line] if Regex::new(&form).unwrap().is_match(line)), "{run:?}");
+    assert!(!format!("{run:?}").contains("gAAAA"), "{run:?}");
 }
 
 #[test]
@@ -93,7 +109,7 @@ fn never_makes_the_third_failure_that_locks_an_account() {
         }
         for _ in 0..3 {
             let run = assert_broken(&home, "login", 1, &["password from OS_PASSWORD is wrong"]);
-            assert_eq!(run.stderr.contains("project"), commands_before == 2, "{run:?}");
+            assert!(!run.stderr.contains("project"), "{run:?}");
         }
         assert_eq!(tap.logins(), logins);
         home.set("OS_PASSWORD", &account.password).plugin(&["token"]).success();
@@ -117,8 +133,10 @@ fn finds_an_unknown_ca() {
     home.set_all(keystone.admin().account("tls").openrc(&keystone.url()));
     assert_broken(&home, "TLS", 1, &["unknown CA", "OS_CACERT"]);
     assert_eq!(verdicts(&home.plugin(&["doctor", "--insecure"]))[2], "warn TLS");
-    home.set("OS_CACERT", Authority::shared().file());
-    assert_eq!(verdicts(&home.plugin(&["doctor"]))[2], "ok TLS");
+    let indented = format!("\n{}", Authority::shared().pem()).replace('\n', "\n    ");
+    for file in [Authority::shared().file(), home.files.write("indented.pem", indented)] {
+        assert_eq!(verdicts(&home.set("OS_CACERT", file).plugin(&["doctor"]))[2], "ok TLS");
+    }
 }
 
 #[test]
@@ -175,12 +193,11 @@ fn finds_a_cluster_that_refuses_is_untrusted_or_is_down() {
     home.set_all(outsider.openrc(&keystone.url()));
 
     add_cluster(&home, &[]).success();
-    assert_broken(
-        &home,
-        "cluster",
-        1,
-        &["Keystone accepts the token", &outsider.project.id, &domain.id],
-    );
+    let run = assert_broken(&home, "cluster", 1, &["Keystone accepts the token", "`refused:`"]);
+    for cause in ["takes only cluster tokens", &domain.id, "no webhook"] {
+        assert!(run.stdout.contains(cause), "{run:?}");
+    }
+    assert_has_line_for_operator(&run, &home.plugin(&["token", "--for-cluster"]));
     home.plugin(&["kubeconfig", "--context=no-ca", "--server", &Cluster::shared().url()]).success();
     assert_broken(&home, "cluster", 1, &["x509", "--certificate-authority"]);
     home.plugin(&["kubeconfig", &format!("--server=https://127.0.0.1:{}", free_port())]).success();
@@ -194,4 +211,25 @@ fn asks_for_a_password_once() {
     let mut terminal = Terminal::run(&home, "kubectl keystone doctor");
     let screen = terminal.expect("Enter the password").type_secret(&account.password).finish(0);
     assert!(screen.contains("knows you as") && !screen.contains(&account.password), "{screen}");
+}
+
+#[test]
+fn gives_the_line_for_an_issuer_that_refuses_and_a_cluster_that_trusts_none() {
+    let strict = Issuer::start(&Keystone::shared().url(), &["--allow-project", &"0".repeat(32)]);
+    for (issuer, check) in [(&strict, "issuer"), (&crate::issuer::shared().0, "cluster")] {
+        let (_, home) = sourced("refused");
+        issuer.set_up(&home, &Cluster::shared().url());
+        let run = assert_broken(&home, check, 1, &["`refused:`"]);
+        assert_eq!(run.stdout.contains("it trusts no issuer"), check == "cluster", "{run:?}");
+        home.plugin(&["kubeconfig", "--plain-token"]).success();
+        assert_has_line_for_operator(&run, &home.plugin(&["token", "--for-cluster"]));
+    }
+}
+
+#[test]
+fn says_nothing_when_its_reader_has_gone() {
+    let ((_, home), (reader, writer)) = (sourced("head"), std::io::pipe().unwrap());
+    drop(reader);
+    let output = home.command("kubectl-keystone").arg("doctor").stdout(writer).output().unwrap();
+    assert_eq!((output.status.code(), &*output.stderr), (Some(1), &b""[..]));
 }

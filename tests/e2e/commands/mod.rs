@@ -8,6 +8,7 @@ mod federation;
 mod kubeconfig;
 mod preservation;
 mod refresh;
+mod set_ups;
 
 use keystone_stack::{Account, Authority, Cluster, Home, Keystone, Run};
 use serde_json::{Value, json};

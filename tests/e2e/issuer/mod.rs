@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 const PATIENT: [&str; 2] = ["--allow-all", "--keystone-timeout=60s"];
 
 /// An issuer for the shared Keystone, and a stock cluster that admits its default domain.
-fn shared() -> &'static (Issuer, Cluster) {
+pub fn shared() -> &'static (Issuer, Cluster) {
     static SHARED: LazyLock<(Issuer, Cluster)> = LazyLock::new(|| {
         let issuer = start(Keystone::shared(), &["--cache-ttl=0s"]);
         let cluster = trusting(&issuer, Keystone::shared(), &["--allow-domain=default"]);

@@ -1,6 +1,6 @@
 //! `exec`.
 
-use keystone_stack::{Authority, Keystone};
+use keystone_stack::{Authority, Keystone, Terminal};
 use serde_json::json;
 
 use super::User;
@@ -42,7 +42,22 @@ fn the_status_arguments_and_input_are_the_commands() {
     assert_eq!((run.code, run.stdout.as_str(), run.stderr.as_str()), (Some(7), "in\n--help\n", ""));
     user.home.plugin(&["exec", "--", "absent"]).failure(127, &["cannot run absent"]);
     user.home.plugin(&["exec", "--", "/etc/passwd"]).failure(126, &["Permission denied"]);
+    let undashed = user.home.shell("kubectl keystone exec --verify echo --os-cloud a -- --verify");
+    assert_eq!(undashed.success().stdout, "--os-cloud a -- --verify\n");
     user.home.plugin(&["exec"]).failure(2, &["COMMAND"]);
+}
+
+#[test]
+fn says_on_a_terminal_that_its_login_is_not_the_current_contexts() {
+    let (mut user, other) = (User::new(), User::new());
+    let own = user.home.clone();
+    user.pin(&[]);
+    user.home.set_all(other.account.openrc(&other.tap.url));
+    let screen = |home| Terminal::run(home, "kubectl keystone exec -- true").finish(0);
+    let said = screen(&user.home);
+    assert!(said.starts_with(&format!("Using user {}", other.account.user.name)), "{said}");
+    assert_eq!((said.lines().count(), screen(&own).as_str()), (1, ""));
+    assert_eq!(user.home.plugin(&["exec", "--", "true"]).success().stderr, "");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Follows each hint that gives a command, with a sourced openrc and with a pinned context.
 
-use keystone_stack::{Authority, Cluster, Run, Terminal};
+use keystone_stack::{Authority, Cluster, Run, Terminal, unique};
 use serde_json::json;
 
 use super::{User, hinted_command};
@@ -39,7 +39,7 @@ fn login_after_an_unanswered_prompt() {
         let stderr =
             Terminal::run(&user.home, "kubectl keystone token --os-login-timeout=0.1").finish(1);
         let run = Run { code: Some(1), stdout: String::new(), stderr };
-        type_password_at(user, hinted_command(&run));
+        type_password_at(user, &format!("{} --os-login-timeout=5m", hinted_command(&run)));
     });
 }
 
@@ -86,9 +86,8 @@ fn projects_where_none_is_set_and_then_the_choice_that_doctor_offers() {
     both_ways(user, |user| {
         let id = &user.account.project.id;
         assert!(user.home.shell(hinted_command(&get(user))).success().stdout.contains(id));
-        let advice = user.home.plugin(&["doctor"]).failure(2, &["listed above: "]).stderr;
-        let (_, command) = advice.trim().split_once("listed above: ").unwrap();
-        let command = command.replace("=NAME", "=c").replace("=ID", &format!("={id}"));
+        let advice = user.home.plugin(&["doctor"]).failure(2, &[id]);
+        let command = hinted_command(&advice);
         user.home.shell(&format!("{command} && kubectl get --raw=/api")).success();
     });
 }
@@ -162,22 +161,75 @@ fn a_token_command_for_a_context_that_would_not_use_a_token() {
 fn doctors_commands_for_a_missing_cluster_a_missing_ca_and_another_context() {
     let user = User::new();
     let (server, ca) = (Cluster::shared().url(), Authority::shared().file());
-    let filled = |line: &str| {
-        line.replace("https://HOST:6443", &server)
-            .replace("=URL", &format!("={server}"))
-            .replace("=FILE", &format!("={ca}"))
-            .replace("=NAME", "=no-ca")
-    };
+    let filled =
+        |line: &str| line.replace("https://HOST:6443", &server).replace("=FILE", &format!("={ca}"));
     user.home.shell(&filled(hinted_command(&user.home.plugin(&["doctor"])))).success();
     get(&user).success();
 
     user.home.plugin(&["kubeconfig", "--context=no-ca", "--server", &server]).success();
-    let advice = user.home.plugin(&["doctor"]).failure(1, &["x509"]).stderr;
-    user.home.shell(&filled(advice.split_once("the cluster's CA: ").unwrap().1)).success();
+    let advice = user.home.plugin(&["doctor"]).failure(1, &["x509"]);
+    user.home.shell(&filled(hinted_command(&advice))).success();
     get(&user).success();
 
     let report =
         user.home.plugin(&["doctor", "--os-project-id", &user.another_project().id]).stdout;
     let (_, rest) = report.split_once("to check it, run: ").unwrap();
     user.home.shell(rest.lines().next().unwrap()).success();
+}
+
+#[test]
+fn login_names_the_context_that_has_the_stanza() {
+    let mut user = User::without_password();
+    let (openrc, other) = (user.home.clone(), user.another_project());
+    user.pin(&[]);
+    let copy = ["kubeconfig", "--from-context=c", "--context=it's", "--os-project-id", &other.id];
+    user.home.plugin(&copy).success();
+    for (context, hinted) in [("c", "--context=c"), ("it's", r"'--context=it'\''s'")] {
+        let run = user.home.kubectl(&["get", "--raw=/api", "--context", context]);
+        assert_eq!(hinted_command(&run), format!("kubectl keystone login {hinted}"));
+    }
+    assert_eq!(hinted_command(&openrc.plugin(&["token"])), "kubectl keystone login --context=c");
+    let of_no_context = openrc.plugin(&["token", "--os-project-name=third"]);
+    assert!(hinted_command(&of_no_context).contains("login --pinned"), "{of_no_context:?}");
+}
+
+#[test]
+fn a_domains_name_in_place_of_its_id_is_mended_with_no_wait() {
+    let mut user = User::new();
+    let domain = user.admin.domain(&unique("partner"));
+    let account = user.admin.account_in("bob", &user.admin.project("web", &domain), &domain);
+    user.home.set_all(account.openrc(&user.tap.url));
+    user.home.unset("OS_USER_DOMAIN_NAME").set("OS_USER_DOMAIN_ID", &domain.name);
+    user.home.plugin(&["token"]).failure(1, &["is a domain's name"]);
+    let run = user.home.plugin(&["doctor"]).failure(1, &["is a domain's name"]);
+    user.home.shell(&format!("{}; kubectl keystone token", hinted_command(&run))).success();
+}
+
+#[test]
+fn a_teammates_context_says_how_to_make_it_ones_own() {
+    let (mut alice, mut carol) = (User::new(), User::new());
+    alice.pin(&[]);
+    carol.home.files.write(".kube/config", alice.home.files.read(".kube/config"));
+    carol.home.set("OS_AUTH_URL", &alice.tap.url);
+    let (run, way) = (get(&carol), "kubectl keystone kubeconfig --context=c --pinned");
+    assert_eq!(hinted_command(&run), way);
+    Terminal::run(&carol.home, "kubectl get --raw=/api").expect(way).expect("Enter the password");
+    assert_eq!(alice.tap.logins(), 0);
+}
+
+#[test]
+fn a_pinned_credential_warns_of_another_in_the_variables() {
+    let mut user = User::new();
+    let [old, new] = [(); 2].map(|()| user.admin.application_credential(&user.account, json!({})));
+    let url = user.tap.url.clone();
+    user.clear_openrc().set_all(old.openrc(&url));
+    user.pin(&[]);
+    user.home.set_all(old.openrc(&url));
+    assert_eq!(get(&user).success().stderr, "");
+    user.home.set_all(new.openrc("https://another.test"));
+    assert_eq!(get(&user).success().stderr, "");
+
+    user.home.unset("OS_AUTH_URL");
+    let way = "run: kubectl keystone kubeconfig --context=c --unpinned";
+    get(&user).failure(0, &["OS_APPLICATION_CREDENTIAL_ID is ignored", &old.id, way]);
 }

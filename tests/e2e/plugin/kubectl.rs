@@ -33,6 +33,19 @@ fn ctrl_c_at_a_prompt_ends_kubectl_too() {
 }
 
 #[test]
+fn enter_ends_kubectl_and_so_does_a_second_wrong_password() {
+    for (answers, sent) in [(&[""][..], 0), (&["\x04"], 0), (&["first", "second"], 2)] {
+        let user = with_stanza(User::without_password(), &[]);
+        let mut terminal = Terminal::run(&user.home, "kubectl get pods");
+        for answer in answers {
+            terminal.expect("Enter the password").type_secret(answer);
+        }
+        assert_eq!(terminal.finish(1).matches("Enter the").count(), answers.len());
+        assert_eq!(user.tap.logins(), sent);
+    }
+}
+
+#[test]
 fn an_unanswered_prompt_ends_and_kubectl_does_not_repeat_it() {
     let user = with_stanza(User::without_password(), &["--os-login-timeout=1"]);
     let mut terminal = Terminal::run(&user.home, "kubectl get pods");

@@ -1,6 +1,6 @@
 use std::process::Stdio;
 
-use keystone_stack::{Keystone, Running};
+use keystone_stack::{Keystone, Running, unique};
 use serde_json::json;
 
 use super::{User, credential};
@@ -51,10 +51,28 @@ fn new_passcodes_beside_a_wrong_password_do_not_lock_the_account() {
 }
 
 #[test]
-fn a_wrong_project_does_not_hold_back_the_right_one() {
+fn wrong_projects_do_not_hold_back_the_right_one() {
     let user = User::at(Keystone::shared_strict());
-    user.exec(&["--os-project-name=nowhere"]).failure(1, &["nowhere"]);
+    for turn in 0..2 {
+        let (first, second) = (format!("first{turn}"), format!("second{turn}"));
+        user.exec(&["--os-project-name", &first]).failure(1, &["is wrong", &first]);
+        let run =
+            user.exec(&["--os-project-name", &second]).failure(1, &[&second, "no role there"]);
+        assert!(!run.stderr.contains("is wrong"), "{run:?}");
+    }
+    user.exec(&["--os-project-name=last"]).failure(1, &["last"]);
     assert_not_locked(user);
+}
+
+#[test]
+fn a_project_that_is_looked_for_in_the_wrong_domain_is_blamed_first() {
+    let mut user = User::new();
+    let domain = user.admin.domain(&unique("partner"));
+    user.account = user.admin.account_in("bob", &user.admin.project("web", &domain), &domain);
+    user.home.set_all(user.account.openrc(&user.tap.url)).unset("OS_PROJECT_DOMAIN_NAME");
+    user.home.plugin(&["login"]).failure(1, &[": project web (domain default) is in another"]);
+    user.home.plugin(&["login"]).failure(1, &["error: project web (domain default) is unknown"]);
+    user.assert_owns(&user.token(&["--os-project-domain-id", &domain.id]));
 }
 
 /// Also shows that this Keystone does lock accounts.

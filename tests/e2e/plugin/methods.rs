@@ -54,6 +54,20 @@ fn confines_a_supplied_token_and_never_revokes_it() {
 }
 
 #[test]
+fn a_credentials_token_is_never_sent_to_be_traded_for_another_project() {
+    let mut user = User::new();
+    let (made, other) =
+        (user.admin.application_credential(&user.account, json!({})), user.another_project());
+    user.home.files.write("token", user.admin.application_credential_token(&made));
+    user.clear_openrc().set("OS_TOKEN_COMMAND", "cat token");
+    user.token(&["--os-project-name", &user.account.project.name.to_uppercase()]);
+    user.home.set("OS_PROJECT_ID", &other.id).plugin(&["doctor"]).failure(2, &["cannot be traded"]);
+    let run = user.exec(&[]).failure(2, &["of an application credential", &other.id]);
+    user.home.shell(&format!("{}; kubectl-keystone", super::hinted_command(&run))).success();
+    assert_eq!(user.tap.logins(), 0);
+}
+
+#[test]
 fn accepts_an_oauth2_client_credential() {
     let mut user = User::new();
     let made = user.admin.application_credential(&user.account, json!({}));

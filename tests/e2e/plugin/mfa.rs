@@ -1,4 +1,4 @@
-use keystone_stack::{Terminal, passcode};
+use keystone_stack::{Answer, Cluster, Fake, Keystone, Terminal, passcode};
 use serde_json::{Value, json};
 
 use super::{User, credential, hinted_command};
@@ -90,4 +90,49 @@ fn a_revoked_relative_is_dropped_and_the_passcode_asked_for_again() {
 fn names_a_rule_that_it_cannot_meet() {
     let user = user_with_rule(json!(["password", "mapped"]));
     user.exec(&[]).failure(1, &["Keystone wants", "mapped", "OS_TOKEN"]);
+}
+
+#[test]
+fn a_wrong_passcode_and_then_the_right_one_log_in_with_one_password_prompt() {
+    for method in ["v3password", "v3multifactor"] {
+        let mut user = mfa_user();
+        user.home.unset("OS_PASSWORD").set("OS_AUTH_TYPE", method);
+        user.home.use_cluster(Cluster::shared(), "v1", &[]);
+        let mut terminal = Terminal::run(&user.home, "kubectl auth whoami");
+        terminal.expect("Enter the password").type_secret(&user.account.password);
+        terminal.expect("Enter the passcode").type_secret("wrong");
+        terminal.expect("passcode from the prompt is wrong").expect("Enter the passcode");
+        let screen = terminal.type_secret(&passcode()).finish(0);
+        assert!(screen.contains(&user.account.project.id), "{screen}");
+        assert_eq!(screen.matches("Enter the password").count(), 1, "{screen}");
+    }
+}
+
+#[test]
+fn one_kubectl_asks_for_three_passcodes_or_for_two_that_go_with_the_password() {
+    for (method, tries, passwords) in [("v3password", 3, 1), ("v3multifactor", 2, 2)] {
+        let mut user = mfa_user();
+        user.home.set("OS_AUTH_TYPE", method).use_cluster(Cluster::shared(), "v1", &[]);
+        let mut terminal = Terminal::run(&user.home, "kubectl get pods");
+        for turn in 0..tries {
+            terminal.expect("Enter the passcode").type_secret(&format!("wrong{turn}"));
+        }
+        assert_eq!(terminal.finish(1).matches("Enter the").count(), tries);
+        let sent = methods_sent(&user);
+        assert_eq!(sent.iter().filter(|it| it.contains("password")).count(), passwords);
+    }
+}
+
+#[test]
+fn on_a_cloud_that_gives_no_receipt_the_hint_sends_both_factors_together() {
+    let mut user = mfa_user();
+    let front = Fake::start(|request| match request.relay(&Keystone::shared().origin()) {
+        Answer::Reply { status: 401, .. } => Answer::keystone_error(401, "No."),
+        answer => answer,
+    });
+    user.home.set("OS_AUTH_URL", front.url()).set("OS_PASSCODE", passcode());
+    let run = user.exec(&[]).failure(1, &["wants the passcode with it", "v3multifactor"]);
+    let line = format!("{}; kubectl keystone token", hinted_command(&run));
+    let token = user.home.set("OS_PASSCODE", passcode()).shell(&line).success().stdout;
+    user.assert_owns(token.trim());
 }

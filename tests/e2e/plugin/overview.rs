@@ -39,6 +39,18 @@ fn status_lists_every_login_from_the_files_alone() {
 }
 
 #[test]
+fn status_has_one_row_for_a_login_however_it_is_spelled() {
+    let user = User::new();
+    user.exec(&[]).success();
+    user.token(&["--os-project-id", &user.account.project.id]);
+    user.token(&["--os-user-id", &user.account.user.id, "--os-password", &user.account.password]);
+    let rows = || user.home.plugin(&["status", "-o=json"]).json().as_array().unwrap().clone();
+    assert_eq!((rows().len(), &rows()[0]["cluster_gets"]), (1, &json!("confined")));
+    user.token(&["--os-project-id", &user.another_project().id]);
+    assert_eq!(rows().len(), 2);
+}
+
+#[test]
 fn status_shows_a_remembered_password_that_has_outlasted_its_tokens() {
     let mut user = User::new();
     let _keyring = user.start_keyring();

@@ -15,7 +15,9 @@ fn asks_once_for_a_hidden_password_however_many_plugins_start() {
     let screen = terminal.type_secret(&user.account.password).finish(0);
     assert_eq!(screen.matches("password").count(), 1, "{screen}");
     assert!(!screen.contains(&user.account.password) && terminal.echoes());
-    assert_eq!(user.home.files.read("out1"), user.home.files.read("out4"));
+    for file in ["out1", "out4"] {
+        user.assert_owns(&credential(user.home.shell(&format!("cat {file}"))));
+    }
 
     let other = user.another_project();
     assert_eq!(user.identity(&credential(user.exec(&["--os-project-id", &other.id]))).1, other.id);

@@ -1,23 +1,21 @@
 //! The links from the kubeconfig to the cluster's answer.
 
-use std::io::{self, Read, Seek};
 use std::path::PathBuf;
-use std::process::Command;
-use std::time::Duration;
 
-use keystone_shared::Error::Refused;
 use serde_json::Value;
 
-use super::report::{self, Check, OrBroken};
-use crate::cache::{ClusterTarget, Entry, EntryKey, Metadata, TokenKind};
-use crate::commands::describe;
+use super::kubectl::{Cause, Failure, Kubectl};
+use super::refusal::{Refusal, SEND_LINE};
+use super::report::{self, Check, OrBroken, skew};
+use super::token::{Subject, check_reach, claimed_time};
+use crate::cache::{Entry, EntryKey};
 use crate::environment::Environment;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::invocation::{ContextFlags, Invocation};
 use crate::kubeconfig::exec::{V1, V1BETA1};
-use crate::kubeconfig::{self, Program, Stanza};
-use crate::obtain::{Request, obtain_for_cluster, obtain_for_issuer};
-use crate::program::{self, Access, Fault};
+use crate::kubeconfig::{self, Program, Section, Stanza};
+use crate::obtain::{Request, ensure_never_had_issuer, obtain_for_cluster, obtain_for_issuer};
+use crate::program;
 use crate::session::Session;
 use crate::settings::{Flags, Key, Origin};
 use crate::terminal::output::{shell_line, span};
@@ -31,6 +29,13 @@ pub struct Context<'a> {
     provides_cluster_info: bool,
 }
 
+impl Context<'_> {
+    fn kubeconfig_line(&self, flags: &[&str]) -> String {
+        let command = self.flags.command_line("keystone kubeconfig", &self.name);
+        format!("{command} {}", shell_line(flags))
+    }
+}
+
 /// Whether kubectl would run this plugin. A context that stands for another login is none of our business.
 pub fn check_context<'a>(
     own: &'a Invocation,
@@ -42,20 +47,25 @@ pub fn check_context<'a>(
         let more = more.iter().map(ToString::to_string);
         format!(
             "run: {} {}",
-            session.command_line("kubeconfig"),
+            session.line_with_settings("kubeconfig"),
             shell_line(flags.args(context).into_iter().chain(more))
         )
     };
     let config = flags.read(environment)?;
-    let context = config
-        .context(flags.context.as_deref().or(config.current_context()))
-        .map_err(|error| error.with_hint("choose one with `kubectl config use-context`"))?
-        .ok_or_else(|| {
-            Error::usage("the kubeconfig has no current context").with_hint(fix_in(
-                None,
-                &["--server=https://HOST:6443", "--certificate-authority=FILE"],
-            ))
-        })?;
+    let context = config.context(flags.context.as_deref().or(config.current_context()));
+    let none = || Error::usage("the kubeconfig has no current context");
+    let context = context.and_then(|it| it.ok_or_else(none)).map_err(|error| {
+        let choose = |name: &str| {
+            let words = ["kubectl", "config", "use-context"].map(String::from).into_iter();
+            let words = words.chain(flags.args(None)).chain(["--".to_owned(), name.to_owned()]);
+            format!("to choose one, run: {}", shell_line(words))
+        };
+        error.with_hint(match Vec::from_iter(config.names(Section::Context))[..] {
+            [] => fix_in(None, &["--server=https://HOST:6443", "--certificate-authority=FILE"]),
+            [sole] => choose(sole),
+            _ => choose("NAME"),
+        })
+    })?;
     let name = context.name;
     let fix = |more: &[&str]| fix_in(Some(name), more);
     let server = config
@@ -133,82 +143,80 @@ fn runnable(
     program.ok_or_else(|| format!("runs {command}, which kubectl cannot find"))
 }
 
+pub struct Sent {
+    /// What the cluster gets.
+    entry: Entry,
+    subject: Subject,
+    issuer_skew: Option<String>,
+}
+
 /// Which token the cluster gets, and what its holder could do with it.
-pub fn check_token(context: &Context, session: &Session) -> Result<Metadata> {
+pub fn check_token(context: &Context, session: &Session) -> Result<Sent> {
     let request = Request::default().rechecked();
     let confined = obtain_for_issuer(session, request).or_broken(Check::Token)?;
+    let subject = Subject::of(session, &confined).or_broken(Check::Token)?;
     let cluster = context.flags.recipient(context.environment);
-    let Some(issuer) = session.login.issuer.clone().or_broken(Check::Issuer)? else {
+    let issuer = session.login.issuer.clone().map_err(|it| session.with_hint_to_pin_issuer(it));
+    let Some(issuer) = issuer.or_broken(Check::Issuer)? else {
+        ensure_never_had_issuer(session, &cluster).or_broken(Check::Issuer)?;
         obtain_for_cluster(session, &cluster, Request::default()).or_broken(Check::Token)?;
         check_reach(session, "the cluster", &confined)?;
         if session.login.plain_token {
             Check::Issuer.warn("--plain-token sends this cluster a Keystone token")?;
         }
-        return Ok(confined.metadata);
+        return Ok(Sent { entry: confined, subject, issuer_skew: None });
     };
     check_reach(session, "the issuer", &confined)?;
 
-    let pin = context.flags.command_line("keystone kubeconfig", &context.name);
+    let pin = context.kubeconfig_line(&[&format!("--os-issuer-url={issuer}")]);
     if !context.provides_cluster_info {
         let error =
             Error::usage("the exec stanza lacks `provideClusterInfo: true`, which an issuer needs");
         return Err(Check::Issuer.broken(error.with_hint(format!("run: {pin}"))));
     }
-    let token = obtain_for_cluster(session, &cluster, request).or_broken(Check::Issuer)?;
-    let life = span(token.metadata.life.left(session.now()));
+    let entry = match obtain_for_cluster(session, &cluster, request).or_broken(Check::Issuer) {
+        Err(error) if matches!(error.kind, Kind::Refused | Kind::NotAdmitted) => {
+            subject.print_refusal(session)?;
+            return Err(error.with_hint(format!("{SEND_LINE} the issuer's operators")));
+        }
+        outcome => outcome?,
+    };
+    let life = span(entry.metadata.life.left(session.now()));
     Check::Issuer.ok(format_args!("{issuer} gives the cluster a token for {life}"))?;
     report::detail(format_args!("audience: {}", cluster.audience?))?;
+    let issuer_skew =
+        claimed_time(&entry, "iat").and_then(|time| skew(time, subject.keystone_time(session)));
+    if let Some(skew) = &issuer_skew {
+        Check::Issuer.warn(format_args!("its clock is {skew}"))?;
+    }
     let origin = session.login.settings.get(Key::IssuerUrl).map(|url| &url.origin);
     if let Some(origin) = origin.filter(|origin| !matches!(origin, Origin::Flag(_))) {
         Check::Issuer.warn(format_args!(
             "only {origin} names it, and without that the login fails; run: {pin}"
         ))?;
     }
-    Ok(token.metadata)
+    Ok(Sent { entry, subject, issuer_skew })
 }
 
-fn check_reach(
-    session: &Session,
-    holder: &str,
-    Entry { token, metadata, .. }: &Entry,
-) -> Result<()> {
-    let finding = format!("{holder} gets {}", describe::kind(metadata).1);
-    match metadata.kind {
-        TokenKind::Confined => Check::Token.ok(finding)?,
-        TokenKind::Delegated => return Check::Token.ok(finding),
-        _ => return Check::Token.warn(finding),
-    }
-    // The fixes that keep it from making a credential also keep it from listing them.
-    let keystone = session.keystone()?;
-    match keystone.run(keystone.client.list_application_credentials(token, &metadata.user.id)) {
-        Err(Refused { status: 403, .. }) => Ok(()),
-        Ok(()) => Check::Token.warn(
-            "this Keystone lets it make credentials that outlast a new password; ask the cloud's \
-             operators for Keystone's security fixes of 2026",
-        ),
-        Err(error) => {
-            Check::Token.warn(format_args!("not checked whether it can make credentials: {error}"))
-        }
-    }
-}
-
-const MAX_QUOTED_CHARS: usize = 500;
-const MAX_STDERR_BYTES: u64 = 1 << 20;
-
-/// The cluster's answer, asked of kubectl itself, so that all of its rules and settings apply.
-pub fn check_answer(context: &Context, session: &Session, sent: &Metadata) -> Result<()> {
+pub fn check_answer(context: &Context, session: &Session, sent: &Sent) -> Result<()> {
     let Some(program) = program::find("kubectl", context.environment) else {
         return Check::Cluster.warn("not checked: kubectl is not on PATH");
     };
-    let kubectl = Kubectl { program, context, limit: session.login.timeout * 2 };
-    let server = &context.server;
+    let Context { flags, name, server, .. } = context;
+    let kubectl =
+        Kubectl { program, context: flags.args(Some(name)), limit: session.login.timeout * 2 };
     // Every version has this path, and to be forbidden it one has to be known.
     let answer = kubectl.run(&["get", "--raw=/api"]);
     let answer = answer.map_err(|cause| Error::failed(format!("cannot run kubectl: {cause}")));
-    if let Err(failure) = answer.or_broken(Check::Cluster)?
-        && failure.cause != Cause::Forbidden
-    {
-        return Err(Check::Cluster.broken(explain(&failure, server, sent)));
+    match answer.or_broken(Check::Cluster)?.map_err(|failure| (failure.cause(), failure)) {
+        Ok(_) | Err((Cause::Forbidden, _)) => {}
+        Err((Cause::Unauthorized, _)) => {
+            Check::Cluster.fail()?;
+            let Sent { entry: sent, subject, issuer_skew } = sent;
+            let (server_time, issuer_skew) = (kubectl.time_of_refusal(), issuer_skew.as_deref());
+            return Refusal { session, server, server_time, sent, subject, issuer_skew }.explain();
+        }
+        Err((_, failure)) => return Err(Check::Cluster.broken(no_answer(context, &failure))),
     }
     let review = kubectl.run(&["auth", "whoami", "--output=json"]).ok().and_then(Result::ok);
     let review: Value =
@@ -223,91 +231,22 @@ pub fn check_answer(context: &Context, session: &Session, sent: &Metadata) -> Re
     report::detail(format_args!("groups: {}", groups.join(", ")))
 }
 
-fn explain(failure: &Failure, server: &str, metadata: &Metadata) -> Error {
-    if failure.cause == Cause::Unauthorized {
-        let project = metadata.project().map_or("none", |it| &it.id);
-        if let Some(ClusterTarget { audience, .. }) = &metadata.cluster {
-            return Error::failed(format!("the issuer gives a token, but {server} does not accept it")).with_hint(format!(
-                "ask the cluster's operators whether it trusts that issuer, admits project {project} and \
-                 domain {}, and has this audience: {audience}",
-                metadata.user.domain.id
-            ));
+fn no_answer(context: &Context, failure: &Failure) -> Error {
+    let Context { flags, name, server, .. } = context;
+    let hint = match failure.cause() {
+        Cause::Certificate => format!(
+            "to give it the cluster's CA, run: {}",
+            context
+                .kubeconfig_line(&[&format!("--server={server}"), "--certificate-authority=FILE"])
+        ),
+        Cause::Plugin => format!(
+            "kubectl could not use the plugin; to see all that it says, run: {}",
+            flags.command_line("get --raw=/api", name)
+        ),
+        _ => {
+            "check the server's URL in the kubeconfig, your network or VPN, and HTTPS_PROXY".into()
         }
-        return Error::failed(format!("Keystone accepts the token, but {server} does not")).with_hint(format!(
-            "ask the cluster's operators whether its webhook reaches {}, and admits project {project} \
-             and domain {}; a refusal is remembered for 2 minutes",
-            metadata.auth_url, metadata.user.domain.id
-        ));
-    }
-    let hint = match failure.cause {
-        Cause::Certificate => {
-            "give the cluster's CA: kubectl keystone kubeconfig --context=NAME --server=URL --certificate-authority=FILE"
-        }
-        Cause::Plugin => {
-            "kubectl could not use the plugin; run `kubectl get --raw=/api` to see all that it says"
-        }
-        _ => "check the server's URL in the kubeconfig, your network or VPN, and HTTPS_PROXY",
     };
-    let said = &failure.last_line;
+    let said = failure.last_line();
     Error::failed(format!("kubectl got no answer from {server}: {said}")).with_hint(hint)
-}
-
-struct Failure {
-    cause: Cause,
-    last_line: String,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Cause {
-    Forbidden,
-    Unauthorized,
-    Certificate,
-    Plugin,
-    Other,
-}
-
-impl Failure {
-    /// kubectl has one exit status for all causes, so its words are all that tells them apart.
-    fn of(stderr: &str) -> Self {
-        const SIGNS: [(&str, Cause); 4] = [
-            ("(Forbidden)", Cause::Forbidden),
-            ("You must be logged in", Cause::Unauthorized),
-            ("x509:", Cause::Certificate),
-            ("getting credentials", Cause::Plugin),
-        ];
-        let sign = SIGNS.into_iter().find(|(words, _)| stderr.contains(words));
-        let last_line = stderr.lines().rfind(|line| !line.trim().is_empty());
-        Self {
-            cause: sign.map_or(Cause::Other, |(_, cause)| cause),
-            last_line: last_line.unwrap_or_default().chars().take(MAX_QUOTED_CHARS).collect(),
-        }
-    }
-}
-
-struct Kubectl<'a> {
-    program: PathBuf,
-    context: &'a Context<'a>,
-    limit: Duration,
-}
-
-impl Kubectl<'_> {
-    /// Its stdout, or why it failed.
-    fn run(&self, args: &[&str]) -> io::Result<Result<String, Failure>> {
-        let mut command = Command::new(&self.program);
-        command.args(args).args(self.context.flags.args(Some(&self.context.name)));
-        let mut stderr = tempfile::tempfile()?;
-        let access = Access::Detached { stderr: stderr.try_clone()?.into() };
-        Ok(match program::run(command, access, self.limit) {
-            Ok(stdout) => Ok(String::from_utf8_lossy(&stdout).into_owned()),
-            Err(Fault::NotRun(cause)) => return Err(cause),
-            Err(Fault::Failed(_)) => {
-                let mut said = Vec::new();
-                stderr.rewind()?;
-                stderr.take(MAX_STDERR_BYTES).read_to_end(&mut said)?;
-                Err(Failure::of(&String::from_utf8_lossy(&said)))
-            }
-            Err(Fault::TimedOut(limit)) => Err(Failure::of(&format!("gave up after {limit:?}"))),
-            Err(fault @ Fault::TooLong) => Err(Failure::of(&format!("it {fault}"))),
-        })
-    }
 }

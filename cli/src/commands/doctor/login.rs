@@ -1,18 +1,18 @@
 //! The links from the settings to a cached login token.
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 use keystone_shared::Error::{Refused, Tls, UnknownCa};
 use keystone_shared::ListedProject;
 
-use super::report::{self, Check, OrBroken};
+use super::report::{self, Check, MAX_SKEW, OrBroken, skew};
+use super::token::ensure_usable;
 use crate::cache::{Entry, EntryKey, Guard, Mode, Place, TokenScope};
 use crate::commands::describe;
 use crate::error::{Error, Result};
 use crate::invocation::Invocation;
 use crate::obtain::{Request, Reuse, obtain};
 use crate::session::Session;
-use crate::settings::{Key, Login, Origin, Topic};
-use crate::terminal::output::span;
+use crate::settings::{Key, Login};
 
 pub fn show_settings(invocation: &Invocation, session: &Session) -> Result<()> {
     let login = &session.login;
@@ -51,9 +51,6 @@ pub fn show_settings(invocation: &Invocation, session: &Session) -> Result<()> {
     }
     Ok(())
 }
-
-/// One step of a TOTP passcode.
-const MAX_SKEW: TimeDelta = TimeDelta::seconds(30);
 
 /// Connection, TLS and clock: what one request without a secret can show.
 pub fn check_keystone(session: &Session) -> Result<()> {
@@ -99,34 +96,35 @@ fn check_tls(login: &Login) -> Result<()> {
 }
 
 fn check_clock(server_time: Option<DateTime<Utc>>, now: DateTime<Utc>) -> Result<()> {
-    let Some(lead) = server_time.map(|server_time| now - server_time) else {
-        return Check::Clock.warn("not checked: Keystone did not tell its time");
-    };
-    if lead.abs() <= MAX_SKEW {
-        return Check::Clock.ok(format_args!("within {}s of Keystone's", MAX_SKEW.num_seconds()));
+    match server_time.map(|server_time| skew(now, server_time)) {
+        None => Check::Clock.warn("not checked: Keystone did not tell its time"),
+        Some(None) => {
+            Check::Clock.ok(format_args!("within {}s of Keystone's", MAX_SKEW.num_seconds()))
+        }
+        Some(Some(skew)) => Check::Clock
+            .warn(format_args!("{skew}; tokens allow for that, but passcodes made here do not")),
     }
-    let side = if lead > TimeDelta::zero() { "ahead of" } else { "behind" };
-    Check::Clock.warn(format_args!(
-        "{} {side} Keystone's; tokens allow for that, but passcodes made here do not",
-        span(lead.abs().to_std().unwrap_or_default())
-    ))
 }
 
 const MAX_LISTED: usize = 50;
 
 /// Keystone gives one answer for a wrong password and a wrong project. So the secret is sent
 /// without a scope, once, and the token that it earns is then traded for one of the scope.
-pub fn check(invocation: &Invocation, session: &Session) -> Result<Entry> {
+pub fn check_secret(invocation: &Invocation) -> Result<Entry> {
     let mut unscoped = invocation.unscoped_session()?;
     unscoped.is_diagnosis = true;
     let first = obtain_with_care(&unscoped).or_broken(Check::Login)?;
     Check::Login.ok(format_args!("{}, id {}", first.metadata.user, first.metadata.user.id))?;
+    Ok(first)
+}
 
+pub fn check_project(session: &Session, first: Entry) -> Result<Entry> {
     let projects = describe::projects(session, &first);
-    let outcome = in_scope(session, first).and_then(|token| match &token.metadata.scope {
+    let choose = || choose_one(session, projects.as_deref().unwrap_or_default());
+    let outcome = in_scope(session, first, choose).and_then(|token| match &token.metadata.scope {
         TokenScope::Project(_) => Ok(token),
         other => Err(Error::usage(format!("the token has {other}, and a cluster needs a project"))
-            .with_hint(choose_one(session))),
+            .with_hint(choose())),
     });
     let outcome = outcome.or_broken(Check::Project);
     if let Ok(Entry { metadata, .. }) = &outcome {
@@ -153,12 +151,19 @@ fn obtain_with_care(session: &Session) -> Result<Entry> {
     obtain(session, request)
 }
 
-fn in_scope(session: &Session, first: Entry) -> Result<Entry> {
+fn in_scope(session: &Session, first: Entry, hint: impl Fn() -> String) -> Result<Entry> {
     let (login, keystone) = (&session.login, session.keystone()?);
     let Some(wanted) = login.wanted_scope() else {
         return Ok(first);
     };
-    match keystone.rescope(&first.token, login.scope.as_ref()) {
+    if first.metadata.grant.as_ref().is_some_and(|grant| grant.is_delegated) {
+        return obtain_with_care(session);
+    }
+    let traded = keystone.rescope(&first.token, login.scope.as_ref());
+    if let Ok(token) = &traded {
+        ensure_usable(&token.info).inspect_err(|_| session.keep_for_logout(token.clone()))?;
+    }
+    match traded {
         // With no cache, another login would ask for the password again.
         Ok(token) if first.place == Place::Nowhere => {
             let entry = Entry::new(token, login, session.now());
@@ -174,25 +179,31 @@ fn in_scope(session: &Session, first: Entry) -> Result<Entry> {
             "the login itself works, but {wanted} is unknown, or {} has no role there",
             first.metadata.user
         ))
-        .with_hint(choose_one(session))),
+        .with_hint(hint())),
         Err(error) => Err(error.into()),
     }
 }
 
-fn choose_one(session: &Session) -> String {
-    let login = &session.login;
-    let mut scope = login.settings.iter().filter(|(key, _)| key.topic() == Topic::Scope);
-    let is_overridden =
-        scope.any(|(_, value)| matches!(value.origin, Origin::Flag(_) | Origin::Variable(_)));
-    match &login.cloud {
-        Some(cloud) if !is_overridden => format!(
-            "set project_id in {} to a project listed above",
-            cloud.file.display()
-        ),
-        _ if login.pinned => {
-            "pin a project listed above: kubectl keystone kubeconfig --context=NAME --os-project-id=ID".to_owned()
+/// Names the project that was surely meant: the only one, or the only one with that name or id.
+fn choose_one(session: &Session, projects: &[ListedProject]) -> String {
+    let wanted = [Key::ProjectId, Key::ProjectName].map(|key| session.login.text(key));
+    let is_meant = |it: &&ListedProject| {
+        let mut wanted = wanted.iter().flatten();
+        wanted.any(|text| *text == it.id || text.to_lowercase() == it.name.to_lowercase())
+    };
+    let meant = Vec::from_iter(projects.iter().filter(is_meant));
+    match (&meant[..], projects) {
+        (&[ListedProject { id, name, domain_id }], _)
+        | (_, [ListedProject { id, name, domain_id }]) => {
+            let domain = domain_id.as_ref().map(|id| format!(" in the domain {id}"));
+            let (domain, way) =
+                (domain.unwrap_or_default(), session.how_to_set(Key::ProjectId, id));
+            format!("to use your project {name}{domain}, {way}")
         }
-        _ => "choose a project listed above: export OS_PROJECT_ID=ID".to_owned(),
+        _ => format!(
+            "with the id of a project listed above, {}",
+            session.how_to_set(Key::ProjectId, "ID")
+        ),
     }
 }
 

@@ -2,8 +2,13 @@
 
 use std::fmt::Display;
 
+use chrono::{DateTime, TimeDelta, Utc};
+
 use crate::error::{Error, Result};
-use crate::terminal::output::{self, printable};
+use crate::terminal::output::{self, printable, span};
+
+/// One step of a TOTP passcode.
+pub const MAX_SKEW: TimeDelta = TimeDelta::seconds(30);
 
 #[derive(Clone, Copy)]
 pub enum Check {
@@ -29,10 +34,14 @@ impl Check {
         self.line("warn", finding)
     }
 
+    pub fn fail(self) -> Result<()> {
+        self.line("FAIL", "")
+    }
+
     /// Marks this check as the broken one. The error, which says why, ends the command.
     pub fn broken(self, error: Error) -> Error {
         // The cause matters more than a closed stdout.
-        let _ = self.line("FAIL", "");
+        let _ = self.fail();
         error
     }
 
@@ -50,17 +59,25 @@ impl Check {
             Self::Issuer => "issuer",
             Self::Cluster => "cluster",
         };
-        print_line(&format!("{verdict:<6}{name:<12}{finding}"))
+        unindented(format_args!("{verdict:<6}{name:<12}{finding}"))
     }
 }
 
 /// A line that belongs to the check above it.
 pub fn detail(text: impl Display) -> Result<()> {
-    print_line(&format!("{:18}{text}", ""))
+    unindented(format_args!("{:18}{text}", ""))
 }
 
-fn print_line(line: &str) -> Result<()> {
-    output::print(printable(line.trim_end()) + "\n")
+pub fn unindented(line: impl Display) -> Result<()> {
+    output::print(printable(line.to_string().trim_end()) + "\n")
+}
+
+/// Such as "10m behind Keystone's", where a clock is far enough off to matter.
+pub fn skew(time: DateTime<Utc>, keystone_time: DateTime<Utc>) -> Option<String> {
+    let lead = time - keystone_time;
+    let side = if lead > TimeDelta::zero() { "ahead of" } else { "behind" };
+    let size = span(lead.abs().to_std().unwrap_or_default());
+    (lead.abs() > MAX_SKEW).then(|| format!("{size} {side} Keystone's"))
 }
 
 pub trait OrBroken<T> {

@@ -159,7 +159,7 @@ fn a_wrong_password_is_sent_once_however_its_user_is_spelled() {
     let cloud = Cloud::start();
     for (spelling, is_sent) in [
         ("OS_USER_DOMAIN_NAME=Default", true),
-        ("OS_USER_DOMAIN_ID=default OS_PROJECT_DOMAIN_NAME=Default", false),
+        ("OS_USER_DOMAIN_ID=default", false),
         ("OS_USER_DOMAIN_NAME=DEFAULT OS_USERNAME=Alice", false),
         ("OS_USER_ID=u1", false),
         ("OS_USER_DOMAIN_NAME=Other", true),
@@ -168,6 +168,18 @@ fn a_wrong_password_is_sent_once_however_its_user_is_spelled() {
         let variables = format!("OS_PASSWORD=wrong {spelling}");
         assert_eq!(kind(cloud.kubectl(0, 1, &variables)), Kind::Refused);
         assert_eq!(cloud.requests().len(), usize::from(is_sent), "{spelling}");
+    }
+}
+
+#[test]
+fn a_second_refusal_holds_a_password_back_from_every_project_and_spelling() {
+    for second in ["OS_PROJECT_NAME=second", "OS_PROJECT_NAME=second OS_USER_ID=u1", ""] {
+        let cloud = Cloud::start();
+        for (seconds, more) in [(0, ""), (MINUTE, second), (MINUTE, "OS_PROJECT_NAME=third")] {
+            let variables = format!("OS_PASSWORD=wrong {more}");
+            assert_eq!(kind(cloud.kubectl(seconds, 1, &variables)), Kind::Refused);
+        }
+        assert_eq!(cloud.requests(), ["password"; 2], "{second}");
     }
 }
 
