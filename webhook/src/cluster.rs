@@ -4,10 +4,18 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use keystone_shared::{text, yaml};
-use kube::config::{InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::{AuthInfo, InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
+use rustls::crypto::aws_lc_rs::sign::any_supported_type;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use secrecy::ExposeSecret;
 use tokio::sync::OnceCell;
+
+use crate::key_pair;
 
 /// A watch is renewed this often, so that a dead connection cannot hide an edit for long.
 pub const WATCH_SECONDS: u32 = 50;
@@ -33,6 +41,8 @@ pub enum ClientError {
     NotKubeconfig(PathBuf),
     #[error("cannot use the kubeconfig {}: {cause}", path.display())]
     Unusable { path: PathBuf, cause: Box<KubeconfigError> },
+    #[error("cannot use the kubeconfig {}: its client key does not go with its certificate", .0.display())]
+    OtherKey(PathBuf),
     #[error("cannot use the cluster's credentials: {}", describe(.0))]
     Credentials(Box<kube::Error>),
 }
@@ -55,6 +65,7 @@ impl Cluster {
     }
 
     async fn build(&self) -> Result<Client, ClientError> {
+        key_pair::leave_the_check_to_us();
         let mut config = match &self.kubeconfig {
             Some(path) => from_file(path).await?,
             None => Config::incluster().map_err(ClientError::NotInPod)?,
@@ -80,7 +91,25 @@ async fn from_file(path: &Path) -> Result<Config, ClientError> {
     };
     let kubeconfig = Kubeconfig::read_from(path).map_err(unusable)?;
     let options = KubeConfigOptions::default();
-    Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(unusable)
+    let config = Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(unusable)?;
+    match is_key_certified(&config.auth_info) {
+        Some(false) => Err(ClientError::OtherKey(path.into())),
+        _ => Ok(config),
+    }
+}
+
+/// `None` if there is no pair, or one whose fault the Kubernetes client will name.
+fn is_key_certified(user: &AuthInfo) -> Option<bool> {
+    let pem = |data: Option<&str>, file: &Option<String>| match data {
+        Some(data) => STANDARD.decode(data).ok(),
+        None => {
+            Some(text::read(Path::new(file.as_ref()?), MAX_KUBECONFIG_BYTES).ok()?.into_bytes())
+        }
+    };
+    let certificate = pem(user.client_certificate_data.as_deref(), &user.client_certificate)?;
+    let key = pem(user.client_key_data.as_ref().map(|it| it.expose_secret()), &user.client_key)?;
+    let key = any_supported_type(&PrivateKeyDer::from_pem_slice(&key).ok()?).ok()?;
+    Some(key_pair::certifies(&CertificateDer::from_pem_slice(&certificate).ok()?, &*key))
 }
 
 /// The answer to one request, which is made to `purpose`.

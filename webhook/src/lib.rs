@@ -14,7 +14,7 @@
 //! | `watch` | Keeps the last good value of a file or ConfigMap |
 //! | `cluster`, `probe` | The Kubernetes client; the check that Keystone answers |
 //! | `readiness`, `reload` | What logins still wait for; the one way to follow a file |
-//! | `document`, `logging`, `metrics` | Small pieces that the others share |
+//! | `document`, `key_pair`, `logging`, `metrics` | Small pieces that the others share |
 
 mod authn;
 mod cluster;
@@ -22,6 +22,7 @@ mod commands;
 mod document;
 mod identity;
 mod issuer;
+mod key_pair;
 mod logging;
 mod metrics;
 mod policy;

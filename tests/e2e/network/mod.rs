@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use keystone_stack::{Keystone, Process, Run, Scratch, free_port, repository, tool};
 
 /// The files of `certificates.py`.
-fn certificates() -> &'static Scratch {
+pub fn certificates() -> &'static Scratch {
     static FILES: LazyLock<Scratch> = LazyLock::new(|| {
         let (files, script) =
             (Scratch::new("certificates"), repository().join("tests/stack/certificates.py"));

@@ -1,6 +1,7 @@
 //! The webhook as an authorizer, with role mappings and sync.
 
 mod admission;
+mod client_certificate;
 mod commands;
 mod config_maps;
 mod files;

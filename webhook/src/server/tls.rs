@@ -11,7 +11,7 @@ use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
-use rustls::sign::{CertifiedKey, SigningKey, SingleCertAndKey};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{RootCertStore, ServerConfig};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
@@ -19,6 +19,7 @@ use tokio_rustls::server::TlsStream;
 use x509_parser::certificate::X509CertificateParser;
 use x509_parser::nom::Parser;
 
+use crate::key_pair::certifies;
 use crate::metrics::metrics;
 use crate::reload;
 
@@ -132,13 +133,6 @@ impl TlsFiles {
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         Ok((config, expires_at))
     }
-}
-
-/// rustls has this check too, but it refuses the version 1 certificates of a plain `openssl x509`.
-fn certifies(certificate: &[u8], key: &dyn SigningKey) -> bool {
-    key.public_key().is_some_and(|public| {
-        certificate.windows(public.len()).any(|window| window == public.as_ref())
-    })
 }
 
 fn client_verifier(
