@@ -72,6 +72,22 @@ pub fn is_plain_text(name: &str) -> bool {
     !name.is_empty() && name.trim() == name && !name.contains(is_invisible)
 }
 
+/// A warning about a typed name that looks like another, which it does not match.
+pub fn lookalike_warning(name: &str) -> Option<String> {
+    // macOS writes accents apart, and East Asian keyboards have a second, wide alphabet.
+    let is_disguised =
+        |c| matches!(c, '\u{300}'..='\u{36F}' | '\u{3099}' | '\u{309A}' | '！'..='～');
+    if !is_plain_text(name) {
+        Some(format!("{name:?} has stray blanks, which count"))
+    } else if name.contains(is_disguised) {
+        Some(format!(
+            "{name:?} has a separate accent or a full-width character, which must be so in Keystone too"
+        ))
+    } else {
+        None
+    }
+}
+
 /// Keystone's ids are 32 hex digits, or 64 for users and groups from LDAP or federation.
 pub fn is_shaped_like_id(text: &str) -> bool {
     matches!(text.len(), 32 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
@@ -111,6 +127,16 @@ mod tests {
         assert!(!is_usable_group("default", PARTNER));
         assert!(!is_usable_group("default", &PARTNER.repeat(2)));
         assert!(is_usable_in("default", PARTNER) && is_usable_in("default", "systems: Zoë"));
+    }
+
+    #[test]
+    fn a_name_that_only_looks_like_another_gets_a_warning() {
+        for name in ["Zoe\u{308}", "ｍｅｍｂｅｒ", "カ\u{3099}", "member\u{A0}"] {
+            assert!(lookalike_warning(name).is_some(), "{name:?}");
+        }
+        for name in ["Zoë", "member", "ガ", "ผู้ดูแล", "team a"] {
+            assert_eq!(lookalike_warning(name), None);
+        }
     }
 
     fn domain() -> impl Strategy<Value = String> {

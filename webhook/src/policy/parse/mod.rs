@@ -9,7 +9,7 @@ mod reader;
 use self::json::Value;
 use self::reader::{Reader, is_note};
 use crate::document::Findings;
-use crate::identity::names::is_plain_text;
+use crate::identity::names::lookalike_warning;
 use crate::policy::clause::{Attribute, Clause, Condition, Origin};
 use crate::policy::grant::{Grant, NameSet, PathGrant, Permission, ResourceGrant, Selector};
 use crate::policy::lint;
@@ -116,7 +116,7 @@ fn read_users(node: &Value, reader: &mut Reader) -> Vec<Condition> {
         reader.warn(node, "users lists no projects, so the rule matches nobody");
     }
     for (key, names) in [("projects", &projects), ("roles", &roles)] {
-        warn_of_blanks(names, node, reader);
+        warn_of_lookalikes(names, node, reader);
         if names.contains("*") {
             let message = format_args!("\"*\" is no wildcard in users.{key}, and matches nobody");
             reader.warn(node, message);
@@ -137,7 +137,7 @@ fn read_match(node: Option<&Value>, reader: &mut Reader) -> Vec<Condition> {
         let [kind, values] = reader.fields(entry, "a match entry", ["type", "values"]).known;
         let kind = kind.and_then(|kind| reader.text(kind, "type")).unwrap_or_default();
         let any_of = reader.names(values, "values");
-        warn_of_blanks(&any_of, entry, reader);
+        warn_of_lookalikes(&any_of, entry, reader);
         match Attribute::ALL.into_iter().find(|attribute| attribute.name() == kind) {
             Some(_) if any_of.contains("*") => {}
             Some(attribute) => {
@@ -168,9 +168,9 @@ fn disable_if_misspelt(unknown: &[(&str, &Value)], absence: &str, reader: &mut R
 }
 
 /// Unlike the names in a permission's key, these are compared as they are written.
-fn warn_of_blanks(names: &NameSet, node: &Value, reader: &mut Reader) {
-    for name in names.iter().filter(|name| !name.is_empty() && !is_plain_text(name)) {
-        reader.warn(node, format_args!("{name:?} has stray blanks, which count"));
+fn warn_of_lookalikes(names: &NameSet, node: &Value, reader: &mut Reader) {
+    for warning in names.iter().filter(|it| !it.is_empty()).filter_map(|it| lookalike_warning(it)) {
+        reader.warn(node, format_args!("{warning}"));
     }
 }
 

@@ -9,7 +9,9 @@ use keystone_shared::yaml::{self, Error, Key, Node};
 
 use super::SyncConfig;
 use crate::document::Findings;
-use crate::identity::names::{DEFAULT_DOMAIN_ID, is_plain_text, is_shaped_like_id};
+use crate::identity::names::{
+    DEFAULT_DOMAIN_ID, is_plain_text, is_shaped_like_id, lookalike_warning,
+};
 use crate::identity::{Admission, RoleMapping};
 use crate::sync::namespace::NamespaceFormat;
 
@@ -43,7 +45,7 @@ pub fn config(text: &str, findings: &mut Findings) -> Result<SyncConfig, Error> 
     }
     let skipped_ids = names(&root, SKIPPED_IDS)?;
     let skipped_names = names(&root, SKIPPED_NAMES)?;
-    warn_of_blanks(skipped_ids.iter().chain(&skipped_names), None, findings);
+    warn_of_lookalikes(skipped_ids.iter().chain(&skipped_names), None, findings);
     let mut config = SyncConfig {
         may_remove_admission: (entries.iter()).all(|(key, _)| FILE_KEYS.contains(&key.name())),
         admission: admission(entries, findings)?,
@@ -93,7 +95,7 @@ fn role_mapping(node: &Node, findings: &mut Findings) -> Result<Option<RoleMappi
         let message = format_args!("{PROJECTS} is empty, so the role mapping never applies");
         findings.warn(line, message);
     }
-    warn_of_blanks(projects.iter().flatten().chain([&role]), line, findings);
+    warn_of_lookalikes(projects.iter().flatten().chain([&role]), line, findings);
     Ok(Some(RoleMapping { role, username, groups, projects }))
 }
 
@@ -249,13 +251,13 @@ fn names(parent: &Node, key: &str) -> Result<Vec<String>, Error> {
         .collect()
 }
 
-fn warn_of_blanks<'a>(
+fn warn_of_lookalikes<'a>(
     names: impl Iterator<Item = &'a String>,
     line: Option<usize>,
     findings: &mut Findings,
 ) {
-    for name in names.filter(|name| !is_plain_text(name)) {
-        findings.warn(line, format_args!("{name:?} has stray blanks, which count"));
+    for warning in names.filter_map(|name| lookalike_warning(name)) {
+        findings.warn(line, format_args!("{warning}"));
     }
 }
 
