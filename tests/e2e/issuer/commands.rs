@@ -37,6 +37,7 @@ fn the_manuals_commands_set_up_an_issuer_a_cluster_and_a_user() {
     let _issuer = Webhook::run(home.command("sh").args(["-c", &step(0)]), port);
     // The manual's issuer has a public CA.
     home.shell(&format!("{} --issuer-ca-file {ca}", step(1))).success();
+    assert!(home.files.read("authentication.yaml").contains(".k8s.io/v1beta1\n"));
     cluster.start_api_server(&[format!(
         "--authentication-config={}",
         home.files.path("authentication.yaml")

@@ -4,9 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use keystone_stack::fake_keystone::{self, token_in, token_of};
-use keystone_stack::{Answer, Fake, Issuer, Keystone, http_client, jwt_parts, wait_until};
+use keystone_stack::{Answer, Fake, Issuer, Keystone, http_client, jwt_parts, unique, wait_until};
 use serde_json::json;
 
+use super::keys::webhook_of;
 use super::{PATIENT, keystone_token, shared, start};
 
 #[test]
@@ -19,6 +20,7 @@ fn a_bad_request_gets_rfc_6749s_error_and_never_reaches_keystone() {
         ("\u{0}%ff&&=".into(), "invalid_request", "missing"),
         (good.replace("token-exchange", "jwt-bearer"), "unsupported_grant_type", "RFC 8693"),
         (good.replace("access_token", "jwt"), "invalid_request", "subject_token_type"),
+        (format!("{good}&requested_token_type=saml2"), "invalid_request", "requested_token_type"),
         (format!("{good}&audience=b"), "invalid_request", "more than once"),
         (Issuer::form(&token, ""), "invalid_request", "audience is missing"),
         (Issuer::form(&token, &"a".repeat(513)), "invalid_request", "at most 512"),
@@ -62,6 +64,30 @@ fn a_token_ends_with_keystones_and_an_unscoped_one_gets_none() {
     let (status, reply) =
         issuer.post(Issuer::form(&admin.token_for(&account, json!("unscoped")), "a"));
     assert_eq!((status, &reply["error"]), (400, &json!("invalid_request")));
+}
+
+#[test]
+fn a_token_with_50_groups_of_another_domain_fits_nginxs_header_and_loses_none() {
+    let admin = Keystone::shared().admin();
+    let domain = admin.domain(&unique("ldap"));
+    let account = admin.account_in("alice", &admin.project("team", &domain), &domain);
+    let mut expected = Vec::new();
+    for number in 0..50 {
+        let group = admin.group(&format!("{number:-<21}"), &domain);
+        admin.add_to_group(&account.user, &group);
+        expected.push(json!(format!("{}/{}", domain.id, group.name)));
+    }
+    let (issuer, audience) =
+        (start(Keystone::shared(), &[]), Issuer::audience("https://cluster.example.com:6443"));
+    let token = issuer.exchange(&admin.token(&account), &audience);
+    // What RS256 adds to the signature.
+    let header = format!("Authorization: Bearer {token}{}\r\n", "a".repeat(256));
+    println!("The header has {} bytes.", header.len());
+    assert!(header.len() < 8 << 10);
+    for user in [&jwt_parts(&token)[1], &webhook_of(&issuer, &audience).review(&token)["user"]] {
+        let groups = user["groups"].as_array().unwrap();
+        assert!(expected.iter().all(|it| groups.contains(it)), "{user}");
+    }
 }
 
 #[test]

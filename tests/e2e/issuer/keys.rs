@@ -13,7 +13,7 @@ use serde_json::json;
 use super::{KeyCopy, PATIENT, keystone_token, shared, start, trusting, user_of, with_header};
 use crate::ship::blocks;
 
-fn wait_for_keys(issuer: &Issuer, count: usize) {
+pub fn wait_for_keys(issuer: &Issuer, count: usize) {
     wait_until("the keys are loaded", || issuer.server.metric("signing_keys") == count as f64);
 }
 
@@ -24,11 +24,11 @@ fn period_of(token: &str) -> u64 {
 }
 
 /// It makes a verifier fetch the keys.
-fn with_unknown_key(token: &str) -> String {
+pub fn with_unknown_key(token: &str) -> String {
     with_header(token, &json!({ "alg": "ES256", "kid": "unknown" }))
 }
 
-fn webhook_of(issuer: &Issuer, audience: &str) -> Webhook {
+pub fn webhook_of(issuer: &Issuer, audience: &str) -> Webhook {
     let flags = [issuer.webhook_flags(audience), vec!["--allow-all".into()]];
     let webhook = Webhook::start(&Keystone::shared().url(), &flags.concat());
     wait_until("it has the keys", || webhook.serves("/readyz/login"));

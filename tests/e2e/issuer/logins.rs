@@ -65,7 +65,7 @@ fn oidc_gives_the_webhooks_names() {
     let cloud = Federation::shared();
     let (issuer, webhook) =
         (start(&cloud.keystone, &[]), Webhook::start(&cloud.keystone.url(), &super::PATIENT));
-    let cluster = trusting(&issuer, &cloud.keystone, &["--allow-all", "--api-version=v1beta1"]);
+    let cluster = trusting(&issuer, &cloud.keystone, &["--allow-all", "--api-version=v1"]);
     let own = vec![
         ("OS_USERNAME", Federation::USER.into()),
         ("OS_PASSWORD", Federation::PASSWORD.into()),

@@ -7,6 +7,7 @@ mod hostile;
 mod keys;
 mod logins;
 mod never_plain;
+mod oidc_flags;
 mod plugin;
 mod webhook;
 

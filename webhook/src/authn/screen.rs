@@ -34,7 +34,9 @@ pub enum Screened {
     Expired,
     #[error("the cluster token is for another cluster: its audience is not in --audience")]
     Audience,
-    #[error("the cluster token is not signed with ES256 by a key that the issuer publishes")]
+    #[error(
+        "the cluster token is not signed with ES256 or RS256 by a key that the issuer publishes"
+    )]
     IssuerKey,
     #[error("the cluster token lacks one of our issuer's claims")]
     Claims,

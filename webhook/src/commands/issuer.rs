@@ -1,7 +1,7 @@
 //! `issuer`: its keys, its server, and the config of a cluster that trusts it.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, bail};
 use chrono::Utc;
@@ -15,7 +15,7 @@ use super::{UsageError, print};
 use crate::document::Document;
 use crate::identity::Admission;
 use crate::identity::names::RESERVED_PREFIXES;
-use crate::issuer::{ClusterConfig, KeyFolder};
+use crate::issuer::{ClusterConfig, KeyAlgorithm, KeyFolder};
 use crate::logging;
 use crate::sync::SyncConfig;
 
@@ -33,11 +33,14 @@ pub enum IssuerCommand {
         /// The folder of keys, which is made if it is missing
         #[arg(value_hint = ValueHint::DirPath)]
         dir: PathBuf,
+        /// RS256 is for clusters that take no other [default: that of the folder's newest key, or ES256]
+        #[arg(long, value_enum, value_name = "NAME", ignore_case = true)]
+        algorithm: Option<KeyAlgorithm>,
     },
     /// Trade Keystone tokens for short tokens that are good at one cluster
     #[command(args_override_self = true, after_help = SERVE_EXAMPLE)]
     Serve(Box<ServeOptions>),
-    /// Print the file for a cluster's --authentication-config
+    /// Print the file for a cluster's --authentication-config, or its --oidc-* flags
     #[command(after_help = CLUSTER_CONFIG_EXAMPLE)]
     ClusterConfig(Box<ClusterConfigOptions>),
 }
@@ -56,7 +59,7 @@ pub struct ServeOptions {
 impl IssuerCommand {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
-            Self::NewKey { dir } => new_key(&dir),
+            Self::NewKey { dir, algorithm } => new_key(&dir, algorithm),
             Self::Serve(options) => {
                 serve::run(options.common, RoleOptions::Issuer(options.issuer, options.issuer_url))
             }
@@ -65,9 +68,10 @@ impl IssuerCommand {
     }
 }
 
-fn new_key(folder: &Path) -> anyhow::Result<()> {
-    let (path, signs_from) = KeyFolder::add_key(folder, Utc::now())?;
-    let line = format!("{} signs from {signs_from}\n", path.display());
+fn new_key(folder: &Path, algorithm: Option<KeyAlgorithm>) -> anyhow::Result<()> {
+    let (path, key) = KeyFolder::add_key(folder, algorithm, Utc::now())?;
+    let (time, algorithm) = (key.signs_from, key.algorithm.jws());
+    let line = format!("{} signs from {time} with {algorithm:?}\n", path.display());
     Ok(print(line.as_bytes())?)
 }
 
@@ -104,10 +108,10 @@ pub struct ClusterConfigOptions {
     /// Put this before each username and group, for an API server that trusts several issuers
     #[arg(long, value_name = "TEXT", value_parser = prefix)]
     prefix: Option<String>,
-    /// v1beta1 is for Kubernetes 1.30 to 1.33
-    #[arg(long, value_name = "VERSION", default_value = "v1", value_parser = ["v1", "v1beta1"])]
+    /// The file's version; v1 needs Kubernetes 1.34
+    #[arg(long, value_name = "VERSION", default_value = "v1beta1", value_parser = ["v1", "v1beta1"])]
     api_version: String,
-    /// With audiences, only those, one on each line
+    /// The file, the API server's --oidc-* flags, or only the audiences
     #[arg(long, short, value_enum, default_value_t, value_name = "FORMAT")]
     output: Format,
 }
@@ -116,6 +120,7 @@ pub struct ClusterConfigOptions {
 enum Format {
     #[default]
     Yaml,
+    Flags,
     Audiences,
 }
 
@@ -126,6 +131,13 @@ fn cluster_config(options: &ClusterConfigOptions) -> anyhow::Result<()> {
     let text = match options.output {
         Format::Audiences => audiences.iter().map(|it| format!("{it}\n")).collect(),
         Format::Yaml => config(options, audiences)?.yaml()?,
+        Format::Flags => {
+            let ca_file = options.issuer_ca_file.as_ref().map(path::absolute).transpose()?;
+            config(options, audiences)?.flags(ca_file.as_deref()).map_err(|what| {
+                let hint = "leave that out, or give the cluster the file of --output yaml";
+                UsageError::new(format!("the --oidc-* flags cannot {what}"), hint)
+            })?
+        }
     };
     Ok(print(text.as_bytes())?)
 }

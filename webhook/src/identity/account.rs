@@ -11,6 +11,7 @@ use chrono::{DateTime, Utc};
 use keystone_shared::{Group, TokenInfo};
 use serde::{Deserialize, Serialize};
 
+use super::group_claim::{self, GroupName};
 use super::shared::{HeapBytes, Pool, Shared};
 
 /// How the names of roles that only read end, as in Magnum's `k8s_viewer`.
@@ -48,7 +49,7 @@ pub struct Account {
     /// Who gave that trust. An older issuer leaves it out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trustor_id: Option<Box<str>>,
-    #[serde(rename = "keystone_groups")]
+    #[serde(rename = "keystone_groups", with = "group_claim")]
     pub groups: Shared<[GroupName]>,
     /// Ids. Only a federated user has the list.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -66,18 +67,6 @@ pub struct Account {
     /// Stands for the outcome in its last audit line. It is 0 before the first.
     #[serde(skip)]
     pub audited_outcome: AtomicU8,
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct GroupName {
-    pub name: Box<str>,
-    pub domain_id: Box<str>,
-}
-
-impl HeapBytes for GroupName {
-    fn heap_bytes(&self) -> usize {
-        self.name.heap_bytes() + self.domain_id.heap_bytes()
-    }
 }
 
 impl Account {

@@ -5,6 +5,7 @@
 
 mod account;
 mod admission;
+mod group_claim;
 pub mod names;
 mod shared;
 mod user_info;

@@ -63,6 +63,13 @@ where
 #[derive(PartialEq)]
 pub struct Shared<T: ?Sized>(Arc<Box<T>>);
 
+impl<T: ?Sized> Shared<T> {
+    /// A cluster token's record is not kept, so it needs no pool.
+    pub fn unpooled(value: Box<T>) -> Self {
+        Self(Arc::new(value))
+    }
+}
+
 impl<T: ?Sized> HeapBytes for Shared<T>
 where
     Box<T>: HeapBytes,
@@ -104,13 +111,12 @@ impl<T: ?Sized + Serialize> Serialize for Shared<T> {
     }
 }
 
-/// A cluster token's record is not kept, so it needs no pool.
 impl<'de, T: ?Sized> Deserialize<'de> for Shared<T>
 where
     Box<T>: Deserialize<'de>,
 {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Box::deserialize(deserializer).map(|value| Self(Arc::new(value)))
+        Box::deserialize(deserializer).map(Self::unpooled)
     }
 }
 

@@ -1,12 +1,14 @@
-//! The `AuthenticationConfiguration` with which a stock API server accepts our tokens.
+//! How a stock API server accepts our tokens: by an `AuthenticationConfiguration`, or by flags.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::Write;
+use std::path::Path;
 
 use anyhow::ensure;
 use keystone_shared::cluster_token::IssuerUrl;
 
 use super::MAX_TOKEN_TTL;
+use crate::authn::cluster_token::ALGORITHMS;
 use crate::identity::Admission;
 use crate::identity::names::is_shaped_like_id;
 
@@ -77,6 +79,54 @@ impl ClusterConfig {
         let reserved = reserved_names("user.username", "user.groups");
         write_rules(&mut out, "userValidationRules", &reserved)?;
         Ok(out)
+    }
+
+    /// The `--oidc-*` flags, one on each line. The error is what those cannot do, and is asked for.
+    pub fn flags(&self, issuer_ca_file: Option<&Path>) -> Result<String, &'static str> {
+        let [audience] = Vec::from_iter(&self.audiences)[..] else {
+            return Err("take a second --server, --certificate-authority or --tls-server-name");
+        };
+        if self.admissions.iter().any(|it| !it.denied_users.is_empty()) {
+            return Err("enforce admission.deny-users");
+        }
+        if self.admissions.iter().any(|it| it.roles.is_some()) {
+            return Err("enforce admission.roles");
+        }
+        // To the API server, a dash means that a username has no prefix.
+        let username_prefix = match self.prefix.as_str() {
+            "" => "-",
+            "-" => return Err("take a dash as the prefix"),
+            prefix => prefix,
+        };
+        let mut flags = vec![format!("issuer-url={}", self.issuer)];
+        flags.extend(issuer_ca_file.map(|path| format!("ca-file={}", path.display())));
+        flags.extend([
+            format!("client-id={audience}"),
+            format!("signing-algs={}", ALGORITHMS.map(|it| format!("{it:?}")).join(",")),
+            "username-claim=username".into(),
+            format!("username-prefix={username_prefix}"),
+            "groups-claim=groups".into(),
+        ]);
+        flags.extend((!self.prefix.is_empty()).then(|| format!("groups-prefix={}", self.prefix)));
+        if let Some(ids) = self.admitted(|it| &it.projects) {
+            let [id] = ids[..] else { return Err("admit several projects, or none") };
+            flags.push(format!("required-claim=project_id={id}"));
+        }
+        if let Some(ids) = self.admitted(|it| &it.user_domains) {
+            let [id] = ids[..] else { return Err("admit several domains, or none") };
+            flags.push(format!("required-claim=user_domain_id={id}"));
+        }
+        // A shell would make two flags of it. Ids and prefixes have none.
+        if flags.iter().any(|flag| flag.contains(|c: char| c.is_whitespace() || c.is_control())) {
+            return Err("be printed with a blank in the CA file's path");
+        }
+        Ok(flags.iter().map(|flag| format!("--oidc-{flag}\n")).collect())
+    }
+
+    /// The ids that each admission lets in by this list. `None` if none has the list.
+    fn admitted(&self, list: fn(&Admission) -> &Option<HashSet<String>>) -> Option<Vec<&String>> {
+        let lists = Vec::from_iter(self.admissions.iter().flat_map(list));
+        Some(lists.first()?.iter().filter(|id| lists.iter().all(|it| it.contains(*id))).collect())
     }
 
     fn claim_rules(&self) -> Vec<Rule> {

@@ -13,7 +13,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use keystone_shared::text::{self, ReadError};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::keys::{KeyError, SigningKey, SigningKeys};
+use super::keys::{KeyAlgorithm, KeyError, SigningKey, SigningKeys};
 use crate::metrics::metrics;
 use crate::reload;
 
@@ -130,8 +130,12 @@ impl KeyFolder {
         }
     }
 
-    /// Adds a key to the folder, which is made if need be. Gives its file, and when it will sign.
-    pub fn add_key(path: &Path, now: DateTime<Utc>) -> anyhow::Result<(PathBuf, DateTime<Utc>)> {
+    /// Adds a key to the folder, which is made if need be. Gives the key and its file.
+    pub fn add_key(
+        path: &Path,
+        algorithm: Option<KeyAlgorithm>,
+        now: DateTime<Utc>,
+    ) -> anyhow::Result<(PathBuf, SigningKey)> {
         let cannot_write = || format!("cannot write into {}", path.display());
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
@@ -144,7 +148,9 @@ impl KeyFolder {
             Err(FolderError::Empty(_)) => now,
             _ => now + LEAD_TIME,
         };
-        let text = SigningKey::generate(signs_from)?;
+        // A rotation must not lock out the clusters that take only the present algorithm.
+        let algorithm = algorithm.or(folder.keys().newest_algorithm());
+        let text = SigningKey::generate(algorithm.unwrap_or(KeyAlgorithm::Es256), signs_from)?;
         let key = SigningKey::parse(text.expose_secret())?;
         let key_path = path.join(format!("key-{}.pem", key.id));
         // It has mode 0600, and a running issuer never sees half of it.
@@ -155,7 +161,7 @@ impl KeyFolder {
             file.persist_noclobber(&key_path).map_err(io::Error::from)
         };
         write().with_context(cannot_write)?;
-        Ok((key_path, key.signs_from))
+        Ok((key_path, key))
     }
 }
 
@@ -200,7 +206,7 @@ mod tests {
     const CERTIFICATE: &str = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
 
     fn add(folder: &Path) -> PathBuf {
-        KeyFolder::add_key(folder, Utc::now()).unwrap().0
+        KeyFolder::add_key(folder, None, Utc::now()).unwrap().0
     }
 
     fn with_one_key() -> (TempDir, PathBuf, KeyFolder) {
@@ -221,8 +227,19 @@ mod tests {
     #[test]
     fn the_first_key_signs_at_once_and_a_later_one_after_ten_minutes() {
         let (scratch, now) = (TempDir::new().unwrap(), DateTime::UNIX_EPOCH);
-        let due = || KeyFolder::add_key(scratch.path(), now).unwrap().1;
+        let due = || KeyFolder::add_key(scratch.path(), None, now).unwrap().1.signs_from;
         assert_eq!([due(), due()], [now, now + TimeDelta::minutes(10)]);
+    }
+
+    #[test]
+    fn a_new_key_has_the_newest_keys_algorithm_unless_one_is_named() {
+        use KeyAlgorithm::{Es256, Rs256};
+        let (scratch, mut now) = (TempDir::new().unwrap(), DateTime::UNIX_EPOCH);
+        let made = [None, Some(Rs256), None, Some(Es256), None].map(|named| {
+            now += TimeDelta::minutes(1);
+            KeyFolder::add_key(scratch.path(), named, now).unwrap().1.algorithm
+        });
+        assert_eq!(made, [Es256, Rs256, Rs256, Es256, Es256]);
     }
 
     /// The file is what that release's `new-key` wrote, and the JWK what it published for it.
@@ -325,7 +342,7 @@ yNYK8gLLEbbCQKSbQf7DYBzNn38cwfZIFbToe5wj86A278gbdOT7+o76
     fn a_key_too_many_neither_pushes_one_out_nor_keeps_one_in() {
         let (scratch, first, mut folder) = with_one_key();
         (1..MAX_KEYS).for_each(|_| drop(add(&folder.path)));
-        let error = KeyFolder::add_key(&folder.path, Utc::now()).unwrap_err();
+        let error = KeyFolder::add_key(&folder.path, None, Utc::now()).err().unwrap();
         assert!(error.to_string().contains("at most 16 keys"));
         folder.reread(Instant::now()).unwrap();
         let full = in_use(&folder);

@@ -8,8 +8,11 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
+use aws_lc_rs::encoding::AsDer;
+use aws_lc_rs::rsa;
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use chrono::{DateTime, SecondsFormat, Utc};
+use clap::ValueEnum;
 use jsonwebtoken::jwk::{Jwk, JwkSet, PublicKeyUse, ThumbprintHash};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use pem::{EncodeConfig, LineEnding, Pem};
@@ -33,6 +36,11 @@ impl SigningKeys {
     pub(super) fn signer(&self, now: DateTime<Utc>) -> Option<&SigningKey> {
         let due = self.0.iter().rfind(|key| key.signs_from <= now);
         due.or(self.0.first()).map(Arc::as_ref)
+    }
+
+    /// That of the key that is the last to start signing.
+    pub(super) fn newest_algorithm(&self) -> Option<KeyAlgorithm> {
+        self.0.last().map(|key| key.algorithm)
     }
 
     /// Each key's thumbprint, and when it starts to sign.
@@ -64,13 +72,30 @@ fn period(now: DateTime<Utc>, ttl: Duration) -> i64 {
     now.timestamp_millis() / ttl.as_millis() as i64
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+#[value(rename_all = "UPPER")]
+pub enum KeyAlgorithm {
+    Es256,
+    Rs256,
+}
+
+impl KeyAlgorithm {
+    /// In the words of JWS.
+    pub fn jws(self) -> Algorithm {
+        match self {
+            Self::Es256 => Algorithm::ES256,
+            Self::Rs256 => Algorithm::RS256,
+        }
+    }
+}
+
 const SIGNS_FROM: &str = "Signs-From:";
 
 /// Neither quotes the file.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum KeyError {
-    #[error("it holds no P-256 private key as PKCS#8 in PEM")]
-    NotEs256,
+    #[error("it holds no private key as PKCS#8 in PEM, of P-256 or of RSA with 2048 to 8192 bits")]
+    NoUsableKey,
     #[error(
         "all that may stand before the key is a line such as `{SIGNS_FROM} 2030-01-31T12:00:00Z`"
     )]
@@ -82,36 +107,50 @@ pub struct SigningKey {
     /// Its thumbprint, by RFC 7638.
     pub id: String,
     pub signs_from: DateTime<Utc>,
+    pub algorithm: KeyAlgorithm,
     public: Jwk,
     private: EncodingKey,
 }
 
 impl SigningKey {
     /// The text of a new key's file.
-    pub fn generate(signs_from: DateTime<Utc>) -> anyhow::Result<SecretString> {
-        let key = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING)?.to_pkcs8v1()?;
+    pub fn generate(
+        algorithm: KeyAlgorithm,
+        signs_from: DateTime<Utc>,
+    ) -> anyhow::Result<SecretString> {
         let config = EncodeConfig::new().set_line_ending(LineEnding::LF);
-        let pem = pem::encode_config(&Pem::new("PRIVATE KEY", key.as_ref()), config);
+        let encode = |der: &[u8]| pem::encode_config(&Pem::new("PRIVATE KEY", der), config);
+        let pem = match algorithm {
+            KeyAlgorithm::Es256 => encode(
+                EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING)?.to_pkcs8v1()?.as_ref(),
+            ),
+            KeyAlgorithm::Rs256 => {
+                encode(rsa::KeyPair::generate(rsa::KeySize::Rsa2048)?.as_der()?.as_ref())
+            }
+        };
         let time = signs_from.to_rfc3339_opts(SecondsFormat::Secs, true);
         Ok(format!("{SIGNS_FROM} {time}\n{pem}").into())
     }
 
     /// A key with no time, as openssl writes one, has always signed.
     pub fn parse(text: &str) -> Result<Self, KeyError> {
-        let (preamble, pem) = text.split_at(text.find("-----BEGIN").ok_or(KeyError::NotEs256)?);
+        let (preamble, pem) = text.split_at(text.find("-----BEGIN").ok_or(KeyError::NoUsableKey)?);
         let signs_from = match preamble.trim() {
             "" => Some(DateTime::UNIX_EPOCH),
             line => line.strip_prefix(SIGNS_FROM).and_then(|time| time.trim().parse().ok()),
         };
-        Self::of(pem, signs_from.ok_or(KeyError::Preamble)?).map_err(|_| KeyError::NotEs256)
+        Self::of(pem, signs_from.ok_or(KeyError::Preamble)?).map_err(|_| KeyError::NoUsableKey)
     }
 
     fn of(pem: &str, signs_from: DateTime<Utc>) -> jsonwebtoken::errors::Result<Self> {
-        let private = EncodingKey::from_ec_pem(pem.as_bytes())?;
-        let mut public = Jwk::from_encoding_key(&private, Algorithm::ES256)?;
+        let (algorithm, private) = match EncodingKey::from_ec_pem(pem.as_bytes()) {
+            Ok(private) => (KeyAlgorithm::Es256, private),
+            Err(_) => (KeyAlgorithm::Rs256, EncodingKey::from_rsa_pem(pem.as_bytes())?),
+        };
+        let mut public = Jwk::from_encoding_key(&private, algorithm.jws())?;
         let id = public.thumbprint(ThumbprintHash::SHA256)?;
         public.common.public_key_use = Some(PublicKeyUse::Signature);
-        Ok(Self { id, signs_from, public, private })
+        Ok(Self { id, signs_from, algorithm, public, private })
     }
 
     /// Its public half, under this `kid`.
@@ -126,14 +165,17 @@ impl SigningKey {
         kid: String,
         claims: &impl Serialize,
     ) -> jsonwebtoken::errors::Result<String> {
-        let header = Header { kid: Some(kid), ..Header::new(Algorithm::ES256) };
+        let header = Header { kid: Some(kid), ..Header::new(self.algorithm.jws()) };
         jsonwebtoken::encode(&header, claims, &self.private)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use chrono::TimeDelta;
+    use jsonwebtoken::{DecodingKey, Validation};
     use proptest::prelude::*;
     use secrecy::ExposeSecret;
 
@@ -145,7 +187,7 @@ mod tests {
     }
 
     fn key(signs_from: DateTime<Utc>) -> Arc<SigningKey> {
-        let text = SigningKey::generate(signs_from).unwrap();
+        let text = SigningKey::generate(KeyAlgorithm::Es256, signs_from).unwrap();
         SigningKey::parse(text.expose_secret()).unwrap().into()
     }
 
@@ -197,7 +239,7 @@ mod tests {
     }
 
     fn file() -> String {
-        SigningKey::generate("2030-01-31T12:00:00Z".parse().unwrap())
+        SigningKey::generate(KeyAlgorithm::Es256, "2030-01-31T12:00:00Z".parse().unwrap())
             .unwrap()
             .expose_secret()
             .into()
@@ -225,8 +267,23 @@ mod tests {
     fn a_key_of_another_kind_is_refused() {
         for algorithm in [&rcgen::PKCS_ECDSA_P384_SHA384, &rcgen::PKCS_ED25519] {
             let pem = rcgen::KeyPair::generate_for(algorithm).unwrap().serialize_pem();
-            assert_eq!(SigningKey::parse(&pem).err(), Some(KeyError::NotEs256));
+            assert_eq!(SigningKey::parse(&pem).err(), Some(KeyError::NoUsableKey));
         }
+    }
+
+    #[test]
+    fn an_rsa_key_signs_with_rs256_and_only_its_public_half_is_published() {
+        let text = SigningKey::generate(KeyAlgorithm::Rs256, at(0)).unwrap();
+        let key = SigningKey::parse(text.expose_secret()).unwrap();
+        let public = key.public("a".into());
+        let fields = serde_json::json!(public);
+        let fields = BTreeSet::from_iter(fields.as_object().unwrap().keys().map(String::as_str));
+        assert_eq!(fields, ["alg", "e", "kid", "kty", "n", "use"].into());
+
+        let token = key.sign("a".into(), &serde_json::json!({ "exp": u32::MAX })).unwrap();
+        let (public, rules) =
+            (DecodingKey::from_jwk(&public).unwrap(), Validation::new(Algorithm::RS256));
+        jsonwebtoken::decode::<serde_json::Value>(&token, &public, &rules).unwrap();
     }
 
     proptest! {

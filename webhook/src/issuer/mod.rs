@@ -25,8 +25,10 @@ use tokio::time::Instant;
 
 pub use self::cluster_config::ClusterConfig;
 pub use self::key_folder::KeyFolder;
+pub use self::keys::KeyAlgorithm;
 use self::keys::SigningKeys;
 pub use self::request::{Denial, Request};
+use crate::authn::cluster_token::ALGORITHMS;
 use crate::authn::{Authenticator, Verdict};
 use crate::identity::{Account, Live, Naming};
 use crate::logging::AUDIT;
@@ -67,7 +69,7 @@ impl Issuer {
             "grant_types_supported": [GRANT_TYPE],
             "response_types_supported": ["id_token"],
             "subject_types_supported": ["public"],
-            "id_token_signing_alg_values_supported": ["ES256"],
+            "id_token_signing_alg_values_supported": ALGORITHMS,
             "keystone_auth_urls": Vec::from_iter(self.auth_urls.iter().map(Endpoint::as_str)),
         })
         .to_string()
@@ -124,7 +126,7 @@ impl Issuer {
         );
         let reply = json!({
             "access_token": token,
-            "issued_token_type": "urn:ietf:params:oauth:token-type:jwt",
+            "issued_token_type": request::ISSUED_TOKEN_TYPE,
             "token_type": "Bearer",
             "expires_in": claims.seconds_left(now),
         });

@@ -14,7 +14,11 @@ use crate::authn::MAX_TOKEN_BYTES;
 use crate::identity::Refusal;
 
 const FORM: &str = "application/x-www-form-urlencoded";
-const FIELDS: [&str; 4] = ["grant_type", "subject_token", "subject_token_type", "audience"];
+const FIELDS: [&str; 5] =
+    ["grant_type", "subject_token", "subject_token_type", "audience", "requested_token_type"];
+pub(super) const ISSUED_TOKEN_TYPE: &str = "urn:ietf:params:oauth:token-type:jwt";
+/// Our JWT is an access token too, and client libraries ask for one unless they are told otherwise.
+const REQUESTABLE_TYPES: [&str; 2] = [ISSUED_TOKEN_TYPE, SUBJECT_TOKEN_TYPE];
 /// To ignore one of these would give another token than the client asked for.
 const UNSUPPORTED: [&str; 2] = ["resource", "actor_token"];
 
@@ -29,13 +33,15 @@ impl Request {
         if !media_type.trim().eq_ignore_ascii_case(FORM) {
             return Err(Denial::Malformed(format!("the Content-Type must be {FORM}")));
         }
-        let [grant_type, token, token_type, audience] = fields(body)?;
+        let [grant_type, token, token_type, audience, requested] = fields(body)?;
         if grant_type? != GRANT_TYPE {
             return Err(Denial::OtherGrant);
         }
         let (token, audience) = (token?, audience?);
         let problem = if token_type? != SUBJECT_TOKEN_TYPE {
             format!("subject_token_type must be {SUBJECT_TOKEN_TYPE}")
+        } else if requested.is_ok_and(|it| !REQUESTABLE_TYPES.contains(&&*it)) {
+            format!("requested_token_type must be {}", REQUESTABLE_TYPES.join(" or "))
         } else if token.len() > MAX_TOKEN_BYTES {
             format!("subject_token is longer than {MAX_TOKEN_BYTES} bytes")
         } else if !is_audience(&audience) {
@@ -51,7 +57,7 @@ impl Request {
 }
 
 /// By RFC 6749, an empty field counts as absent, and an unknown one is ignored.
-fn fields(body: &[u8]) -> Result<[Result<Cow<'_, str>, Denial>; 4], Denial> {
+fn fields(body: &[u8]) -> Result<[Result<Cow<'_, str>, Denial>; FIELDS.len()], Denial> {
     let mut values = FIELDS.map(|_| None);
     for (name, value) in form_urlencoded::parse(body).filter(|(_, value)| !value.is_empty()) {
         if UNSUPPORTED.contains(&&*name) {
@@ -156,6 +162,21 @@ mod tests {
             )
             .is_ok()
         );
+    }
+
+    #[test]
+    fn only_a_type_that_we_issue_can_be_requested() {
+        let problem = |kinds: &[&str]| {
+            let field =
+                |kind| format!("&requested_token_type=urn:ietf:params:oauth:token-type:{kind}");
+            let body = form("t", "a") + &kinds.iter().map(field).collect::<String>();
+            Request::parse(FORM, body.as_bytes()).err().map(|denial| denial.json())
+        };
+        assert_eq!([problem(&["jwt"]), problem(&["access_token"])], [None, None]);
+        for kinds in [&["saml2"][..], &["refresh_token"], &["id_token"], &["jwt", "saml2"]] {
+            let reply = problem(kinds).unwrap();
+            assert!(reply.contains("invalid_request") && reply.contains("requested_token_type"));
+        }
     }
 
     proptest! {

@@ -18,10 +18,14 @@ use super::screen::Screened;
 use super::verdict::Verdict;
 use crate::identity::{Account, Admission};
 
+/// An issuer's key has one of these.
+pub const ALGORITHMS: [Algorithm; 2] = [Algorithm::ES256, Algorithm::RS256];
+
 /// Checks the tokens of one issuer.
 pub struct Verifier {
     issuer: IssuerUrl,
-    validation: Validation,
+    /// One for each algorithm, since the library lets none mix two kinds of key.
+    validations: [Validation; ALGORITHMS.len()],
     keys: Arc<IssuerKeys>,
     admission: Admission,
     lists_groups: bool,
@@ -36,14 +40,17 @@ impl Verifier {
         admission: Admission,
         lists_groups: bool,
     ) -> Self {
-        let mut validation = Validation::new(Algorithm::ES256);
-        validation.set_required_spec_claims(&["iss", "aud", "exp", "sub"]);
-        validation.set_issuer(&[issuer.as_str()]);
-        validation.set_audience(audiences);
-        validation.leeway = 0;
-        // The library would accept a token during the second that `exp` names.
-        validation.reject_tokens_expiring_in_less_than = 1;
-        Self { issuer, validation, keys, admission, lists_groups }
+        let validations = ALGORITHMS.map(|algorithm| {
+            let mut validation = Validation::new(algorithm);
+            validation.set_required_spec_claims(&["iss", "aud", "exp", "sub"]);
+            validation.set_issuer(&[issuer.as_str()]);
+            validation.set_audience(audiences);
+            validation.leeway = 0;
+            // The library would accept a token during the second that `exp` names.
+            validation.reject_tokens_expiring_in_less_than = 1;
+            validation
+        });
+        Self { issuer, validations, keys, admission, lists_groups }
     }
 
     /// Whether `token` claims to be this issuer's.
@@ -57,14 +64,14 @@ impl Verifier {
     }
 
     pub(super) async fn verify(&self, token: &str) -> Result<Verdict, Screened> {
-        let header =
-            jsonwebtoken::decode_header(token).ok().filter(|header| header.alg == Algorithm::ES256);
-        let id = header.and_then(|header| header.kid).ok_or(Screened::IssuerKey)?;
+        let header = jsonwebtoken::decode_header(token).map_err(|_| Screened::IssuerKey)?;
+        let validation = self.validations.iter().find(|it| it.algorithms == [header.alg]);
+        let (validation, id) = validation.zip(header.kid).ok_or(Screened::IssuerKey)?;
         let key = match self.keys.find(&id).await {
             Ok(key) => key.ok_or(Screened::IssuerKey)?,
             Err(why) => return Ok(Verdict::Undecided(why)),
         };
-        let decoded = jsonwebtoken::decode::<Account>(token, &key, &self.validation);
+        let decoded = jsonwebtoken::decode::<Account>(token, &key, validation);
         let decoded = decoded.map_err(|error| match error.kind() {
             ErrorKind::ExpiredSignature => Screened::Expired,
             ErrorKind::InvalidAudience => Screened::Audience,

@@ -117,6 +117,8 @@ async fn another_key_or_algorithm_is_refused() {
     for token in [
         World::new().sign("k1", &claims),
         sign_with(Algorithm::HS256, &public_as_secret, "k1", &claims),
+        // The header is {"alg":"RS256","kid":"k1"}, and that key is for ES256.
+        format!("eyJhbGciOiJSUzI1NiIsImtpZCI6ImsxIn0.{body}.AAAA"),
         // The header is {"alg":"none","kid":"k1"}.
         format!("eyJhbGciOiJub25lIiwia2lkIjoiazEifQ.{body}."),
     ] {
@@ -171,11 +173,12 @@ async fn keys_outlast_an_outage_and_go_within_a_minute_of_their_withdrawal() {
 #[tokio::test]
 async fn a_token_over_the_limit_is_refused_whoever_signed_it() {
     let world = World::new();
-    let tokens = [40 << 10, 50 << 10]
+    let tokens = [40 << 10, 50 << 10, 675 << 10]
         .map(|bytes| world.sign("k1", &claims(json!({"pad": "a".repeat(bytes)}))));
     let authenticator = Authenticator::new(None, None, Some(world.verifier), Default::default());
-    let [under, over] =
+    let [under, over, huge] =
         tokens.map(|token| authenticator.judge(token.into(), None, tokio::time::Instant::now()));
     assert!(matches!(under.await, Ok(Verdict::Accepted(_))));
     assert!(matches!(over.await, Err(Screened::TooLong)));
+    assert!(matches!(huge.await, Err(Screened::TooLong)));
 }
