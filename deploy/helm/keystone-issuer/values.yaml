@@ -45,6 +45,11 @@ podMonitor:
   enabled: false
   labels: {}
 
+# A PrometheusRule with files/alerts.yaml. With podMonitor, it also tells of a pod that is down.
+alerts:
+  enabled: false
+  labels: {}
+
 # More flags, such as --log-format=json, and variables, such as HTTPS_PROXY.
 extraArgs: []
 extraEnv: []

@@ -82,7 +82,7 @@ serviceMonitor:
   # Without metrics.port, how Prometheus checks the certificate: `ca` and `serverName`.
   tlsConfig: {}
 
-# A PrometheusRule with files/alerts.yaml.
+# A PrometheusRule with files/alerts.yaml. With serviceMonitor, it also tells of a pod that is down.
 alerts:
   enabled: false
   labels: {}

@@ -1,4 +1,4 @@
-//! The chart's alert rules under promtool, and its queries at a Prometheus that scrapes a webhook.
+//! The charts' alert rules under promtool, and their queries at a Prometheus that scrapes a webhook.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -11,6 +11,8 @@ use keystone_stack::{
 };
 use regex::Regex;
 use serde_json::{Value, json};
+
+use crate::ship::helm::Chart;
 
 fn chart_file(name: &str) -> String {
     repository().join("deploy/helm/keystone-webhook/files").join(name).display().to_string()
@@ -35,31 +37,77 @@ const CASES: [[&str; 4]; 13] = [
 
 #[test]
 #[ignore = "run by .ci/real-parts"]
-fn each_alert_fires_on_its_fault_and_not_before() {
-    let rules = chart_file("alerts.yaml");
-    assert_eq!(fs::read_to_string(&rules).unwrap().matches("- alert:").count(), CASES.len());
-    let test = |series: &str, values: &str, firing: Vec<Value>| {
+fn each_alert_of_the_webhooks_chart_fires_on_its_fault_and_not_before() {
+    let values = json!({ "metrics": { "port": 9443 }, "serviceMonitor": { "enabled": true } });
+    let rules = rules_of("keystone-webhook", "monitoring", values);
+    test_rules(&rules, "Down", r#"job="a-keystone-webhook",namespace="b""#);
+}
+
+#[test]
+#[ignore = "run by .ci/real-parts"]
+fn each_alert_of_the_issuers_chart_fires_on_its_fault_and_not_before() {
+    let secret = json!({ "secretName": "a" });
+    let values = json!({
+        "issuerUrl": "https://login.test", "signingKeys": secret, "tls": secret,
+        "podMonitor": { "enabled": true },
+    });
+    let rules = rules_of("keystone-issuer", "alerts", values);
+    test_rules(&rules, "IssuerDown", r#"job="b/a-keystone-issuer""#);
+}
+
+/// The spec of the PrometheusRule of the release `a` in the namespace `b`.
+fn rules_of(chart: &'static str, template: &str, mut values: Value) -> String {
+    (values["allow"], values["alerts"]) = (json!({ "all": true }), json!({ "enabled": true }));
+    let only = format!("--show-only=templates/{template}.yaml");
+    let rendered = Chart(chart).helm(&["template", "--namespace=b", &only, "a"], &values).success();
+    rendered.stdout.split_once("\nspec:\n").unwrap().1.to_owned()
+}
+
+/// `job` has the labels that the Prometheus operator gives the pods of the chart's monitor.
+fn test_rules(rules: &str, down: &str, job: &str) {
+    let test = |series: &[(&str, &str)], firing: Option<&str>| {
+        let usual = [
+            (r#"keystone_webhook_token_reviews_total{outcome="authenticated"}"#, "0+100x90"),
+            (r#"keystone_webhook_exchanges_total{outcome="issued"}"#, "0+100x90"),
+            (r#"up{job="other",namespace="b"}"#, "0x90"),
+            (r#"up{job="other",namespace="b",instance="well"}"#, "1x90"),
+        ];
+        let input = usual
+            .iter()
+            .chain(series)
+            .map(|(series, values)| json!({ "series": series, "values": values }));
+        let sample = |alert| json!({ "labels": format!("{{alertname=\"KeystoneWebhook{alert}\"}}"), "value": 1 });
         json!({
             "interval": "1m",
-            "input_series": [
-                { "series": r#"keystone_webhook_token_reviews_total{outcome="authenticated"}"#, "values": "0+100x90" },
-                { "series": r#"keystone_webhook_exchanges_total{outcome="issued"}"#, "values": "0+100x90" },
-                { "series": format!("keystone_webhook_{series}"), "values": values },
-            ],
+            "input_series": Vec::from_iter(input),
             "promql_expr_test": [{
                 "expr": r#"count by (alertname) (ALERTS{alertstate="firing"})"#,
                 "eval_time": "80m",
-                "exp_samples": firing,
+                "exp_samples": Vec::from_iter(firing.map(sample)),
             }],
         })
     };
-    let tests = CASES.map(|[alert, series, good, bad]| {
-        let firing =
-            json!({ "labels": format!("{{alertname=\"KeystoneWebhook{alert}\"}}"), "value": 1 });
-        [test(series, good, vec![]), test(series, bad, vec![firing])]
-    });
-    let suite = json!({ "rule_files": [rules], "tests": tests.concat() });
-    let suite = Scratch::new("promtool").write("tests.json", suite.to_string());
+    let [first, second] = [1, 2].map(|pod| format!(r#"up{{{job},instance="{pod}"}}"#));
+    let well = (&*first, "1x90");
+    let mut tests = vec![
+        // A restart, a pod that was replaced, one that is down, all of them gone, and none ever.
+        test(&[well, (&second, "1x77 0 0 0 1x9")], None),
+        test(&[well, (&second, "1x9 0 stale")], None),
+        test(&[well, (&second, "1x9 0x80")], Some(down)),
+        test(&[(&first, "1x9 stale")], Some(down)),
+        test(&[], Some(down)),
+    ];
+    let mut cases = CASES.to_vec();
+    cases.retain(|[alert, ..]| rules.contains(&format!("- alert: KeystoneWebhook{alert}\n")));
+    assert_eq!(rules.matches("- alert:").count(), cases.len() + 1);
+    for [alert, series, good, bad] in cases {
+        let series = format!("keystone_webhook_{series}");
+        tests.push(test(&[well, (&series, good)], None));
+        tests.push(test(&[well, (&series, bad)], Some(alert)));
+    }
+    let files = Scratch::new("promtool");
+    let suite = json!({ "rule_files": [files.write("rules.yaml", rules)], "tests": tests });
+    let suite = files.write("tests.json", suite.to_string());
     Run::of(Command::new(tool("promtool")).args(["test", "rules", &suite])).success();
 }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::helm::{Chart, assert_restricted, define_monitoring};
 use super::node::node;
-use super::{cluster, pod};
+use super::{cluster, pod, read_source};
 
 const CHART: Chart = Chart("keystone-issuer");
 
@@ -30,11 +30,14 @@ fn a_restricted_pod_issues_tokens_that_the_webhooks_chart_accepts() {
         "signingKeys": { "secretName": "issuer-keys" },
         "tls": { "secretName": "issuer-tls" },
         "podMonitor": { "enabled": true, "labels": { "team": "a" } },
+        "alerts": { "enabled": true, "labels": { "team": "a" } },
     });
     let spec = CHART.install("login", &values, cluster);
     assert_restricted(&spec);
     cluster
-        .kubectl_line("get -n=kube-system service,pdb,podmonitor login-keystone-issuer")
+        .kubectl_line(
+            "get -n=kube-system service,pdb,podmonitor,prometheusrule login-keystone-issuer",
+        )
         .success();
     let metrics = format!("--metrics-listen=127.0.0.1:{}", free_port());
     let issuer = Issuer { server: pod::run(&spec, port, cluster, &node(), &[&metrics]), url, keys };
@@ -53,6 +56,23 @@ fn a_restricted_pod_issues_tokens_that_the_webhooks_chart_accepts() {
     let account = keystone.admin().account("charted");
     let token = issuer.exchange(&keystone.admin().token(&account), "k8s:a:443:system");
     assert_eq!(webhook.review(&token)["user"]["username"], account.user.name);
+}
+
+#[test]
+fn each_alert_is_the_same_in_both_charts_and_has_its_row_in_the_runbook() {
+    let read = |path: &str| read_source(&format!("deploy/helm/keystone-{path}.yaml"));
+    let (own, webhooks) = (read("issuer/files/alerts"), read("webhook/files/alerts"));
+    for rule in own.split("      - alert:").skip(1) {
+        assert!(webhooks.contains(rule), "{rule}");
+    }
+    let all = webhooks + &read("issuer/templates/alerts") + &read("webhook/templates/monitoring");
+    let runbook = read_source("docs/operating.md");
+    let (_, table) = runbook.split_once("| Alert |").unwrap();
+    let rows = String::from_iter(table.lines().filter_map(|row| row.split('|').nth(1)));
+    for rule in all.split("- alert: KeystoneWebhook").skip(1) {
+        let name = rule.lines().next().unwrap();
+        assert!(rows.contains(&format!("`{name}`")), "{name}");
+    }
 }
 
 #[test]

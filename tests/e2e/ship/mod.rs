@@ -2,7 +2,7 @@
 
 mod archive;
 mod chart;
-mod helm;
+pub mod helm;
 mod install;
 mod issuer_chart;
 mod kubeadm;

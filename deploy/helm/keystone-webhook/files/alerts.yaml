@@ -23,7 +23,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: Nobody has been able to log in since this webhook started.
+          summary: Nobody has been able to log in since this server started.
       - alert: KeystoneWebhookDomainSilent
         expr: >-
           keystone_webhook_silent_domains > 0

@@ -7,7 +7,17 @@ metadata:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+  {{- .Files.Get "files/alerts.yaml" | trim | nindent 2 }}
+  {{- if .Values.serviceMonitor.enabled }}
+  {{- /* A server that is down has no metrics, so this needs the job that the ServiceMonitor makes. */}}
+  {{- $up := printf `up{job="%s", namespace="%s"}` (include "webhook.name" .) .Release.Namespace }}
+        - alert: KeystoneWebhookDown
+          expr: {{ printf "%s == 0 or absent(%s)" $up $up | quote }}
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: A pod of the webhook does not answer, or there is none.
+  {{- end }}
 {{- end }}
 {{- if (.Values.dashboard).enabled }}
 ---
