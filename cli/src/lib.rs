@@ -10,7 +10,7 @@
 //! | `methods` | The login methods |
 //! | `secrets` | Where a secret comes from |
 //! | `session` | A login, a cache and a terminal |
-//! | `cache`, `kubeconfig` | What is stored |
+//! | `cache`, `kubeconfig`, `magnum` | What is stored; the cloud's clusters |
 //! | `settings`, `keystone` | Who logs in and where; the connection |
 //! | `program` | Other programs |
 //! | `terminal` | Output and prompts |
@@ -25,6 +25,7 @@ mod interrupt;
 mod invocation;
 mod keystone;
 mod kubeconfig;
+mod magnum;
 mod methods;
 mod obtain;
 mod program;

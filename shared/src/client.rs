@@ -16,7 +16,7 @@ use crate::endpoint::Endpoint;
 use crate::error::{Error, Receipt};
 use crate::login::{self, Credential, Scope};
 use crate::refusal::{self, RECEIPT_HEADER, not_keystone};
-use crate::token::{Groups, ListedProject, StoredTrust, Token, TokenInfo};
+use crate::token::{Groups, ListedProject, Service, StoredTrust, Token, TokenInfo};
 
 const CALLER_HEADER: &str = "x-auth-token";
 const SUBJECT_HEADER: &str = "x-subject-token";
@@ -168,6 +168,15 @@ impl Client {
     ) -> Result<Vec<ListedProject>, Error> {
         let body: Projects = self.get(token, &["users", user_id, "projects"]).await?;
         Ok(body.projects)
+    }
+
+    /// The cloud's services. It works for a token that was issued without them.
+    pub async fn catalog(&self, token: &SecretString) -> Result<Vec<Service>, Error> {
+        #[derive(Deserialize)]
+        struct Body {
+            catalog: Vec<Service>,
+        }
+        Ok(self.get::<Body>(token, &["auth", "catalog"]).await?.catalog)
     }
 
     /// Only shows whether the token may.

@@ -18,8 +18,8 @@ pub mod yaml;
 
 pub use client::{Client, Version};
 pub use connection::{
-    MAX_REPLY_BYTES, Reply, TlsOptions, Transport, TransportOptions, Variables, read_certificates,
-    read_certificates_as_pem, read_private_key,
+    MAX_REPLY_BYTES, Reply, TlsOptions, Transport, TransportOptions, Variables,
+    certificates_as_pem, read_certificates, read_certificates_as_pem, read_private_key,
 };
 pub use endpoint::{Endpoint, EndpointError};
 pub use error::{Error, Receipt};
@@ -27,7 +27,7 @@ pub use login::{Credential, DomainRef, Ref, Scope};
 pub use refusal::MAX_USUAL_TOKEN_BYTES;
 pub use token::{
     ApplicationCredential, Domain, Federation, Group, Groups, Id, ListedProject, Project, Role,
-    StoredTrust, Token, TokenInfo, Trust, User,
+    Service, ServiceEndpoint, StoredTrust, Token, TokenInfo, Trust, User,
 };
 
 #[cfg(test)]

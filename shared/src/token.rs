@@ -162,6 +162,22 @@ pub struct ListedProject {
     pub domain_id: Option<String>,
 }
 
+/// An entry of the catalog.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Service {
+    #[serde(rename = "type")]
+    pub kind: String,
+    #[serde(default)]
+    pub endpoints: Vec<ServiceEndpoint>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct ServiceEndpoint {
+    pub url: String,
+    pub interface: String,
+    pub region_id: Option<String>,
+}
+
 /// A trust as Keystone lists it, which is without its roles.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct StoredTrust {

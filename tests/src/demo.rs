@@ -1,8 +1,9 @@
 //! The small cloud and cluster that the demo shows and the manual describes.
 
-use crate::{Account, Cluster, Issuer, Keystone, Webhook, bin_dir, tool};
+use crate::{Account, Cluster, Issuer, Keystone, Magnum, Webhook, bin_dir, tool};
 
 /// alice is a member of the project demo and in the group developers, which may read ConfigMaps.
+/// Magnum has the cluster as `lab`, which she created.
 pub struct Demo {
     pub keystone: &'static Keystone,
     pub cluster: Cluster,
@@ -29,6 +30,8 @@ impl Demo {
         let alice = admin.account_in("alice", &admin.project("demo", &domain), &domain);
         admin.add_to_group(&alice.user, &admin.group("developers", &domain));
 
+        eprintln!("Starting Magnum");
+        let magnum = std::thread::spawn(Magnum::shared);
         let admission = ["--allow-project", &alice.project.id];
         let (cluster, issuer, webhook) = if has_issuer {
             eprintln!("Starting the issuer, etcd and kube-apiserver");
@@ -46,6 +49,7 @@ impl Demo {
         ] {
             cluster.kubectl_line(command).success();
         }
+        magnum.join().expect("Magnum starts").add(&alice, "lab", &cluster.url());
         Self { keystone, cluster, alice, issuer, _webhook: webhook }
     }
 }

@@ -2,13 +2,19 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use clap::FromArgMatches;
 use clap_complete::{Shell, engine};
 
+use super::clusters;
+use crate::cache::{EntryKey, Metadata};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
-use crate::invocation::ContextFlags;
+use crate::invocation::{ContextFlags, Invocation};
 use crate::kubeconfig::Section;
+use crate::magnum::Cluster;
+use crate::settings::Flags;
 use crate::terminal::output;
 
 /// For `kubectl keystone <TAB>`, kubectl runs a program of this name with the words so far.
@@ -16,6 +22,8 @@ const COMPLETER: &str = "kubectl_complete-keystone";
 /// The last line of the answer, which lets the shell offer files or keeps it from that.
 const OFFER_FILES: &str = ":0";
 const OFFER_NO_FILES: &str = ":4";
+/// For each of Keystone and Magnum, while a person waits at the Tab key.
+const MAX_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,6 +56,10 @@ pub fn answer_kubectl(
         let typed = args[last].to_string_lossy();
         let names = config.names(Section::Context).into_iter();
         names.filter(|name| name.starts_with(&*typed)).map(output::printable).collect()
+    } else if args[last - 1] == "--cluster" {
+        let typed = args[last].to_string_lossy();
+        let names = cluster_names(&args[..last - 1], tree, environment).unwrap_or_default();
+        names.into_iter().filter(|name| name.starts_with(&*typed)).collect()
     } else {
         let candidates = engine::complete(&mut tree, args, last, None).unwrap_or_default();
         let line = |candidate: &engine::CompletionCandidate| {
@@ -62,6 +74,27 @@ pub fn answer_kubectl(
     };
     let end = if lines.is_empty() { OFFER_FILES } else { OFFER_NO_FILES };
     output::print(lines.iter().map(String::as_str).chain([end, ""]).collect::<Vec<_>>().join("\n"))
+}
+
+/// By a cached token only, since nobody expects a prompt here.
+fn cluster_names(
+    words: &[OsString],
+    tree: clap::Command,
+    environment: &Environment,
+) -> Option<Vec<String>> {
+    let flags = Flags::from_arg_matches(&tree.try_get_matches_from(words).ok()?).ok()?;
+    let invocation = Invocation { flags, environment: environment.clone(), ..Default::default() };
+    let mut session = invocation.for_script(&ContextFlags::default()).ok()?.session().ok()?;
+    session.login.timeout = MAX_WAIT;
+    let is_alive = |token: &Metadata| token.life.is_alive(session.now());
+    let entry = session.cache.find(&EntryKey::of(&session.login), is_alive).ok()??;
+    let clusters = clusters::magnum_of(&session, &entry).ok()?.clusters().ok()?;
+    // A shell may expand what it is offered.
+    let word = |cluster: &Cluster| {
+        let is_plain = output::shell_line([cluster.name()]) == cluster.name();
+        if is_plain && !cluster.has_namesake { cluster.name() } else { &cluster.id }.to_owned()
+    };
+    Some(clusters.iter().map(word).collect())
 }
 
 #[derive(clap::Args)]

@@ -59,7 +59,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
         "Logged in as {}, {}. The token lasts {life}, and {kept}.",
         metadata.user, metadata.scope
     ));
-    session.ensure_project(&metadata).unwrap_or_else(warn);
+    session.ensure_project(&metadata).err().into_iter().for_each(warn);
     Ok(())
 }
 

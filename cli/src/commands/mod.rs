@@ -1,5 +1,6 @@
 //! The commands and their help, and the reading of the command line. Each command has a module.
 
+mod clusters;
 mod completions;
 mod describe;
 mod doctor;
@@ -8,6 +9,7 @@ mod kubeconfig;
 mod login;
 mod logout;
 mod projects;
+mod share;
 mod status;
 mod token;
 mod whoami;
@@ -33,7 +35,7 @@ use crate::terminal::output;
 #[derive(Parser)]
 #[command(name = "kubectl-keystone", version, args_override_self = true)]
 #[command(
-    after_help = "Example:\n  kubectl keystone kubeconfig --os-cloud mycloud\n  kubectl get pods"
+    after_help = "Example:\n  kubectl keystone clusters\n  kubectl keystone kubeconfig --cluster web\n  kubectl get pods"
 )]
 struct Cli {
     #[command(subcommand)]
@@ -78,14 +80,22 @@ enum Command {
     #[command(after_help = "Example:\n  kubectl keystone projects --os-cloud mycloud")]
     Projects(describe::Args),
 
+    /// List the project's Magnum clusters
+    #[command(after_help = "Example:\n  kubectl keystone clusters --os-cloud mycloud")]
+    Clusters(describe::Args),
+
     /// Make a kubeconfig context log in with this plugin
     ///
     /// The context gets a user of its own, pinned to the present settings: those of a cloud in
     /// clouds.yaml, of a sourced openrc, or of the stanza that it replaces. No secret is written.
     #[command(
-        after_help = "Example:\n  kubectl keystone kubeconfig --os-cloud mycloud --server https://cluster.example:6443 --certificate-authority ca.pem"
+        after_help = "Example:\n  kubectl keystone kubeconfig --cluster web\n  kubectl keystone kubeconfig --os-cloud mycloud --server https://cluster.example:6443 --certificate-authority ca.pem"
     )]
     Kubeconfig(kubeconfig::Args),
+
+    /// Print the command with which a teammate gets a context, under their own account
+    #[command(after_help = "Example:\n  kubectl keystone share --context web")]
+    Share(ContextFlags),
 
     /// Check each link from the settings to the cluster, and say how to fix a broken one
     #[command(after_help = "Example:\n  kubectl keystone doctor --context production")]
@@ -135,6 +145,8 @@ fn run(args: Vec<OsString>, environment: Environment) -> Result<()> {
         Some(Command::Login(args)) => login::run(&args, &invocation),
         Some(Command::Status(args)) => status::run(&args, &invocation),
         Some(Command::Projects(args)) => projects::run(&args, &invocation),
+        Some(Command::Clusters(args)) => clusters::run(&args, &invocation),
+        Some(Command::Share(context)) => share::run(&context, &invocation),
         Some(Command::Logout(args)) => logout::run(&args, &invocation),
         Some(Command::Whoami(args)) => whoami::run(&args, &invocation),
         Some(Command::Kubeconfig(args)) => kubeconfig::run(&args, &invocation),

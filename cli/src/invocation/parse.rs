@@ -66,6 +66,7 @@ impl FromArgMatches for Flags {
         for &key in Key::ALL {
             if let Some(text) = matches.get_one::<String>(key.long()) {
                 flags.values.set(key, Value::new(text, Origin::Flag(key.long())));
+                flags.emptied.extend(Some(key).filter(|&key| !flags.values.has(key)));
             }
         }
         // Checked here, since clap would quote the value, which may be a secret.

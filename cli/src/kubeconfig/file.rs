@@ -1,8 +1,10 @@
 //! One file of a kubeconfig, and its named entries: clusters, contexts and users.
 
 use std::collections::BTreeSet;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::{Path, PathBuf};
+
+use url::Url;
 
 use super::{Document, Node};
 use crate::error::{Error, Result};
@@ -33,7 +35,7 @@ impl Section {
 pub struct Entry<'a> {
     pub name: &'a str,
     pub file: &'a Path,
-    body: Option<&'a Node>,
+    pub body: Option<&'a Node>,
 }
 
 impl<'a> Entry<'a> {
@@ -61,6 +63,12 @@ impl<'a> Entry<'a> {
         KEYS.into_iter().find(|key| self.get(key).is_some_and(|value| value.text() != Some("")))
     }
 
+    /// Whether a cluster has this address, however it is spelt.
+    pub fn has_server(&self, server: &str) -> bool {
+        let own = self.field("server").and_then(spelling_of);
+        own.is_some() && own == spelling_of(server)
+    }
+
     /// Whether a cluster has `insecure-skip-tls-verify`.
     pub fn is_unverified(&self) -> bool {
         let is_off =
@@ -74,11 +82,17 @@ impl<'a> Entry<'a> {
     }
 }
 
+/// A server's address in one spelling.
+pub fn spelling_of(server: &str) -> Option<String> {
+    Url::parse(server).ok().map(|url| url.as_str().trim_end_matches('/').to_owned())
+}
+
 pub struct File {
     pub path: PathBuf,
     pub document: Document,
-    pub exists: bool,
-    /// Of the document as it was read. A copy would double the memory.
+    /// Of its text, if it exists. Copies would double the memory.
+    text_digest: Option<u64>,
+    /// Of the document as it was read.
     digest: u64,
 }
 
@@ -87,12 +101,19 @@ impl File {
         let invalid = |reason| {
             Error::usage(format!("{} is not a valid kubeconfig: {reason}", path.display()))
         };
-        let (document, exists) = match keystone_shared::text::read(path, MAX_BYTES) {
-            Err(error) if error.is_not_found() => (Node::map([]).into(), false),
-            Err(error) => return Err(Error::usage(error.to_string())),
-            Ok(text) => (parse(&text).map_err(invalid)?, true),
-        };
-        Ok(Self { path: path.to_owned(), digest: digest(&document), document, exists })
+        let text = text_of(path)?;
+        let document = text.as_deref().map_or(Ok(Node::map([]).into()), parse).map_err(invalid)?;
+        let text_digest = text.as_ref().map(digest);
+        Ok(Self { path: path.to_owned(), text_digest, digest: digest(&document), document })
+    }
+
+    pub fn exists(&self) -> bool {
+        self.text_digest.is_some()
+    }
+
+    /// Whether another program has written it since it was read.
+    pub fn is_stale(&self) -> bool {
+        !text_of(&self.path).is_ok_and(|text| text.as_ref().map(digest) == self.text_digest)
     }
 
     /// The text to write, if it can be read again.
@@ -146,8 +167,15 @@ fn parse(text: &str) -> Result<Document, String> {
     check_shape(&document.root).map(|()| document)
 }
 
-fn digest(document: &Document) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(document)
+fn digest(value: &impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
+}
+
+fn text_of(path: &Path) -> Result<Option<String>> {
+    match keystone_shared::text::read(path, MAX_BYTES) {
+        Err(error) if error.is_not_found() => Ok(None),
+        text => text.map(Some).map_err(|error| Error::usage(error.to_string())),
+    }
 }
 
 /// Refuses what kubectl refuses too, so that an edit never overwrites what it did not understand.

@@ -3,6 +3,7 @@
 //! [`locate`] names the files. [`Kubeconfig`] is their merged view, in which the first file that
 //! defines a name wins; [`Kubeconfig::edit`] writes each change to the file that it belongs in.
 
+pub mod authority;
 pub mod exec;
 mod file;
 mod recipient;
@@ -11,11 +12,12 @@ mod stanza;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-pub use file::{Entry, Section};
+pub use authority::Authority;
+pub use file::{Entry, Section, spelling_of};
 pub use keystone_shared::yaml::{Document, Node};
 pub use recipient::Recipient;
 pub use stanza::{COMPATIBLE_NAMES, Program, Stanza};
@@ -115,6 +117,19 @@ impl Kubeconfig {
         self.find(Section::Cluster, context.field("cluster")?)
     }
 
+    /// Each context that has a cluster, by name, with that cluster.
+    pub fn clusters_by_context(&self) -> BTreeMap<&str, Entry<'_>> {
+        let first_of_each = |section| {
+            let mut found = BTreeMap::new();
+            self.all(section).for_each(|entry| _ = found.entry(entry.name).or_insert(entry));
+            found
+        };
+        let clusters = first_of_each(Section::Cluster);
+        (first_of_each(Section::Context).into_iter())
+            .filter_map(|(name, context)| Some((name, *clusters.get(context.field("cluster")?)?)))
+            .collect()
+    }
+
     /// The context's server, if it is one for which kubectl runs a plugin.
     pub fn server_of(&self, context: Entry<'_>) -> Result<&str> {
         let (name, cluster) = (context.name, context.field("cluster").unwrap_or_default());
@@ -175,7 +190,7 @@ impl Kubeconfig {
     /// Without an index, the file in which kubectl would put a new entry.
     fn file_mut(&mut self, index: Option<usize>) -> Result<&mut File> {
         let index = index
-            .or_else(|| self.files.iter().position(|file| file.exists))
+            .or_else(|| self.files.iter().position(File::exists))
             .or(self.files.len().checked_sub(1));
         index.map(|index| &mut self.files[index]).ok_or_else(|| {
             Error::usage("there is no home folder to keep a kubeconfig in: set KUBECONFIG")

@@ -2,12 +2,12 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use keystone_shared::{cluster_token, text};
+use keystone_shared::cluster_token;
 use serde::Deserialize;
 use serde_json::Value;
-use url::Url;
 
-use super::file::Entry;
+use super::authority;
+use super::file::{Entry, spelling_of};
 use crate::error::{Error, Result};
 
 pub struct Recipient {
@@ -22,6 +22,11 @@ impl Recipient {
         Self { server: None, audience: Err(why) }
     }
 
+    /// One of which only the address is known.
+    pub fn at(server: &str) -> Self {
+        Self::new(Some(server), Err(Error::usage("the cluster's CA is not known")))
+    }
+
     pub fn of_entry(cluster: Entry<'_>) -> Self {
         Self::new(cluster.field("server"), ClusterInfo::of(cluster))
     }
@@ -34,11 +39,7 @@ impl Recipient {
     }
 
     fn new(server: Option<&str>, info: Result<ClusterInfo>) -> Self {
-        let url = server.and_then(|server| Url::parse(server).ok());
-        Self {
-            server: url.map(|url| url.as_str().trim_end_matches('/').to_owned()),
-            audience: info.and_then(|info| info.audience()),
-        }
+        Self { server: server.and_then(spelling_of), audience: info.and_then(|it| it.audience()) }
     }
 }
 
@@ -57,17 +58,12 @@ impl ClusterInfo {
     /// As kubectl would pass it, with a CA file read in.
     fn of(cluster: Entry<'_>) -> Result<Self> {
         let field = |key| cluster.field(key).map(str::to_owned);
-        let mut data = field("certificate-authority-data");
-        if let Some(path) = cluster.field("certificate-authority").filter(|_| data.is_none()) {
-            let bundle = text::read(&cluster.resolve(path), cluster_token::MAX_BUNDLE_BYTES);
-            data = Some(STANDARD.encode(bundle.map_err(|error| Error::usage(error.to_string()))?));
-        }
         Ok(Self {
             server: field("server").unwrap_or_default(),
             tls_server_name: field("tls-server-name"),
             insecure_skip_tls_verify: cluster.is_unverified().into(),
             certificate_authority: None,
-            certificate_authority_data: data,
+            certificate_authority_data: authority::data_of(cluster)?,
         })
     }
 

@@ -1,7 +1,7 @@
 //! Writing kubeconfigs: under kubectl's lock files, and each file whole or not at all.
 
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -17,13 +17,12 @@ const MAX_LOCK_WAIT: Duration = Duration::from_secs(5);
 const MAX_LINKS: usize = 40;
 
 impl Kubeconfig {
-    /// Applies `change`, and writes the files that it changed, after reading them again under
-    /// their locks. `change` must be quick, and may run twice.
+    /// Applies `change`, and writes the files that it changed, under their locks. If another program
+    /// was quicker, they are read again, so `change` may run twice.
     pub fn edit<T>(mut self, change: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
-        // A first pass shows which folders are needed, so that a failure leaves none behind.
-        let outcome = change(&mut self)?;
+        // It shows which folders are needed, so that a failure leaves none behind.
+        let mut outcome = change(&mut self)?;
         let changed = self.changed_files();
-        let paths: Vec<_> = self.files.into_iter().map(|file| file.path).collect();
         if changed.is_empty() {
             return Ok(outcome);
         }
@@ -31,19 +30,23 @@ impl Kubeconfig {
             create_folder_of(path).map_err(failed(path))?;
         }
 
+        let paths: Vec<_> = self.files.iter().map(|file| file.path.clone()).collect();
         let _locks = Lock::all(&paths)?;
-        let mut config = Self::read(&paths)?;
-        let outcome = change(&mut config)?;
+        if self.files.iter().any(File::is_stale) {
+            self.files.clear();
+            self = Self::read(&paths)?;
+            outcome = change(&mut self)?;
+        }
         // Every file is written out before any is replaced, so a full disk changes none.
-        let changed = config.files.into_iter().filter(File::is_changed);
+        let changed = self.files.into_iter().filter(File::is_changed);
         let staged: Vec<_> = changed
             .map(|file| {
                 let path = file.path.clone();
                 stage(file).map_err(failed(&path))
             })
             .collect::<Result<_>>()?;
-        for Staged { temporary, target, .. } in &staged {
-            fs::rename(temporary, target).map_err(failed(target))?;
+        for file in &staged {
+            file.replace().map_err(failed(&file.target))?;
         }
         Ok(outcome)
     }
@@ -60,7 +63,7 @@ struct Lock {
 }
 
 impl Lock {
-    /// Takes the locks in kubectl's order. Where none can be made, no kubeconfig can be either.
+    /// Takes the locks in kubectl's order. Where none can be made, kubectl cannot write either.
     fn all(paths: &[PathBuf]) -> Result<Vec<Self>> {
         let mut paths: Vec<_> = paths.iter().collect();
         paths.sort_by_key(|path| path.as_os_str());
@@ -130,9 +133,35 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
 }
 
 struct Staged {
-    temporary: PathBuf,
     target: PathBuf,
-    _removal: Undo,
+    text: String,
+    /// A copy beside the target, if the folder takes one.
+    copy: Option<(PathBuf, Undo)>,
+}
+
+impl Staged {
+    fn replace(&self) -> io::Result<()> {
+        match self.copy.as_ref().map(|(copy, _)| fs::rename(copy, &self.target)) {
+            // A bind mount cannot be replaced.
+            Some(Err(error)) if error.kind() == ErrorKind::ResourceBusy => self.overwrite(),
+            Some(outcome) => outcome,
+            None => self.overwrite(),
+        }
+    }
+
+    /// The file first grows by blank lines, so that a full disk leaves it as it was.
+    fn overwrite(&self) -> io::Result<()> {
+        let mut file = fs::OpenOptions::new().write(true).open(&self.target)?;
+        let (old, new) = (file.seek(SeekFrom::End(0))?, self.text.len() as u64);
+        let padding = vec![b'\n'; new.saturating_sub(old) as usize];
+        if let Err(error) = file.write_all(&padding).and_then(|()| file.sync_all()) {
+            return file.set_len(old).and(Err(error));
+        }
+        file.rewind()?;
+        file.write_all(self.text.as_bytes())?;
+        file.set_len(new)?;
+        file.sync_all()
+    }
 }
 
 /// Writes the new text beside the file that it will replace, with that file's mode and owner.
@@ -146,11 +175,21 @@ fn stage(file: File) -> io::Result<Staged> {
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         Err(error) => return Err(error),
     };
-    let ((mut new, temporary), _removal) = Undo::after(|| {
+    let made = Undo::after(|| {
         let (new, path) = NamedTempFile::new_in(folder_of(&target))?.keep()?;
         let removal = removal_of(&path);
         Ok(((new, path), removal))
-    })?;
+    });
+    let is_closed = |error: &io::Error| {
+        matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)
+    };
+    let ((mut new, path), removal) = match made {
+        // A container's folder around a mounted file is often root's.
+        Err(error) if old.is_some() && is_closed(&error) => {
+            return Ok(Staged { target, text, copy: None });
+        }
+        made => made?,
+    };
     if let Some(old) = old {
         #[cfg(unix)]
         keep_owner(&new, &old)?;
@@ -158,7 +197,7 @@ fn stage(file: File) -> io::Result<Staged> {
     }
     new.write_all(text.as_bytes())?;
     new.sync_all()?;
-    Ok(Staged { temporary, target, _removal })
+    Ok(Staged { target, text, copy: Some((path, removal)) })
 }
 
 /// Under `sudo`, the file would otherwise become root's, and unreadable to its user.

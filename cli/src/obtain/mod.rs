@@ -73,7 +73,8 @@ fn login_token(flow: &Flow, request: Request) -> Result<Entry> {
 fn confined_token(flow: &Flow, request: Request) -> Result<Entry> {
     let with_project = |request| {
         let entry = login_token(flow, request)?;
-        flow.session.ensure_project(&entry.metadata).map(|()| entry)
+        flow.session.ensure_project(&entry.metadata)?;
+        Ok(entry)
     };
     if flow.session.flags.is_on(Flag::Unconfined) {
         return flow.cached_or(Stage::Unconfined, request, |request| {

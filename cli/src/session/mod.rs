@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use keystone_shared::Token;
 
 pub use self::hints::{Context, Contexts};
-use crate::cache::{Cache, Entry, EntryKey, Metadata};
+use crate::cache::{Cache, Entry, EntryKey, Metadata, QualifiedName};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::keystone::Keystone;
@@ -72,9 +72,9 @@ impl Session {
     }
 
     /// A cluster refuses any other token, and kubectl would only say "You must be logged in".
-    pub fn ensure_project(&self, metadata: &Metadata) -> Result<()> {
-        if metadata.project().is_some() {
-            return Ok(());
+    pub fn ensure_project<'a>(&self, metadata: &'a Metadata) -> Result<&'a QualifiedName> {
+        if let Some(project) = metadata.project() {
+            return Ok(project);
         }
         let Metadata { user, scope, .. } = metadata;
         Err(Error::usage(format!(

@@ -76,6 +76,8 @@ pub struct Flags {
     /// One that takes nothing has the value `true`.
     pub own: BTreeMap<Flag, OsString>,
     pub values: Layer,
+    /// The settings whose flag is empty, which takes them out of a stanza.
+    pub emptied: Vec<Key>,
     /// Whether it is written for `client-keystone-auth`.
     pub is_compatible: bool,
 }
@@ -117,6 +119,7 @@ impl Flags {
         }
         higher.own.retain(|_, value| !value.is_empty());
         self.own.extend(higher.own);
+        self.values.retain(|key| !higher.emptied.contains(&key));
         self.values.adjust(higher.values);
     }
 

@@ -82,12 +82,17 @@ pub fn shell_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 fn quote(word: &str) -> Cow<'_, str> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=/.,:@+".contains(c);
     if !word.is_empty() && word.chars().all(is_plain) {
-        word.into()
-    } else if cfg!(windows) {
-        format!("'{}'", word.replace('\'', "''")).into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''")).into()
+        return word.into();
     }
+    // A line may be pasted into another shell. PowerShell ends a text at any kind of single quote,
+    // and fish reads a backslash in it.
+    let inner = |c: char| match c {
+        '\'' | '\u{2018}'..='\u{201b}' if cfg!(windows) => format!("{c}{c}"),
+        '\'' | '\u{2018}'..='\u{201b}' => format!("'\"{c}\"'"),
+        '\\' if !cfg!(windows) => r"'\\'".to_owned(),
+        _ => c.to_string(),
+    };
+    format!("'{}'", word.chars().map(inner).collect::<String>()).into()
 }
 
 /// In whole seconds, such as `59m 58s`.
@@ -101,7 +106,7 @@ mod tests {
 
     #[test]
     fn a_shell_splits_a_line_back_into_its_words() {
-        let words = ["plain", "", "two words", "it's", "$(id) `id` *", "--name=a;b", "~"];
+        let words = ["plain", "", "two words", "it's", "$(id) `id` *", "--name=a;b", "~", r"a\'b’"];
         let script = format!("printf '%s\\n' {}", shell_line(words));
         let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
         assert_eq!(String::from_utf8(output.stdout).unwrap().lines().collect::<Vec<_>>(), words);

@@ -17,7 +17,9 @@ use reqwest::header::{CONTENT_LENGTH, DATE, HeaderMap};
 use reqwest::{Method, RequestBuilder, StatusCode};
 use url::Url;
 
-pub use self::pem::{read_certificates, read_certificates_as_pem, read_private_key};
+pub use self::pem::{
+    certificates_as_pem, read_certificates, read_certificates_as_pem, read_private_key,
+};
 use self::proxy::{Proxies, Proxy};
 pub use self::tls::TlsOptions;
 use crate::endpoint::host_and_port;

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use rustls::RootCertStore;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
@@ -46,24 +47,31 @@ pub fn salvage(path: &Path) -> Vec<CertificateDer<'static>> {
 
 /// The certificates in a PEM file: at least one.
 pub fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
-    match CertificateDer::pem_slice_iter(read_pem(path, "x509")?.as_bytes())
-        .collect::<Result<Vec<_>, _>>()
-    {
-        Ok(certificates) if certificates.is_empty() => {
-            Err(unusable(path, "it holds no PEM certificate"))
-        }
+    parse_certificates(&read_pem(path, "x509")?).map_err(|why| unusable(path, why))
+}
+
+fn parse_certificates(text: &str) -> Result<Vec<CertificateDer<'static>>, &'static str> {
+    match CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>() {
+        Ok(certificates) if certificates.is_empty() => Err("it holds no PEM certificate"),
         Ok(certificates) => Ok(certificates),
-        Err(_) => Err(unusable(path, "its PEM is damaged")),
+        Err(_) => Err("its PEM is damaged"),
     }
 }
 
 /// The certificates of a file, to be copied elsewhere. It may hold a private key too, which must not.
 pub fn read_certificates_as_pem(path: &Path) -> Result<String, Error> {
+    certificates_as_pem(&read_pem(path, "x509")?).map_err(|why| unusable(path, why))
+}
+
+/// The same of a text.
+pub fn certificates_as_pem(text: &str) -> Result<String, &'static str> {
     let style = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
-    let encode = |der: &CertificateDer<'_>| {
-        pem::encode_config(&pem::Pem::new("CERTIFICATE", der.as_ref()), style)
+    let encode = |der: CertificateDer<'_>| {
+        let block = pem::Pem::new("CERTIFICATE", der.as_ref());
+        RootCertStore::empty().add(der).map_err(|_| "one of its blocks is no certificate")?;
+        Ok(pem::encode_config(&block, style))
     };
-    Ok(read_certificates(path)?.iter().map(encode).collect())
+    parse_certificates(text)?.into_iter().map(encode).collect()
 }
 
 /// The first PKCS#1, PKCS#8 or SEC1 key in a PEM file.

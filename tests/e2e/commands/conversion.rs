@@ -93,16 +93,19 @@ fn never_changes_a_user_that_is_shared_or_holds_a_credential() {
     let with_password = exec("kubectl-keystone", &["--os-password=s3cret".into()]);
     for (user, is_shared) in [(ours, true), (with_token, false), (with_password, false)] {
         use_user(&home, user.clone());
-        home.kubectl(&["config", "set-credentials", "stack-keystone", "--token=taken"]).success();
+        let planned = home.plugin(&["kubeconfig", "--dry-run"]).success().stdout;
+        let taken = planned.split_whitespace().find(|it| it.starts_with("stack-keystone-"));
+        let taken = if is_shared { "unused" } else { taken.unwrap() };
+        home.kubectl(&["config", "set-credentials", taken, "--token=taken"]).success();
         if is_shared {
             home.kubectl(&["config", "set-context", "second", "--user=stack"]).success();
         }
-        let before = [user_named(&home, "stack"), user_named(&home, "stack-keystone")];
+        let before = [user_named(&home, "stack"), user_named(&home, taken)];
 
         home.plugin(&["kubeconfig"]).success();
-        assert_eq!([user_named(&home, "stack"), user_named(&home, "stack-keystone")], before);
+        assert_eq!([user_named(&home, "stack"), user_named(&home, taken)], before);
         let new = current_user(&home);
-        assert_eq!(new["name"], "stack-keystone-2");
+        assert!(new["name"] != "stack" && new["name"] != taken, "{new}");
         assert_eq!((&new["user"]["token"], &new["user"]["as"]), (&Value::Null, &user["as"]));
     }
 }

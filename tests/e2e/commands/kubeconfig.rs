@@ -13,11 +13,14 @@ fn pins_a_sourced_openrc_so_that_another_changes_nothing() {
     let run = add_cluster(&home, &[]).success();
     assert!(run.stdout.is_empty() && run.stderr.contains(&account.user.name), "{run:?}");
     assert!(!home.files.read(".kube/config").contains(&account.password));
-    let name = Cluster::shared().url().replace("https://", "");
     assert_eq!(
-        current_user(&home),
-        json!({ "name": format!("{name}-keystone"), "user": { "exec": {
-            "apiVersion": "client.authentication.k8s.io/v1",
+        view(&home, &[])["current-context"],
+        Cluster::shared().url().replace("https://", "")
+    );
+    assert_eq!(
+        current_user(&home)["user"],
+        json!({ "exec": {
+            "apiVersion": "client.authentication.k8s.io/v1beta1",
             "command": "kubectl-keystone",
             "args": [
                 "--pinned",
@@ -31,7 +34,7 @@ fn pins_a_sourced_openrc_so_that_another_changes_nothing() {
             "env": null,
             "interactiveMode": "IfAvailable",
             "provideClusterInfo": false,
-        } } })
+        } })
     );
     assert_eq!(home.whoami()["username"], account.user.name);
 
@@ -140,6 +143,9 @@ fn rejects_bad_input_and_writes_nothing() {
         (vec!["--server=http://127.0.0.1:1"], "https://"),
         (vec!["--server=https://me:s3cret@127.0.0.1:1"], "no user or password"),
         (vec!["--certificate-authority=ca.pem"], "--server"),
+        (vec!["--server", &server, "--certificate-authority-data=bm8="], "no PEM certificate"),
+        (vec!["--server", &server, "--cluster=web"], "cannot be used with"),
+        (vec!["--all", "--context=web"], "cannot be used with"),
         (vec!["--server", &server, "--certificate-authority=absent.pem"], "absent.pem"),
         (vec!["--server", &server, "--certificate-authority", &not_pem], "ca.pem"),
         (vec!["--server", &server, "--os-cloud=absent"], "\"absent\""),
@@ -154,8 +160,8 @@ fn rejects_bad_input_and_writes_nothing() {
 }
 
 #[test]
-fn the_help_of_both_commands_has_an_example() {
-    for command in ["kubeconfig", "doctor"] {
+fn the_help_of_each_command_has_an_example() {
+    for command in ["clusters", "kubeconfig", "share", "doctor"] {
         let help = Home::new().kubectl(&["keystone", command, "--help"]).success().stdout;
         assert!(help.contains(&format!("Example:\n  kubectl keystone {command} ")), "{help}");
     }

@@ -1,11 +1,15 @@
-//! Federated logins, and the plugin's `kubeconfig` and `doctor` commands.
+//! Federated logins, and the plugin's commands for contexts: from `clusters` to `doctor`.
 
 mod browser_logins;
+mod changes;
 mod conversion;
 mod copies;
 mod doctor;
 mod federation;
+mod horizon;
 mod kubeconfig;
+mod magnum;
+mod magnum_faults;
 mod preservation;
 mod refresh;
 mod set_ups;

@@ -123,8 +123,9 @@ fn changes_a_context_in_the_file_of_the_list_that_defines_it() {
     home.set("KUBECONFIG", "absent:first::link:./link:last");
 
     home.plugin(&["kubeconfig"]).success();
-    assert_eq!(view(&home, &["--minify"])["contexts"][0]["context"]["user"], "0123-keystone");
-    assert!(home.files.read("real").contains("- name: \"0123-keystone\""));
+    let user = view(&home, &["--minify"])["contexts"][0]["context"]["user"].to_string();
+    assert!(user.starts_with("\"0123-keystone-"), "{user}");
+    assert!(home.files.read("real").contains(&format!("- name: {user}")));
     assert_eq!(fs::metadata(real).unwrap().permissions().mode() & 0o777, 0o640);
     assert_eq!([home.files.read("first"), home.files.read("last")], [first, hidden]);
     assert!(!Path::new(&home.files.path("absent")).exists());

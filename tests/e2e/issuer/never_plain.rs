@@ -269,7 +269,7 @@ fn kubeconfig_drops_an_issuer_only_when_it_is_told_to() {
         .success();
     let whole = home.files.read(".kube/config");
     home.files.write(".kube/config", whole.replace("--plain-token", "--timeout=30"));
-    home.plugin(&onto_own).failure(2, &["would get a Keystone token"]);
+    home.plugin(&onto_own).failure(2, &["issuer", "--plain-token"]);
     home.files.write(".kube/config", whole.replace("--pinned", "--mistyped"));
     home.plugin(&[
         "kubeconfig",

@@ -141,7 +141,8 @@ fn kubeconfig_for_a_context_that_is_not_ours_whatever_its_name() {
     };
     assert_eq!(view(".contexts[*].context.user"), "--all");
     follow("Once you have it elsewhere: ");
-    assert_eq!(view(".users[*].name"), "--all-keystone");
+    let left = view(".users[*].name");
+    assert!(left.starts_with("--all-keystone-") && !left.contains(' '), "{left}");
 }
 
 #[test]
@@ -184,7 +185,7 @@ fn login_names_the_context_that_has_the_stanza() {
     user.pin(&[]);
     let copy = ["kubeconfig", "--from-context=c", "--context=it's", "--os-project-id", &other.id];
     user.home.plugin(&copy).success();
-    for (context, hinted) in [("c", "--context=c"), ("it's", r"'--context=it'\''s'")] {
+    for (context, hinted) in [("c", "--context=c"), ("it's", r#"'--context=it'"'"'s'"#)] {
         let run = user.home.kubectl(&["get", "--raw=/api", "--context", context]);
         assert_eq!(hinted_command(&run), format!("kubectl keystone login {hinted}"));
     }

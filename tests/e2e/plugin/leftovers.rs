@@ -58,14 +58,9 @@ fn trust_in_one_clusters_operators_does_not_spread() {
     };
     assert!(is_kept(&Cluster::shared().url()) && !is_kept("https://other.test"));
 
-    user.home
-        .kubectl(&[
-            "config",
-            "set-credentials",
-            "c-keystone",
-            "--exec-env=KUBECTL_KEYSTONE_UNCONFINED=1",
-        ])
-        .success();
+    let name = user.home.kubectl(&["config", "view", "--minify", "-ojsonpath={.users[0].name}"]);
+    let variable = "--exec-env=KUBECTL_KEYSTONE_UNCONFINED=1";
+    user.home.kubectl(&["config", "set-credentials", &name.stdout, variable]).success();
     let seen = user.home.set("OS_PASSWORD", &user.account.password).plugin(&["exec", "--", "env"]);
     assert!(!seen.success().stdout.contains("UNCONFINED"));
 }

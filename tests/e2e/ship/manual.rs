@@ -17,8 +17,9 @@ use super::{assert_logs_in, blocks, read_source, source};
 
 /// Without what differs from run to run: ids, times and spacing.
 fn stable(text: &str) -> String {
-    let varying = Regex::new(r"[0-9a-f]{32}|AuditID=[\w-]+|\S+Z, in .*|(?m)\b(\d+[ms])+\r?$")
-        .expect("the pattern is valid");
+    let varying =
+        Regex::new(r"[0-9a-f]{32}|AuditID=[\w-]+|LS0t\S+|\S+Z, in .*|(?m)\b(\d+[ms])+\r?$")
+            .expect("the pattern is valid");
     varying.replace_all(text, "…").split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
@@ -78,7 +79,6 @@ fn follow_getting_started(demo: &Demo) {
 fn follow_the_readme(demo: &Demo) {
     let mut home = Home::new();
     home.set_all(demo.alice.openrc(&demo.keystone.url()));
-    home.files.write("ca.pem", Authority::shared().pem());
     let steps = localized(&blocks("README.md", "sh")[1], demo, &home);
     let said = home.shell(&steps).success().stdout;
     assert!(said.contains(&demo.alice.user.id), "{said}");

@@ -1,9 +1,9 @@
-//! Starts Keystone, the webhook or the issuer, and an API server, and logs in through kubectl.
+//! Starts Keystone, Magnum, the webhook or the issuer, and an API server, and logs in through kubectl.
 
 use std::thread;
 
 use clap::Parser;
-use keystone_stack::{Demo, Home, Run, bin_dir, http_client, tool};
+use keystone_stack::{Account, Authority, Demo, Home, Run, bin_dir, http_client, tool};
 
 /// Logs in to a real Kubernetes API server with a real Keystone account, all on loopback.
 #[derive(Parser)]
@@ -21,11 +21,9 @@ fn main() {
     Demo::prepare();
     let demo = Demo::start(arguments.issuer);
     let mut home = Home::new();
-    home.set_all(demo.alice.openrc(&demo.keystone.url()));
-    match &demo.issuer {
-        Some(issuer) => print!("\n{}", issuer.set_up(&home, &demo.cluster.url()).stderr),
-        None => home.use_cluster(&demo.cluster, "v1", &[]),
-    }
+    download_clouds_yaml(&mut home, &demo);
+    show(&home, &["keystone", "clusters"]).success();
+    show(&home, &["keystone", "kubeconfig", "--cluster", "lab"]).success();
     println!("\nalice is in the Keystone group developers, which RBAC lets read ConfigMaps.");
     show(&home, &["auth", "whoami"]).success();
     show(&home, &["get", "configmaps"]).success();
@@ -42,6 +40,26 @@ fn main() {
             thread::park();
         }
     }
+}
+
+/// As the dashboard gives it, but for the issuer's two lines.
+fn download_clouds_yaml(home: &mut Home, demo: &Demo) {
+    let Account { user, project, domain, password } = &demo.alice;
+    let mut text = format!(
+        "clouds:\n  openstack:\n    auth:\n      auth_url: {}\n      username: {}\n      \
+         project_id: {}\n      user_domain_name: {}\n",
+        demo.keystone.url(),
+        user.name,
+        project.id,
+        domain.name,
+    );
+    if let Some(issuer) = &demo.issuer {
+        let ca = Authority::shared().file();
+        text += &format!("    issuer_url: {}\n    cacert: {ca}\n", issuer.url);
+    }
+    home.files.write(".config/openstack/clouds.yaml", &text);
+    home.set("OS_PASSWORD", password);
+    print!("\nalice has her password in OS_PASSWORD, and has downloaded clouds.yaml:\n\n{text}");
 }
 
 fn show(home: &Home, arguments: &[&str]) -> Run {
@@ -84,13 +102,15 @@ fn show_tokens_at_keystone(home: &Home, demo: &Demo) {
 fn print_exports(home: &Home, demo: &Demo) {
     let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
     println!("\nTo play, paste this into a shell that has no openrc sourced:\n");
-    let files = [
+    let variables = [
         ("KUBECONFIG", home.files.path(".kube/config")),
+        ("OS_CLIENT_CONFIG_FILE", home.files.path(".config/openstack/clouds.yaml")),
+        ("OS_PASSWORD", demo.alice.password.clone()),
         ("KUBECACHEDIR", home.files.path(".kube/cache")),
         ("KUBECTL_KEYSTONE_CACHE_DIR", home.files.path("tokens")),
         ("KUBECTL_KEYSTONE_CACHE", "file".to_owned()),
     ];
-    for (name, value) in demo.alice.openrc(&demo.keystone.url()).into_iter().chain(files) {
+    for (name, value) in variables {
         println!("export {name}={}", quoted(&value));
     }
     let kubectl = tool("kubectl");

@@ -1,61 +1,107 @@
-//! The cluster that `--server` and `--certificate-authority` describe.
+//! The cluster that a context is to have.
 
-use std::path::Path;
-
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use url::{Position, Url};
 
 use crate::error::{Error, Result};
-use crate::kubeconfig::{Entry, Node};
+use crate::kubeconfig::{Authority, Entry, Node};
+
+/// The name of the extension in which a cluster's entry says where it came from.
+const EXTENSION: &str = "kubectl-keystone";
+const MAGNUM_URL: &str = "magnum-url";
 
 pub struct NewCluster {
-    /// With its port.
-    pub host: String,
+    /// As [`checked_server`] gives it.
     pub server: String,
-    /// PEM in base64, as a kubeconfig holds it.
-    authority: Option<String>,
+    pub authority: Option<Authority>,
+    pub tls_server_name: Option<String>,
+    /// By which it is known again when its address has changed.
+    pub magnum_url: Option<String>,
+    /// Whether it may take the place of a context's other cluster.
+    pub may_displace: bool,
+}
+
+/// The address in one spelling, if it is one that kubectl would run a plugin for.
+pub fn checked_server(text: &str) -> Result<String, &'static str> {
+    let is_plain = |url: &Url| url.scheme() == "https" && !url.authority().contains('@');
+    let url = Url::parse(text).ok().filter(is_plain);
+    url.map(|url| url.as_str().trim_end_matches('/').to_owned())
+        .ok_or("its address must be an https:// URL, with no user or password in it")
+}
+
+pub fn magnum_url_of(cluster: Entry<'_>) -> Option<&str> {
+    let mut extensions = cluster.get("extensions")?.items().iter();
+    extensions.find(|it| is_our_extension(it))?.get("extension")?.field(MAGNUM_URL)
+}
+
+fn is_our_extension(item: &Node) -> bool {
+    item.field("name") == Some(EXTENSION)
 }
 
 impl NewCluster {
-    pub fn new(server: &str, authority: Option<&Path>) -> Result<Self> {
-        let is_plain = |url: &Url| url.scheme() == "https" && !url.authority().contains('@');
-        let url = Url::parse(server).ok().filter(is_plain).ok_or_else(|| {
-            Error::usage("--server must be an https:// URL, with no user or password in it")
-                .with_hint("kubectl runs no plugin for an http:// server")
-        })?;
-        Ok(Self {
-            host: url[Position::BeforeHost..Position::AfterPort].to_owned(),
-            server: url.as_str().trim_end_matches('/').to_owned(),
-            authority: authority.map(certificates_only).transpose()?,
+    /// With its port.
+    pub fn host(&self) -> String {
+        let host = |url: Url| url[Position::BeforeHost..Position::AfterPort].to_owned();
+        Url::parse(&self.server).map(host).unwrap_or_default()
+    }
+
+    /// Whether `old` is this cluster, though perhaps with another address or CA.
+    pub fn is(&self, old: Entry<'_>) -> bool {
+        old.has_server(&self.server)
+            || magnum_url_of(old).is_some_and(|url| self.magnum_url.as_deref() == Some(url))
+    }
+
+    pub fn ensure_fits(&self, context: &str, old: Option<Entry<'_>>) -> Result<()> {
+        match old.filter(|&old| !self.may_displace && !self.is(old)) {
+            Some(old) => Err(Error::usage(format!(
+                "the context {context:?} is for another server, {}",
+                old.field("server").and_then(|it| checked_server(it).ok()).unwrap_or_default()
+            ))
+            .with_hint("to keep both, add --context with another name")),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether [`write`](Self::write) would leave `old` as it is.
+    pub fn is_met_by(&self, old: Entry<'_>) -> bool {
+        old.body.is_some_and(|body| {
+            let mut new = body.clone();
+            self.write(&mut new);
+            new == *body
         })
     }
 
-    /// Whether [`write`](Self::write) would leave `cluster` as it is.
-    pub fn is_met_by(&self, cluster: Entry<'_>) -> bool {
-        cluster.field("server") == Some(&self.server)
-            && self
-                .authority
-                .as_deref()
-                .is_none_or(|data| cluster.field("certificate-authority-data") == Some(data))
-    }
-
     pub fn write(&self, cluster: &mut Node) {
-        if cluster.field("server").map(|old| old.trim_end_matches('/')) != Some(&self.server) {
+        if cluster.field("server").and_then(|old| checked_server(old).ok()).as_ref()
+            != Some(&self.server)
+        {
             // They said how far to trust the old address.
             cluster.remove("insecure-skip-tls-verify");
             cluster.remove("tls-server-name");
+            if self.magnum_url.is_none() && cluster.given("extensions").is_some() {
+                cluster.entry("extensions").items_mut().retain(|it| !is_our_extension(it));
+            }
         }
-        cluster.set("server", self.server.as_str());
-        if let Some(data) = &self.authority {
-            cluster.set("certificate-authority-data", data.as_str());
+        let mut set = |key, text: &str| {
+            // kubectl may have written the same text in another style.
+            if cluster.field(key) != Some(text) {
+                cluster.set(key, text);
+            }
+        };
+        set("server", &self.server);
+        self.tls_server_name.iter().for_each(|name| set("tls-server-name", name));
+        if let Some(authority) = &self.authority {
+            set("certificate-authority-data", authority.as_str());
             // kubectl refuses either beside the data.
             cluster.remove("certificate-authority");
             cluster.remove("insecure-skip-tls-verify");
         }
+        if let Some(url) = &self.magnum_url {
+            let extensions = cluster.entry("extensions").items_mut();
+            let index = extensions.iter().position(is_our_extension).unwrap_or_else(|| {
+                extensions.push(Node::map([("name", EXTENSION.into())]));
+                extensions.len() - 1
+            });
+            extensions[index].entry("extension").set(MAGNUM_URL, url.as_str());
+        }
     }
-}
-
-fn certificates_only(path: &Path) -> Result<String> {
-    Ok(STANDARD.encode(keystone_shared::read_certificates_as_pem(path)?))
 }

@@ -1,17 +1,32 @@
 //! The edit itself. An entry that another context uses is never changed.
 
-use std::path::PathBuf;
+use sha2::{Digest, Sha256};
 
 use super::cluster::NewCluster;
+use super::source::Source;
 use crate::error::{Error, Result};
 use crate::kubeconfig::exec::{V1, V1BETA1};
-use crate::kubeconfig::{Document, Entry, Kubeconfig, Node, Program, Section, Stanza};
+use crate::kubeconfig::{
+    Authority, Document, Entry, Kubeconfig, Node, Program, Section, Stanza, authority,
+};
 
 /// Whoever acted as another user before goes on doing so.
 const IMPERSONATION: [&str; 4] = ["as", "as-uid", "as-groups", "as-user-extra"];
 
+/// A context to write.
+pub struct Plan {
+    pub context: String,
+    /// The context that it starts as a copy of.
+    pub template: Option<String>,
+    pub cluster: Option<NewCluster>,
+    pub namespace: Option<String>,
+    pub becomes_current: bool,
+    pub source: Source,
+}
+
 pub struct Change {
-    pub files: Vec<PathBuf>,
+    /// Whether the context, its cluster or its user differs from before.
+    pub is_any: bool,
     /// The user that the context had, if it has another now.
     pub old_user: Option<OldUser>,
     /// Of the context's cluster, if the login has an issuer.
@@ -24,39 +39,53 @@ pub struct OldUser {
     pub holds_secret: bool,
 }
 
-/// The context to write, and what is to change in it besides its user.
-pub struct Target<'a> {
-    pub context: &'a str,
-    /// The context that it starts as a copy of.
-    pub template: Option<&'a str>,
-    pub cluster: Option<&'a NewCluster>,
-    pub namespace: Option<&'a str>,
-}
-
-pub fn apply(config: &mut Kubeconfig, target: &Target, stanza: &Stanza) -> Result<Change> {
-    let &Target { context, template, cluster, namespace } = target;
-    let is_new = config.find(Section::Context, context).is_none();
-    if let Some(template) = template {
+pub fn apply(config: &mut Kubeconfig, plan: &Plan) -> Result<Change> {
+    let Plan { context, source, .. } = plan;
+    let before = bodies(config, context);
+    if let Some(template) = &plan.template {
         copy_context(config, template, context)?;
     }
-    if let Some(cluster) = cluster {
+    if let Some(cluster) = &plan.cluster {
         set_cluster(config, context, cluster)?;
     }
-    let old_user = set_user(config, context, stanza)?.filter(|_| !is_new);
-    if let Some(namespace) = namespace {
-        (config.entry_mut(Section::Context, context, context)?).set("namespace", namespace);
+    let old_user = set_user(config, context, &source.stanza)?.filter(|_| before.is_some());
+    if let Some(namespace) = &plan.namespace {
+        (config.entry_mut(Section::Context, context, context)?).set("namespace", &**namespace);
     }
-    if (cluster.is_some() || config.current_context().is_none())
-        && config.current_context() != Some(context)
-    {
+    if plan.becomes_current && config.current_context() != Some(context) {
         config.set_current_context(context)?;
     }
+    if source.stanza.provides_cluster_info {
+        ensure_passable(config, context)?;
+    }
+    let has_issuer = source.pinned().is_some_and(|it| matches!(it.login.issuer, Ok(Some(_))));
     Ok(Change {
-        files: config.changed_files(),
+        is_any: bodies(config, context) != before,
         old_user,
-        audience: (stanza.provides_cluster_info.then(|| config.recipient(Some(context))?.audience))
-            .transpose()?,
+        audience: has_issuer.then(|| config.recipient(Some(context))?.audience).transpose()?,
     })
+}
+
+fn bodies(config: &Kubeconfig, name: &str) -> Option<[Option<Node>; 3]> {
+    let context = config.find(Section::Context, name)?;
+    let entries = [Some(context), config.cluster_of(context), config.user_of(context)];
+    Some(entries.map(|entry| entry?.body.cloned()))
+}
+
+fn cluster_of<'a>(config: &'a Kubeconfig, context: &str) -> Option<Entry<'a>> {
+    config.cluster_of(config.find(Section::Context, context)?)
+}
+
+/// kubectl gives the plugin the cluster's CAs in a variable.
+fn ensure_passable(config: &Kubeconfig, context: &str) -> Result<()> {
+    let data = cluster_of(config, context).map(authority::data_of).transpose()?.flatten();
+    if data.is_some_and(|data| data.len() > Authority::MAX_PASSED_BYTES) {
+        return Err(Error::usage(
+            "the cluster's CA bundle is too large for kubectl to pass to a plugin, as cluster tokens need",
+        )
+        .with_hint("leave the CA out if the server has a public certificate, or give only its own CA"));
+    }
+    Ok(())
 }
 
 /// A context that exists is left as it is, and must be on the same cluster.
@@ -80,7 +109,9 @@ fn copy_context(config: &mut Kubeconfig, template: &str, context: &str) -> Resul
 }
 
 fn set_cluster(config: &mut Kubeconfig, context: &str, cluster: &NewCluster) -> Result<()> {
-    let old = config.find(Section::Context, context).and_then(|context| config.cluster_of(context));
+    let old = cluster_of(config, context);
+    // Another command may have made the context since the plan was made.
+    cluster.ensure_fits(context, old)?;
     let name = match old {
         Some(old) if cluster.is_met_by(old) => return Ok(()),
         Some(old) if !is_used_elsewhere(config, "cluster", old.name, context) => {
@@ -109,10 +140,17 @@ fn set_user(config: &mut Kubeconfig, context: &str, stanza: &Stanza) -> Result<O
     }
 
     let user = new_user(old, stanza);
-    let name = free_name(config, Section::User, "user", &format!("{context}-keystone"));
+    let name = free_name(config, Section::User, "user", &user_name(config, context, stanza));
     *config.entry_mut(Section::User, &name, context)? = user;
     config.entry_mut(Section::Context, context, context)?.set("user", name.as_str());
     Ok(old_user)
+}
+
+/// Files that are joined in `KUBECONFIG` share their names, and Magnum gives all contexts the same.
+fn user_name(config: &Kubeconfig, context: &str, stanza: &Stanza) -> String {
+    let server = cluster_of(config, context).and_then(|it| it.field("server")).unwrap_or_default();
+    let digest = Sha256::digest(format!("{server} {}", stanza.args.join(" ")));
+    format!("{context}-keystone-{}", hex::encode(&digest[..4]))
 }
 
 fn new_user(old: Option<Entry<'_>>, stanza: &Stanza) -> Node {
@@ -130,9 +168,9 @@ fn new_user(old: Option<Entry<'_>>, stanza: &Stanza) -> Node {
 
 /// Keeps the choices that were made by hand, but for settings, which are all in `args` now.
 fn update_exec(exec: &mut Node, stanza: &Stanza) {
-    // kubectl before 1.22 needs v1beta1, so that may be a choice.
-    if exec.field("apiVersion") != Some(V1BETA1) {
-        exec.set("apiVersion", V1);
+    // A client that names no version, as Java's do, gets a v1beta1 reply and drops it under v1.
+    if exec.field("apiVersion") != Some(V1) {
+        exec.set("apiVersion", V1BETA1);
     }
     exec.set("command", stanza.command.as_str());
     exec.set("args", Node::list(stanza.args.iter().map(|arg| arg.as_str().into())));
@@ -170,30 +208,31 @@ fn free_name(config: &Kubeconfig, section: Section, field: &str, wanted: &str) -
     name
 }
 
-/// The context and what was made for it, as a kubeconfig. Other entries may hold secrets.
-pub fn excerpt(config: &Kubeconfig, name: &str, stanza: &Stanza, with_cluster: bool) -> String {
-    let listed = |entry: Entry<'_>, key, body| {
-        Node::list([Node::map([("name", entry.name.into()), (key, body)])])
-    };
+/// The contexts and what was made for them, as a kubeconfig. Other entries may hold secrets.
+pub fn excerpt(config: &Kubeconfig, plans: &[Plan]) -> String {
     let fields = |entry: Entry<'_>, keys: &[&str]| {
         Node::map(keys.iter().filter_map(|&key| Some((key, entry.field(key)?.into()))))
     };
     let mut root = Node::map([("apiVersion", "v1".into()), ("kind", "Config".into())]);
-    if let Some(context) = config.find(Section::Context, name) {
-        if let Some(cluster) = config.cluster_of(context).filter(|_| with_cluster) {
-            let body = fields(cluster, &["server", "certificate-authority-data"]);
-            root.set("clusters", listed(cluster, "cluster", body));
+    for plan in plans {
+        let Some(context) = config.find(Section::Context, &plan.context) else { continue };
+        let mut add = |list, key, entry: Entry<'_>, body| {
+            root.entry(list)
+                .items_mut()
+                .push(Node::map([("name", entry.name.into()), (key, body)]));
+        };
+        if let Some(cluster) = config.cluster_of(context).filter(|_| plan.cluster.is_some()) {
+            let body =
+                fields(cluster, &["server", "tls-server-name", "certificate-authority-data"]);
+            add("clusters", "cluster", cluster, body);
         }
-        root.set(
-            "contexts",
-            listed(context, "context", fields(context, &["cluster", "user", "namespace"])),
-        );
+        add("contexts", "context", context, fields(context, &["cluster", "user", "namespace"]));
         if let Some(user) = config.user_of(context) {
-            root.set("users", listed(user, "user", new_user(Some(user), stanza)));
+            add("users", "user", user, new_user(Some(user), &plan.source.stanza));
         }
     }
-    if config.current_context() == Some(name) {
-        root.set("current-context", name);
+    if let Some(plan) = plans.iter().find(|it| config.current_context() == Some(&it.context)) {
+        root.set("current-context", plan.context.as_str());
     }
     Document::from(root).to_string()
 }

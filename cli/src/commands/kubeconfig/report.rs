@@ -1,25 +1,57 @@
 //! What `kubeconfig` tells the user.
 
+use std::path::PathBuf;
+
 use keystone_shared::{Ref, Scope};
 
-use super::entries::{Change, OldUser};
+use super::entries::{Change, OldUser, Plan};
 use crate::cache::{EntryKey, Metadata, TokenScope};
 use crate::invocation::ContextFlags;
 use crate::session::Session;
-use crate::settings::{Flag, Key, Origin};
+use crate::settings::{Key, Origin};
 use crate::terminal::output::{note, shell_line, warn};
 
-pub fn change(context: &str, session: &Session, change: &Change, is_dry_run: bool) {
+pub fn changes(plans: &[Plan], changes: &[Change], files: &[PathBuf], is_dry_run: bool) {
     let verb = if is_dry_run { "Would write" } else { "Wrote" };
-    for file in &change.files {
+    for file in files {
         note(format_args!("{verb} {}.", file.display()));
     }
-    let verb = match (change.files.is_empty(), is_dry_run) {
-        (true, _) => "already logs",
-        (false, true) => "would log",
-        (false, false) => "now logs",
-    };
-    note(format_args!("The context {context:?} {verb} in as {}.", who_and_where(session)));
+    let mut described = Vec::new();
+    for (Plan { context, source, template, .. }, change) in plans.iter().zip(changes) {
+        let verb = match (change.is_any, is_dry_run) {
+            (false, _) => "already logs",
+            (true, true) => "would log",
+            (true, false) => "now logs",
+        };
+        let pinned = source.pinned();
+        let who = pinned.map_or("whoever the OS_* variables name".to_owned(), who_and_where);
+        note(format_args!("The context {context:?} {verb} in as {who}."));
+        let identity = |it: &Session| (it.login.who(), it.login.wanted_scope());
+        if let Some(before) = source.before.as_ref().filter(|_| change.is_any && template.is_none())
+            && pinned.map(identity) != Some(identity(before))
+            && (pinned.is_some() || before.login.pinned)
+        {
+            note(format_args!("It logged in as {}.", who_and_where(before)));
+        }
+        if let (Some(Ok(Some(issuer))), Some(audience)) =
+            (pinned.map(|it| &it.login.issuer), &change.audience)
+        {
+            note(format_args!(
+                "The cluster gets only tokens of {issuer}, for the audience {audience}"
+            ));
+        }
+        if !described.contains(&&source.stanza.args) {
+            described.push(&source.stanza.args);
+            source.notes.iter().for_each(note);
+            if source.stanza.args.iter().any(|arg| arg == "--unconfined") {
+                warn("its tokens are not confined, so whoever gets one can take over your account");
+            }
+            pinned.into_iter().for_each(login);
+        }
+    }
+}
+
+fn login(session: &Session) {
     let login = &session.login;
     if login.scope.is_none()
         && !login.auth_type.has_fixed_scope
@@ -35,12 +67,6 @@ pub fn change(context: &str, session: &Session, change: &Change, is_dry_run: boo
             "It reads {}, so whoever can change that file can run commands as you.",
             cloud.file.display()
         ));
-    }
-    if let (Ok(Some(issuer)), Some(audience)) = (&login.issuer, &change.audience) {
-        note(format_args!("The cluster gets only tokens of {issuer}, for the audience {audience}"));
-    }
-    if session.flags.is_on(Flag::Unconfined) {
-        warn("its tokens are not confined, so whoever gets one can take over your account");
     }
     for (are_secret, fate) in [
         (false, "are not kept secret"),
@@ -116,7 +142,7 @@ fn secrets(Session { login, cache, .. }: &Session) {
     }
 }
 
-pub fn next_steps(flags: &ContextFlags, context: &str, change: &Change) {
+pub fn next_steps(flags: &ContextFlags, plans: &[Plan], changes: &[Change]) {
     let config = |verb: &str, name: &str, flag: Option<&str>| {
         let flags = flag.map(str::to_owned).into_iter().chain(flags.args(None));
         let words: Vec<_> = match name.starts_with('-') {
@@ -125,7 +151,8 @@ pub fn next_steps(flags: &ContextFlags, context: &str, change: &Change) {
         };
         format!("kubectl config {verb} {}", shell_line(words))
     };
-    if let Some(OldUser { name, is_unused, holds_secret }) = &change.old_user {
+    for (Plan { context, .. }, change) in plans.iter().zip(changes) {
+        let Some(OldUser { name, is_unused, holds_secret }) = &change.old_user else { continue };
         let undo = config("set-context", context, Some(&format!("--user={name}")));
         note(format_args!("Its old user is kept. To go back: {undo}"));
         if *is_unused && *holds_secret {
@@ -133,6 +160,7 @@ pub fn next_steps(flags: &ContextFlags, context: &str, change: &Change) {
             note(format_args!("That user holds a secret. Once you have it elsewhere: {delete}"));
         }
     }
-    let whoami = flags.command_line("auth whoami", context);
-    note(format_args!("To try it: {whoami}"));
+    if let Some(plan) = plans.first() {
+        note(format_args!("To try it: {}", flags.command_line("auth whoami", &plan.context)));
+    }
 }

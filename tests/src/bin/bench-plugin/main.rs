@@ -1,6 +1,7 @@
 //! Times what kubectl waits for on every command, and prints the figures as Markdown tables.
 
 mod contender;
+mod contexts;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -158,6 +159,8 @@ fn main() {
         .collect();
     print_times(&all, floor.percentile(50), incumbent.as_ref().map(|it| it.percentile(50)));
     python_client(&folder, &keystone, &ca);
+    contexts::from_magnum(&folder, &keystone, args.rounds);
+    contexts::in_large_files(&folder);
     println!("\n| Binary | MB |\n|---|---:|");
     for path in [Some(ours), incumbent_path].into_iter().flatten() {
         let bytes = fs::metadata(&path).expect("the binary is there").len();
