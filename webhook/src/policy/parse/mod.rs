@@ -169,7 +169,7 @@ fn disable_if_misspelt(unknown: &[(&str, &Value)], absence: &str, reader: &mut R
 
 /// Unlike the names in a permission's key, these are compared as they are written.
 fn warn_of_lookalikes(names: &NameSet, node: &Value, reader: &mut Reader) {
-    for warning in names.iter().filter(|it| !it.is_empty()).filter_map(|it| lookalike_warning(it)) {
+    for warning in names.iter().filter(|it| !it.is_empty()).filter_map(lookalike_warning) {
         reader.warn(node, format_args!("{warning}"));
     }
 }
