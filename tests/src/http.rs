@@ -1,7 +1,6 @@
 //! Ports on loopback, and a client for the servers behind them.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::ops::Range;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
@@ -27,12 +26,18 @@ pub fn free_port() -> u16 {
     fs::create_dir_all(&folder).expect("the temporary folder is writable");
     for port in untried {
         let claim = File::create(folder.join(port.to_string())).expect("the lock file can be made");
-        if claim.try_lock().is_ok() && TcpListener::bind(("127.0.0.1", port)).is_ok() {
+        if claim.try_lock().is_ok() && can_bind(port) {
             claims.push(claim);
             return port;
         }
     }
     panic!("no port is free");
+}
+
+/// It does not listen, since another thread's child holds the socket until its program starts.
+fn can_bind(port: u16) -> bool {
+    let socket = tokio::net::TcpSocket::new_v4().expect("a socket can be made");
+    socket.set_reuseaddr(true).and_then(|()| socket.bind(([127, 0, 0, 1], port).into())).is_ok()
 }
 
 /// A client that trusts [`Authority::shared`] and uses no proxy.

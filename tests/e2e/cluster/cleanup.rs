@@ -23,7 +23,7 @@ fn the_demo_shows_an_allowed_and_a_forbidden_request_can_be_played_with_and_ends
     let mut demo = Running::start(demo().arg("--keep"));
     wait_until("the demo waits", || demo.stdout().contains("Ctrl-C"));
     let printed = demo.stdout();
-    for part in ["$ kubectl auth whoami", "alice", "greeting", "Forbidden"] {
+    for part in ["$ kubectl keystone kubeconfig --cluster lab", "alice", "greeting", "Forbidden"] {
         assert!(printed.contains(part), "no {part:?} in:\n{printed}");
     }
     let exports: Vec<_> = printed.lines().filter(|line| line.starts_with("export ")).collect();
@@ -35,8 +35,9 @@ fn the_demo_shows_an_allowed_and_a_forbidden_request_can_be_played_with_and_ends
     };
     assert!(shell("kubectl auth whoami").contains("alice"));
     let kubeconfig = shell("printf %s \"$KUBECONFIG\"");
-    let urls =
-        shell("echo $OS_AUTH_URL; kubectl config view -o 'jsonpath={.clusters[0].cluster.server}'");
+    let urls = shell(
+        "grep -o 'http.*' $OS_CLIENT_CONFIG_FILE; kubectl config view -o 'jsonpath={.clusters[0].cluster.server}'",
+    );
 
     demo.process.signal(Signal::INT);
     demo.process.wait_for_exit();
