@@ -253,7 +253,7 @@ const ISSUERS: &[SetUp] = &[
         cause: "through a tunnel, the audience has the local name and port",
         mend: Mend::Do("forward the cluster's own port", |_, home| {
             let (issuer, cluster) = issuer_and_cluster();
-            let server = tunnel(&cluster.url().replace("https://127.0.0.1", "127.0.0.2"));
+            let server = tunnel(&cluster.url().replace("https://127.0.0.1", "127.0.0.3"));
             issuer.set_up(home, &server);
             let name = ["config", "view", "--minify", "-ojsonpath={.clusters[0].name}"];
             let name = home.kubectl(&name).success().stdout;
