@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use keystone_shared::Error as ApiError;
 
 use super::flow::{Flow, PAUSE, Request, Reuse};
-use crate::cache::{Entry, EntryKey, Metadata, Pause, Stage, TokenScope};
+use crate::cache::{Cache, Entry, EntryKey, Metadata, Pause, Stage, TokenScope};
 use crate::error::{Error, Kind, Result};
 use crate::methods::{self, Attempt};
 use crate::secrets::{Secret, Secrets};
@@ -19,7 +19,10 @@ use crate::terminal::output::warn;
 pub fn log_in(flow: &Flow, request: Request) -> Result<Entry> {
     let Flow { session, key, .. } = flow;
     let parent = session.environment.parent_process.to_string();
-    let of_caller = Pause::of(&session.cache, [key.account.as_str(), &parent]);
+    // A prompt is not repeated five times even where no token is cached.
+    let notes = Cache::switched_on(&session.flags, &session.environment);
+    let of_caller = Pause::of(&notes, [key.account.as_str(), &parent]);
+    let slip = Pause::of(&notes, [key.account.as_str(), &parent, "typed"]);
     if request.is_kubectls {
         of_caller.ensure_over(PAUSE, session.now())?;
     }
@@ -29,7 +32,7 @@ pub fn log_in(flow: &Flow, request: Request) -> Result<Entry> {
         let outcome = outcome.unwrap_or_else(|| with_secrets(&mut attempt, request));
         let outcome = outcome.map_err(|error| session.with_fitting_hint(error));
         outcome.map_err(|error| session.with_hint_to_take_over(error)).inspect_err(|error| {
-            if request.is_kubectls && !may_repeat(&attempt, error, &key.account, &parent) {
+            if request.is_kubectls && !may_repeat(&attempt, error, &slip) {
                 of_caller.start(error, session.now());
             }
         })
@@ -49,20 +52,18 @@ pub fn log_in(flow: &Flow, request: Request) -> Result<Entry> {
 }
 
 /// Whether kubectl's next run of the plugin may try again. One mistyped secret gets a second chance.
-fn may_repeat(attempt: &Attempt, error: &Error, account: &str, parent: &str) -> bool {
+fn may_repeat(attempt: &Attempt, error: &Error, slip: &Pause) -> bool {
     let Attempt { session, secrets, .. } = attempt;
-    if error.kind.is_costly_to_repeat() || secrets.ran_command() {
-        return false;
+    if secrets.typed() == 0 && error.kind != Kind::Unanswered {
+        let is_costly = error.kind.is_costly_to_repeat() || secrets.ran_command();
+        return !is_costly || session.cache.is_off();
     }
-    if secrets.typed() == 0 {
-        return true;
-    }
-    let slip = Pause::of(&session.cache, [account, parent, "typed"]);
     let is_first = slip.rest(TimeDelta::hours(1), session.now()).is_none();
     slip.start(error, session.now());
     is_first
         && secrets.typed() == 1
         && error.kind == Kind::Refused
+        && !secrets.ran_command()
         && !attempt.is_remembered_secret_refused
 }
 

@@ -77,9 +77,15 @@ impl Session {
             return Ok(project);
         }
         let Metadata { user, scope, .. } = metadata;
+        let choose = match self.contexts().own.filter(|_| self.login.pinned) {
+            Some(_) => {
+                format!("choose one with `{}`", self.kubeconfig_line(&["--os-project-id=ID"]))
+            }
+            None => "set OS_PROJECT_NAME or --os-project-name".to_owned(),
+        };
         Err(Error::usage(format!(
             "the token of {user} has no project ({scope}), and a cluster needs one"
         ))
-        .with_hint(format!("set OS_PROJECT_NAME or --os-project-name; {}", self.projects_hint())))
+        .with_hint(format!("{choose}; {}", self.projects_hint())))
     }
 }

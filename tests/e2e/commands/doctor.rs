@@ -233,3 +233,19 @@ fn says_nothing_when_its_reader_has_gone() {
     let output = home.command("kubectl-keystone").arg("doctor").stdout(writer).output().unwrap();
     assert_eq!((output.status.code(), &*output.stderr), (Some(1), &b""[..]));
 }
+
+#[test]
+fn the_hint_for_a_cluster_with_no_audience_lacks_only_the_ca_file() {
+    let ((issuer, cluster), (_, home)) = (crate::issuer::shared(), sourced("unverified"));
+    issuer.set_up(&home, &cluster.url());
+    let path = ".kube/config";
+    let unverified = Regex::new("certificate-authority-data: .*").unwrap();
+    let config = home.files.read(path);
+    home.files.write(path, &*unverified.replace(&config, "insecure-skip-tls-verify: true"));
+    let run = assert_broken(&home, "issuer", 2, &["no cluster token can be made"]);
+    let under_kubectl = home.kubectl(&["get", "--raw=/api"]);
+    assert!(under_kubectl.stderr.contains(&run.stderr), "{under_kubectl:?}");
+    let stderr = run.stderr.replace("=FILE", &format!("={}", Authority::shared().file()));
+    follow_hint(&home, &Run { stderr, ..run }).success();
+    home.plugin(&["doctor"]).success();
+}

@@ -250,7 +250,7 @@ const ISSUERS: &[SetUp] = &[
     SetUp {
         break_it: |_, home| _ = issuer_and_cluster().0.set_up(home, &tunnel("127.0.0.1:0")),
         check: "cluster",
-        cause: "through a tunnel, the audience has the local name and port",
+        cause: "if that is a tunnel, the audience has the local name and port",
         mend: Mend::Do("forward the cluster's own port", |_, home| {
             let (issuer, cluster) = issuer_and_cluster();
             let server = tunnel(&cluster.url().replace("https://127.0.0.1", "127.0.0.3"));

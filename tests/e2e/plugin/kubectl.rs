@@ -34,8 +34,10 @@ fn ctrl_c_at_a_prompt_ends_kubectl_too() {
 
 #[test]
 fn enter_ends_kubectl_and_so_does_a_second_wrong_password() {
-    for (answers, sent) in [(&[""][..], 0), (&["\x04"], 0), (&["first", "second"], 2)] {
-        let user = with_stanza(User::without_password(), &[]);
+    let cases = [(&[""][..], 0), (&["\x04"], 0), (&["first", "second"], 2)];
+    let caches = ["--cache=file", "--cache=none"];
+    for ((answers, sent), cache) in cases.into_iter().flat_map(|it| caches.map(|c| (it, c))) {
+        let user = with_stanza(User::without_password(), &[cache]);
         let mut terminal = Terminal::run(&user.home, "kubectl get pods");
         for answer in answers {
             terminal.expect("Enter the password").type_secret(answer);

@@ -1,6 +1,6 @@
 use std::process::Stdio;
 
-use keystone_stack::{Keystone, Running, unique};
+use keystone_stack::{Answer, Fake, Keystone, Running, unique};
 use serde_json::json;
 
 use super::{User, credential};
@@ -73,6 +73,19 @@ fn a_project_that_is_looked_for_in_the_wrong_domain_is_blamed_first() {
     user.home.plugin(&["login"]).failure(1, &[": project web (domain default) is in another"]);
     user.home.plugin(&["login"]).failure(1, &["error: project web (domain default) is unknown"]);
     user.assert_owns(&user.token(&["--os-project-domain-id", &domain.id]));
+}
+
+#[test]
+fn a_corrected_project_works_where_keystone_trades_no_token() {
+    let mut user = User::new();
+    let front = Fake::start(|request| match str::from_utf8(&request.body) {
+        Ok(body) if body.contains(r#"["token"]"#) => Answer::keystone_error(403, "Forbidden"),
+        _ => request.relay(&Keystone::shared().origin()),
+    });
+    user.home.set("OS_AUTH_URL", front.url());
+    user.home.plugin(&["token", "--os-project-name=nowhere"]).failure(1, &["nowhere"]);
+    user.assert_owns(&user.token(&[]));
+    assert_eq!(front.requests(), 4);
 }
 
 /// Also shows that this Keystone does lock accounts.

@@ -140,7 +140,7 @@ impl Refusal<'_> {
         let refused = format!("the issuer gives a token, but {server} does not accept it");
         Ok(match is_on_this_machine(server) {
             true => Error::failed(format!(
-                "{refused}; through a tunnel, the audience has the local name and port: {audience}"
+                "{refused}; if that is a tunnel, the audience has the local name and port: {audience}"
             ))
             .with_hint(format!(
                 "forward the cluster's own port, and put its own name into the kubeconfig's \
