@@ -216,6 +216,8 @@ fn a_teammates_context_says_how_to_make_it_ones_own() {
     assert_eq!(hinted_command(&run), way);
     Terminal::run(&carol.home, "kubectl get --raw=/api").expect(way).expect("Enter the password");
     assert_eq!(alice.tap.logins(), 0);
+    carol.home.shell(way).success();
+    assert_eq!(carol.home.whoami()["uid"], carol.account.user.id);
 }
 
 #[test]
@@ -231,6 +233,7 @@ fn a_pinned_credential_warns_of_another_in_the_variables() {
     assert_eq!(get(&user).success().stderr, "");
 
     user.home.unset("OS_AUTH_URL");
-    let way = "run: kubectl keystone kubeconfig --context=c --unpinned";
-    get(&user).failure(0, &["OS_APPLICATION_CREDENTIAL_ID is ignored", &old.id, way]);
+    let run = get(&user).failure(0, &["OS_APPLICATION_CREDENTIAL_ID is ignored", &old.id]);
+    user.home.set("OS_AUTH_URL", url).shell(run.stderr.split_once("run: ").unwrap().1).success();
+    assert!(user.home.whoami().to_string().contains(&new.id));
 }

@@ -10,6 +10,7 @@ use keystone_stack::{
     webhook_binary,
 };
 use regex::Regex;
+use serde_json::json;
 
 use super::archive::archive;
 use super::node::{filled_in, node};
@@ -49,7 +50,7 @@ fn a_new_user_can_follow_getting_started_and_the_readme() {
     let demo = Demo::start(false);
     follow_getting_started(&demo);
     follow_the_readme(&demo);
-    follow_an_openrc(&demo);
+    follow_the_ci_guide(&demo);
 }
 
 /// Runs every block of the page, in an unpacked archive, for a user who has only kubectl.
@@ -84,19 +85,20 @@ fn follow_the_readme(demo: &Demo) {
     assert!(said.contains(&demo.alice.user.id), "{said}");
 }
 
-/// The stanza with no arguments.
-fn follow_an_openrc(demo: &Demo) {
+/// The job's script, and then another credential in its variables.
+fn follow_the_ci_guide(demo: &Demo) {
     let mut home = Home::new();
-    let kubeconfig = format!(
-        "{}clusters: [{{name: c, cluster: {{server: '{}', certificate-authority: '{}'}}}}]\n\
-         contexts: [{{name: c, context: {{cluster: c, user: openstack}}}}]\ncurrent-context: c\n",
-        blocks("docs/logging-in.md", "yaml")[0],
-        demo.cluster.url(),
-        Authority::shared().file(),
-    );
-    home.files.write(".kube/config", kubeconfig);
-    home.set_all(demo.alice.openrc(&demo.keystone.url()));
-    assert_eq!(home.whoami()["username"], "alice");
+    home.files.write("ca.pem", Authority::shared().pem());
+    let steps = blocks("docs/logging-in.md", "sh");
+    let steps = steps.iter().find(|it| it.contains("OS_APPLICATION_CREDENTIAL_ID")).unwrap();
+    let [first, second] =
+        [(); 2].map(|()| demo.keystone.admin().application_credential(&demo.alice, json!({})));
+    let steps = localized(steps, demo, &home)
+        .replace("_ID=...", &format!("_ID={}", first.id))
+        .replace("_SECRET=...", &format!("_SECRET={}", first.secret));
+    assert!(home.shell(&format!("set -e\n{steps}")).success().stdout.contains(&first.id));
+    let user = home.set_all(second.openrc(&demo.keystone.url())).whoami();
+    assert!(user.to_string().contains(&second.id), "{user}");
 }
 
 #[test]

@@ -156,10 +156,12 @@ impl Source {
         let had_issuer = our_stanza(config, context).is_some_and(|old| names_issuer(&old));
         let is_plain = self.stanza.args.iter().any(|arg| arg == "--plain-token");
         if had_issuer && !names_issuer(&self.stanza) && !is_plain {
+            let url = self.before.as_ref().and_then(|it| it.login.text(Key::IssuerUrl));
+            let flag = shell_line([format!("--os-issuer-url={}", url.unwrap_or("URL"))]);
             return Err(Error::usage(format!(
                 "the context {context:?} has an issuer and the new settings have none, so the cluster would get a Keystone token"
             ))
-            .with_hint("add --os-issuer-url=URL, or --plain-token if you mean that"));
+            .with_hint(format!("add {flag}, or --plain-token if you mean that")));
         }
         Ok(())
     }
