@@ -3,12 +3,12 @@
 use keystone_shared::cluster_token::IssuerUrl;
 
 use super::flags::Flags;
-use super::key::{CREDENTIAL, Key};
-use super::layer::Layer;
+use super::key::{CREDENTIAL, Key, Topic};
+use super::layer::{Layer, Value};
 use super::login::Login;
 use super::resolve::find_cloud;
 use super::search::Search;
-use super::trust::{is_same_cloud, other_owner};
+use super::trust::is_same_cloud;
 use crate::environment::Environment;
 
 /// The login of the variables and clouds.yaml, with no flag.
@@ -32,11 +32,16 @@ impl Shell {
         self.cloud.as_ref().map_or("--pinned".to_owned(), |name| format!("--os-cloud={name}"))
     }
 
-    /// Whether it is somebody else's at the same Keystone.
+    /// Whether it is somebody else's at the same Keystone. An id and a name may be one user's.
     pub fn has_other_user(&self, login: &Login) -> bool {
+        let differs = |(key, theirs): (Key, &Value)| {
+            key.topic() == Topic::Identity
+                && key != Key::AuthUrl
+                && login.text(key).is_some_and(|it| !it.eq_ignore_ascii_case(theirs.text()))
+        };
         login.pinned
             && is_same_cloud(&self.settings, &login.settings)
-            && other_owner(&self.settings, &login.settings).is_some()
+            && self.settings.iter().any(differs)
     }
 
     /// The variable that names another application credential of the same Keystone. A cache hit

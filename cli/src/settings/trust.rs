@@ -352,7 +352,7 @@ fn elsewhere(source: &Layer, settings: &Layer) -> Option<Reason> {
     added.map(|ours| between(&url, &ours))
 }
 
-pub fn other_owner(source: &Layer, settings: &Layer) -> Option<Reason> {
+fn other_owner(source: &Layer, settings: &Layer) -> Option<Reason> {
     let mut source = source.clone();
     // With a project, the plain domain is the user's; without, it is the scope.
     if source.has_either(PROJECT) {

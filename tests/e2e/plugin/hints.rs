@@ -237,3 +237,21 @@ fn a_pinned_credential_warns_of_another_in_the_variables() {
     user.home.set("OS_AUTH_URL", url).shell(run.stderr.split_once("run: ").unwrap().1).success();
     assert!(user.home.whoami().to_string().contains(&new.id));
 }
+
+#[test]
+fn a_context_that_names_ones_own_id_is_no_teammates() {
+    let mut user = User::without_password();
+    let (openrc, id) = (user.home.clone(), user.account.user.id.clone());
+    user.pin(&["--os-user-id", &id]);
+    let run = openrc.kubectl(&["get", "--raw=/api"]);
+    assert_eq!(hinted_command(&run), "kubectl keystone login --context=c");
+}
+
+/// Opening a pipe that nobody writes to would never end.
+#[test]
+fn a_run_that_needs_no_hint_reads_no_kubeconfig() {
+    let mut user = User::new();
+    user.home.shell("mkfifo pipe").success();
+    user.home.set("KUBECONFIG", "pipe");
+    assert_eq!(user.exec(&[]).success().stdout, user.exec(&[]).success().stdout);
+}
