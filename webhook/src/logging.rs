@@ -92,6 +92,11 @@ pub fn escaped(line: &str) -> Cow<'_, str> {
     safe.into()
 }
 
+/// `text` as one word of a hint's command. A shell can take no NUL.
+pub fn shell_word(text: &str) -> String {
+    shlex::try_quote(text).unwrap_or("''".into()).into_owned()
+}
+
 /// Control characters, Unicode's line separators, and its overrides of the writing direction.
 fn is_harmful(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')

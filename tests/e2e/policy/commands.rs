@@ -1,9 +1,10 @@
 //! `policy check` and `policy explain`.
 
+use std::collections::BTreeSet;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use keystone_stack::{Run, Scratch, webhook_binary};
+use keystone_stack::{Cluster, Run, Scratch, webhook_binary};
 
 use super::support::{documented, utf16};
 
@@ -82,6 +83,41 @@ fn explain_names_the_rule_or_what_it_lacks() {
 }
 
 #[test]
+fn explain_resolves_each_resource_of_a_real_cluster_as_kubectl_does() {
+    let listing = Cluster::shared().kubectl_line("api-resources --no-headers").success().stdout;
+    let (mut seen, is_yes) = (BTreeSet::new(), |word| word == "true");
+    for row in listing.lines() {
+        let words = Vec::from_iter(row.split_whitespace());
+        let [name, short_names @ .., version, namespaced, kind] = &words[..] else {
+            panic!("{row}")
+        };
+        let group =
+            version.split_once('/').map(|(group, _)| format!(".{group}")).unwrap_or_default();
+        let place = if is_yes(*namespaced) { "in the namespace web" } else { "across the cluster" };
+        // kubectl takes a bare name for the first group that has it.
+        let given = if seen.insert(*name) { "" } else { &group };
+        for alias in short_names.iter().flat_map(|it| it.split(',')).chain([*kind, *name]) {
+            let line = format!("policy explain policy.json --project p -n web list {alias}{given}");
+            let said = run("[]", &line).stdout;
+            assert!(said.contains(&format!("list {name}{group} {place}\n")), "{line}: {said}");
+        }
+    }
+    assert!(seen.len() > 50, "{listing}");
+}
+
+#[test]
+fn explain_does_not_guess_the_group_of_a_custom_resource() {
+    let ask = |target| run("[]", &format!("policy explain policy.json --project p get {target}"));
+    ask("certificates").failure(2, &["needs its API group", "run: kubectl api-resources"]);
+    for (target, request) in [
+        ("certificates.cert-manager.io", "certificates.cert-manager.io across"),
+        ("deploy.v1.apps/scale", "deployments.apps/scale across"),
+    ] {
+        assert!(ask(target).failure(1, &[]).stdout.contains(request));
+    }
+}
+
+#[test]
 fn explain_says_that_a_connection_needs_create() {
     let policy = r#"[{"resource_permissions": {"*/pods": ["get"]}}]"#;
     let run = run(policy, "policy explain policy.json --project demo -n web get pods/exec");
@@ -118,7 +154,9 @@ fn explain_tells_ids_from_names() {
 
 #[test]
 fn explain_gives_no_answer_from_a_broken_policy() {
-    let run = run(FAULTY, "policy explain policy.json --project demo get pods")
-        .failure(2, &["policy.json:7: rule 2", "hint:"]);
+    let run = run(FAULTY, "policy explain policy.json --project demo get pods").failure(
+        2,
+        &["policy.json:7: rule 2", "hint: run: keystone-webhook policy check policy.json"],
+    );
     assert_eq!(run.stdout, "");
 }

@@ -145,6 +145,21 @@ fn a_policy_in_a_config_map_governs_kubectl() {
     }
     run(&watcher, "get --raw /metrics").success();
 
+    // The viewer's rule is for the core group, which has no deployments.
+    let listed = policy(&project, &["pods", "deployments", "secrets"]);
+    cluster.put_config_map("policy", "policies", &listed);
+    wait_until("the edit applies", || run(&viewer, "get secrets").code == Some(0));
+    let file = cluster.files.write("policy.json", listed);
+    for (resource, code) in [("deployments", 1), ("po", 0)] {
+        let explained = Run::of(
+            Command::new(webhook_binary())
+                .args(["policy", "explain", &file, "--role=k8s_viewer", "--project", &project.id])
+                .args(["-n=default", "get", resource]),
+        );
+        let asked = run(&viewer, &format!("auth can-i get {resource}"));
+        assert_eq!([explained.code, asked.code], [Some(code); 2], "{explained:?} {asked:?}");
+    }
+
     cluster.put_config_map("policy", "policies", &policy(&project, &["configmaps"]));
     wait_until("the edit applies", || run(&viewer, "get configmaps").code == Some(0));
     forbidden(&viewer, "get pods");

@@ -10,7 +10,8 @@ use super::compat::Program;
 use super::{UsageError, print};
 use crate::document::{Document, Findings};
 use crate::identity::names::is_shaped_like_id;
-use crate::policy::{Policy, Request, ResourceRequest, Subject, explain};
+use crate::logging::shell_word;
+use crate::policy::{BuiltIn, Policy, Request, ResourceRequest, Subject, explain};
 
 const CHECK_EXAMPLES: &str = "\
 Examples:
@@ -46,7 +47,7 @@ pub struct ExplainOptions {
     file: PathBuf,
     /// Such as get, list, create or delete
     verb: String,
-    /// RESOURCE[.API_GROUP][/SUBRESOURCE], or a path that starts with /
+    /// RESOURCE[.API_GROUP][/SUBRESOURCE] as kubectl names it, or a path that starts with /
     target: String,
     /// The request's namespace [default: none, as for a node or for all namespaces]
     #[arg(short, long, value_name = "NAME")]
@@ -100,12 +101,11 @@ impl ExplainOptions {
     fn answer(&self) -> anyhow::Result<(bool, String)> {
         // Exit status 1 is the answer "no", so a policy that gives no answer is wrong usage.
         let name = self.file.display().to_string();
-        let hint = "`keystone-webhook policy check FILE` lists all that is wrong";
-        let unusable = |problem| UsageError::new(problem, hint);
-        let (policy, findings) =
-            Policy::from_file(&self.file).map_err(|error| unusable(error.to_string()))?;
+        let list_all = format!("run: keystone-webhook policy check {}", shell_word(&name));
+        let (policy, findings) = Policy::from_file(&self.file)
+            .map_err(|error| UsageError::new(error.to_string(), "name a policy's file"))?;
         if let Some(error) = findings.errors.first(&name) {
-            return Err(unusable(error).into());
+            return Err(UsageError::new(error, list_all).into());
         }
 
         let (project_ids, project_names): (Vec<_>, Vec<_>) =
@@ -125,26 +125,52 @@ impl ExplainOptions {
             project_names: &project_names,
             project_ids: &project_ids,
         };
-        let (allowed, mut text) = explain(&policy, &subject, &self.request());
+        let (allowed, mut text) = explain(&policy, &subject, &self.request()?);
         if !allowed && findings.warnings.count() > 0 {
-            text += "The policy has warnings, which `keystone-webhook policy check` lists.\n";
+            text += &format!("The policy has warnings; {list_all}\n");
         }
         Ok((allowed, text))
     }
 
-    fn request(&self) -> Request<'_> {
+    /// The one that kubectl would send.
+    fn request(&self) -> Result<Request<'_>, UsageError> {
         let (verb, target) = (self.verb.as_str(), self.target.as_str());
         if target.starts_with('/') {
-            return Request::Path { verb, path: target };
+            return Ok(Request::Path { verb, path: target });
         }
-        let (resource, subresource) = target.split_once('/').unwrap_or((target, ""));
-        let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
-        Request::Resource(ResourceRequest {
-            verb,
-            namespace: self.namespace.as_deref().unwrap_or_default(),
-            group,
-            resource,
-            subresource,
-        })
+        let namespace = self.namespace.as_deref().unwrap_or_default();
+        let (name, subresource) = target.split_once('/').unwrap_or((target, ""));
+        let (resource, group) = match name.split_once('.') {
+            Some((resource, rest)) => (resource, Some(without_version(rest))),
+            None => (name, None),
+        };
+        let mut request = ResourceRequest { verb, namespace, group: "", resource, subresource };
+        match (BuiltIn::called(resource, group), group) {
+            (Some(found), _) => {
+                (request.resource, request.group) = (found.name, found.group);
+                // A request for one namespace counts as made in it.
+                let is_one_namespace =
+                    found.name == "namespaces" && !["list", "watch", "create"].contains(&verb);
+                if !found.is_namespaced && !is_one_namespace {
+                    request.namespace = "";
+                }
+            }
+            (None, Some(group)) => request.group = group,
+            (None, None) if resource == "*" => {}
+            (None, None) => {
+                let problem = format!("{resource:?} is not built in, so it needs its API group");
+                let pattern = shell_word(resource);
+                let hint = format!("run: kubectl api-resources -o name | grep -i -e {pattern}");
+                return Err(UsageError::new(problem, hint));
+            }
+        }
+        Ok(Request::Resource(request))
     }
+}
+
+/// kubectl also takes `deployments.v1.apps`.
+fn without_version(group: &str) -> &str {
+    let (first, rest) = group.split_once('.').unwrap_or((group, ""));
+    let number = first.strip_prefix('v').unwrap_or_default();
+    if number.starts_with(|c: char| c.is_ascii_digit()) { rest } else { group }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use super::clause::{Attribute, Clause};
 use super::grant::{Grant, PathGrant, Permission, ResourceGrant, Selector};
+use super::resources::BuiltIn;
 use crate::identity::names::is_shaped_like_id;
 
 /// Subresources that give far more than their resource, and that `create` reaches in format 2.
@@ -12,6 +13,12 @@ const POWERFUL: [(&str, &str); 4] =
     [("pods", "exec"), ("nodes", "proxy"), ("services", "proxy"), ("serviceaccounts", "token")];
 /// The verbs other than `create` that a request for a connection can have.
 const HTTP_VERBS: [&str; 4] = ["get", "update", "patch", "delete"];
+/// Those of requests, and those that Kubernetes itself asks an authorizer about.
+const RESOURCE_VERBS: &str = "get list watch create update patch delete deletecollection \
+    approve attest bind escalate impersonate proxy sign use";
+const PATH_VERBS: &str = "get head post put patch delete options";
+const POD_SUBRESOURCES: &str = "* attach binding ephemeralcontainers eviction exec finalizers log \
+    portforward proxy resize status";
 
 /// Whether the text is `*`, or could be a verb, a namespace or a resource.
 pub fn is_plain(name: &str) -> bool {
@@ -21,7 +28,7 @@ pub fn is_plain(name: &str) -> bool {
 
 /// The warnings about a `resource`.
 pub fn resource(grant: &ResourceGrant) -> Vec<String> {
-    let mut warnings = Vec::from_iter(unreachable("verb", &grant.verbs));
+    let mut warnings = unknown_verbs(&grant.verbs, RESOURCE_VERBS);
     if grant.resources.is_empty() {
         warnings.push("no resource is listed, so this grants nothing".to_owned());
     }
@@ -38,19 +45,27 @@ pub fn resource(grant: &ResourceGrant) -> Vec<String> {
             rest.starts_with(|c: char| c.is_ascii_digit()) && !rest.contains('.')
         })
     };
-    if let Selector::Only(groups) = &grant.group
-        && let Some(version) = groups.iter().find(is_version)
-    {
+    let group = match &grant.group {
+        Selector::Only(groups) => groups.iter().next(),
+        _ => None,
+    };
+    // The API group of a custom resource has a dot.
+    let is_no_group =
+        |name: &&str| is_version(name) || !(name.contains('.') || BuiltIn::is_group(name));
+    if let Some(name) = group.filter(is_no_group) {
         warnings.push(format!(
-            "\"version\" is the API group, such as \"apps\" or \"\" for the core, so {version:?} matches nothing"
+            "\"version\" is the API group, such as \"apps\" or \"\" for the core, so {name:?} matches nothing"
         ));
+    } else if group.is_none_or(BuiltIn::is_group) {
+        let names = grant.resources.iter().filter(|name| is_resource(name));
+        warnings.extend(names.filter_map(|name| unknown_resource(name, group)));
     }
     warnings
 }
 
 /// The warnings about a path, in either format.
 pub fn path(grant: &PathGrant) -> Vec<String> {
-    let mut warnings = Vec::from_iter(unreachable("verb", &grant.verbs));
+    let mut warnings = unknown_verbs(&grant.verbs, PATH_VERBS);
     let path = &grant.path;
     if path.contains('*') {
         warnings.push(format!(
@@ -65,12 +80,14 @@ pub fn path(grant: &PathGrant) -> Vec<String> {
 /// The warnings about one key of `resource_permissions`.
 pub fn permission(key: &str, permission: &Permission) -> Vec<String> {
     let Permission { namespaces, resources, verbs } = permission;
-    let sides = [("namespace", namespaces), ("resource", resources), ("verb", verbs)];
-    let mut warnings: Vec<String> = sides
-        .into_iter()
-        .filter_map(|(what, selector)| unreachable(what, selector))
-        .map(|warning| format!("{key:?}: {warning}"))
-        .collect();
+    let mut warnings = Vec::from_iter(unreachable("namespace", namespaces));
+    warnings.extend(unreachable("resource", resources));
+    if let Selector::Only(names) | Selector::Except(names) = resources {
+        let names = names.iter().filter(|name| is_plain(name));
+        warnings.extend(names.filter_map(|name| unknown_resource(name, None)));
+    }
+    warnings.extend(unknown_verbs(verbs, RESOURCE_VERBS));
+    warnings.iter_mut().for_each(|warning| *warning = format!("{key:?}: {warning}"));
 
     let grants_everything = *resources == Selector::Any && *verbs == Selector::Any;
     let reached: Vec<_> = powerful(permission).collect();
@@ -143,6 +160,51 @@ fn powerful(permission: &Permission) -> impl Iterator<Item = String> {
     };
     let reached = POWERFUL.into_iter().filter(is_reached);
     reached.map(|(resource, subresource)| format!("{resource}/{subresource}"))
+}
+
+fn unknown_verbs(verbs: &Selector, known: &str) -> Vec<String> {
+    match verbs {
+        Selector::Only(names) if !names.is_empty() => {
+            let unknown = names.iter().filter(|name| !is_among(known, name));
+            unknown
+                .map(|name| format!("no request has the verb {name:?}{}", nearest(known, name)))
+                .collect()
+        }
+        _ => Vec::from_iter(unreachable("verb", verbs)),
+    }
+}
+
+/// A name that resembles no built-in one may be a custom resource's, unless `group` is the core.
+fn unknown_resource(listed: &str, group: Option<&str>) -> Option<String> {
+    let (name, subresource) = listed.split_once('/').unwrap_or((listed, "*"));
+    let Some(found) = BuiltIn::resembling(name, group) else {
+        let is_absent = group == Some("") && name != "*";
+        return is_absent.then(|| format!("the core API group has no resource {name:?}"));
+    };
+    if found.name != name {
+        Some(format!("Kubernetes has no resource {name:?}; write {:?}", found.name))
+    } else if let Some(group) = group.filter(|group| *group != found.group) {
+        let own = found.group;
+        Some(format!("{name:?} is not in the API group {group:?}; its \"version\" is {own:?}"))
+    } else if name == "pods" && !is_among(POD_SUBRESOURCES, subresource) {
+        let nearest = nearest(POD_SUBRESOURCES, subresource);
+        Some(format!("pods have no subresource {subresource:?}{nearest}"))
+    } else {
+        None
+    }
+}
+
+fn is_among(words: &str, name: &str) -> bool {
+    words.split(' ').any(|word| word == name)
+}
+
+/// The end of a warning, if `name` is one of the `words` but for its case and a typing mistake.
+fn nearest(words: &str, name: &str) -> String {
+    let name = name.to_lowercase();
+    let is_close = |word: &&str| {
+        word.len().abs_diff(name.len()) <= 1 && strsim::osa_distance(word, &name) <= 1
+    };
+    words.split(' ').find(is_close).map(|word| format!("; write {word:?}")).unwrap_or_default()
 }
 
 fn unreachable(what: &str, selector: &Selector) -> Option<String> {

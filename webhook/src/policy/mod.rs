@@ -9,6 +9,7 @@ mod explain;
 mod grant;
 mod lint;
 mod parse;
+mod resources;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +19,7 @@ use std::fmt;
 use self::clause::{Attribute, Clause, Condition, Origin};
 pub use self::explain::explain;
 use self::grant::NameSet;
+pub use self::resources::BuiltIn;
 use crate::document::{Document, Findings};
 use crate::identity::names::is_shaped_like_id;
 

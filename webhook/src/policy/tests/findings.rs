@@ -187,6 +187,44 @@ fn warns_of_grants_that_no_request_meets() {
 }
 
 #[test]
+fn warns_of_verbs_resources_and_groups_that_kubernetes_does_not_have() {
+    let warnings = |rule: Value| read(&json!([rule]).to_string()).warnings.join("\n");
+    let format_1 = |verb: &str, resource: &str, group: &str| json!({"resource": {"verbs": [verb], "resources": [resource], "version": group, "namespace": "*"}});
+    let format_2 = |verb: &str, key: &str| json!({"resource_permissions": {key: [verb]}});
+    for (rule, expected) in [
+        (format_1("lsit", "pods", ""), r#"no request has the verb "lsit"; write "list""#),
+        (format_2("lsit", "*/pods"), r#"no request has the verb "lsit"; write "list""#),
+        (format_2("describe", "*/pods"), r#"no request has the verb "describe""#),
+        (json!({"nonresource_permissions": {"/metrics": ["list"]}}), r#"the verb "list""#),
+        (format_1("get", "pod", ""), r#"no resource "pod"; write "pods""#),
+        (format_1("get", "pod/log", "*"), r#"no resource "pod"; write "pods""#),
+        (format_1("get", "pods/logs", ""), r#"no subresource "logs"; write "log""#),
+        (format_2("get", "*/svc"), r#"write "services""#),
+        (format_2("get", "*/networkPolicy"), r#"write "networkpolicies""#),
+        (format_2("get", "*/deploymnets"), r#"write "deployments""#),
+        (format_2("get", "*/!secret"), r#"write "secrets""#),
+        (format_1("get", "deployments", ""), r#"its "version" is "apps""#),
+        (format_1("get", "pods/log", "apps"), r#"its "version" is """#),
+        (format_1("get", "certificates", ""), r#"core API group has no resource "certificates""#),
+        (format_1("get", "ingresses", "extensions"), r#"so "extensions" matches nothing"#),
+        (format_1("get", "pods", "core"), r#"so "core" matches nothing"#),
+    ] {
+        let said = warnings(rule);
+        assert!(said.ends_with(expected) && !said.contains('\n'), "{expected}: {said}");
+    }
+    for sound in [
+        format_1("get", "events", "events.k8s.io"),
+        format_1("get", "pods", "metrics.k8s.io"),
+        format_1("get", "deployments/scale", "*"),
+        format_1("impersonate", "users", ""),
+        format_1("get", "*", ""),
+        format_2("deleteCollection", "*/['certificates', 'rules']"),
+    ] {
+        assert_eq!(warnings(sound), "");
+    }
+}
+
+#[test]
 fn warns_of_the_surprises_of_format_2() {
     let keys = |key: &str| json!({"resource_permissions": {key: ["create"]}});
     assert_warns(keys("dev/pods"), "also grants pods/exec,", false);
