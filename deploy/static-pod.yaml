@@ -5,6 +5,8 @@ kind: Pod
 metadata:
   name: keystone-webhook
   namespace: kube-system
+  labels:
+    component: keystone-webhook
 spec:
   hostNetwork: true
   dnsPolicy: Default

@@ -9,6 +9,7 @@ mod commands;
 mod imports;
 mod issuer;
 mod network;
+mod operator;
 mod plugin;
 mod policy;
 mod promises;

@@ -14,9 +14,10 @@
 //! | `watch` | Keeps the last good value of a file or ConfigMap |
 //! | `cluster`, `probe` | The Kubernetes client; the check that Keystone answers |
 //! | `readiness`, `reload` | What logins still wait for; the one way to follow a file |
-//! | `document`, `key_pair`, `logging`, `metrics` | Small pieces that the others share |
+//! | `clock`, `document`, `key_pair`, `logging`, `metrics` | Small pieces that the others share |
 
 mod authn;
+mod clock;
 mod cluster;
 mod commands;
 mod document;

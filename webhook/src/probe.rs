@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use chrono::Utc;
 use keystone_shared::{Client, Error};
 
+use crate::clock::Skew;
 use crate::readiness::Readiness;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -28,17 +30,19 @@ impl ProbeError {
             _ if self.0.is_outage() => {
                 "check --keystone-url, and the DNS, firewall and HTTPS_PROXY on the way to it"
             }
-            _ => "set --keystone-url to the URL from `openstack catalog show identity`",
+            _ => "set --keystone-url to Keystone's URL; run: openstack catalog show identity",
         };
         self.0.remedy().unwrap_or_else(|| own.to_owned())
     }
 }
 
-/// Asks once.
-pub async fn ask(client: &Client) -> Result<(), ProbeError> {
+/// Asks once, and compares the clocks if the answer allows that.
+pub async fn ask(client: &Client) -> Result<Skew, ProbeError> {
+    let asked = Utc::now();
     // The version comes first, since any OpenStack service refuses a token in Keystone's words.
-    let Err(error) = client.version().await else {
-        return Ok(());
+    let error = match client.version().await {
+        Ok(version) => return Ok(Skew::of(version.server_time, asked, Utc::now())),
+        Err(error) => error,
     };
     // Some fronts hide or redirect that page, and pass on all that a login needs.
     let is_hidden = matches!(
@@ -51,7 +55,7 @@ pub async fn ask(client: &Client) -> Result<(), ProbeError> {
     if is_hidden {
         let answer = client.validate(&NO_TOKEN.into()).await;
         if answer.is_err_and(|error| error.is_rejection()) {
-            return Ok(());
+            return Ok(Skew::default());
         }
     }
     Err(ProbeError(error))

@@ -7,7 +7,7 @@ use keystone_stack::{
     webhook_binary,
 };
 
-use super::{shared, start};
+use super::start;
 use crate::ship::blocks;
 
 #[test]
@@ -119,7 +119,7 @@ fn check_covers_the_issuer_and_a_webhook_that_trusts_it() {
                 .args(flags),
         )
     };
-    let flags = issuer.webhook_flags("a");
+    let flags = issuer.webhook_flags("k8s:a.test:443:system");
     assert!(check(&flags).success().stdout.contains("keys: 1"));
     let without_ca = check(&[flags[0].clone(), flags[2].clone()]).failure(1, &[]);
     assert!(without_ca.stdout.contains("--issuer-ca-file"), "{without_ca:?}");
@@ -133,23 +133,4 @@ fn check_covers_the_issuer_and_a_webhook_that_trusts_it() {
     assert!(own(&broken).success().stdout.contains("other keys than these"));
     broken.write("half.pem", "-----BEGIN PRIVATE KEY-----");
     assert!(own(&broken).failure(1, &[]).stdout.contains("half.pem"));
-}
-
-#[test]
-fn the_runbook_finds_each_binding_that_names_a_user() {
-    let cluster = &shared().1;
-    for binding in [
-        "rolebinding a -n=default --user=bob --user=carol",
-        "rolebinding b -n=default --user=caroline --group=carol",
-        "clusterrolebinding c --user=carol",
-        "clusterrolebinding d --user=keystone:read-only:carol",
-    ] {
-        cluster.kubectl_line(&format!("create {binding} --clusterrole=view")).success();
-    }
-    let mut home = Home::new();
-    home.set("KUBECONFIG", cluster.admin_kubeconfig());
-    assert_eq!(
-        home.shell(&blocks("docs/operating.md", "sh")[1]).success().stdout,
-        "RoleBinding default a\nClusterRoleBinding - c\nClusterRoleBinding - d\n"
-    );
 }

@@ -68,19 +68,19 @@ fn with_header(token: &str, header: &Value) -> String {
 }
 
 /// A copy of a signing key, for tokens that no issuer would give.
-struct KeyCopy {
+pub struct KeyCopy {
     file: String,
     text: String,
 }
 
 impl KeyCopy {
-    fn of(keys: &Scratch, file: String) -> Self {
+    pub fn of(keys: &Scratch, file: String) -> Self {
         let text = keys.read(&file);
         Self { file, text }
     }
 
     /// The name that `new-key` gave the file of this token's key.
-    fn file_of(token: &str) -> String {
+    pub fn file_of(token: &str) -> String {
         let [header, _] = jwt_parts(token);
         let id = header["kid"].as_str().unwrap();
         format!("key-{}.pem", id.split('.').next().unwrap())
@@ -92,7 +92,7 @@ impl KeyCopy {
 
     /// A new token with the claims of `sample` and these changes, of which a null takes one out.
     /// Its key id is the bare thumbprint, as in a token of release 3e31d17.
-    fn sign(&self, sample: &str, changes: Value) -> String {
+    pub fn sign(&self, sample: &str, changes: Value) -> String {
         let [_, mut claims] = jwt_parts(sample);
         claims["jti"] = json!(unique("copy"));
         claims["exp"] = json!(claims["iat"].as_i64().unwrap() + 600);

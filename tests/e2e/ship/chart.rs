@@ -45,6 +45,8 @@ fn the_daemon_set_authorizes_and_syncs_with_its_own_service_account() {
         (&json!(true), &json!(true))
     );
     assert_eq!(spec["containers"][0]["args"][0], "--listen=127.0.0.1:8443");
+    let labels = "get daemonsets -n=kube-system -o=jsonpath={..template.metadata.labels.component}";
+    assert_eq!(cluster.kubectl_line(labels).success().stdout, "keystone-webhook");
 
     let line = format!("create token -n=kube-system {}", pod::text(&spec["serviceAccountName"]));
     let token = cluster.kubectl_line(&line).success().stdout;

@@ -60,11 +60,8 @@ fn names_each_fault_with_its_remedy() {
         assert_says(&check_with("", &["--allow-all", flag, value]), 1, said);
     }
     assert_says(&check_with("", &[]), 1, &["no flag says who may log in", "--allow-project"]);
-    assert_says(
-        &check_with("", &["--allow-project=demo"]),
-        0,
-        &["warn", "looks like a name", "ok    TLS"],
-    );
+    let one_good = format!("--allow-project=demo,{}", "a".repeat(32));
+    assert_says(&check_with("", &[&one_good]), 0, &["warn", "looks like a name", "ok    TLS"]);
 }
 
 #[test]

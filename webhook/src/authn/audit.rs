@@ -40,6 +40,10 @@ pub fn record(account: Option<&Account>, outcome: Outcome) {
         return;
     }
     let scoped = account.filter(|it| !it.project_id.is_empty());
+    let hint = match outcome {
+        Outcome::Refused(why) => Some(why.hint(account)),
+        _ => None,
+    };
     macro_rules! line {
         ($level:ident) => {
             tracing::$level!(
@@ -59,6 +63,7 @@ pub fn record(account: Option<&Account>, outcome: Outcome) {
                 trust_id = account.and_then(|it| it.trust_id.as_ref()),
                 trustor_id = account.and_then(|it| it.trustor_id.as_ref()),
                 detail = detail.map(ToString::to_string),
+                hint,
                 "validation"
             )
         };

@@ -61,7 +61,8 @@ impl Authenticator {
         now: Instant,
     ) -> Verdict {
         self.judge(token, peer, now).await.unwrap_or_else(|screened| {
-            self.screened.record(screened, Instant::now());
+            let issuer = self.cluster_tokens.as_ref().map_or("", |it| it.issuer.as_str());
+            self.screened.record(screened, issuer, Instant::now());
             Verdict::Refused(Arc::new(Refusal::Invalid))
         })
     }

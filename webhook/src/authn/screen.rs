@@ -12,6 +12,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::de::IgnoredAny;
 use tokio::time::Instant;
 
+use crate::logging::shell_word;
 use crate::metrics::metrics;
 
 /// Huawei's clouds issue tokens of up to half of this.
@@ -60,6 +61,30 @@ impl Screened {
             Self::NoKeystone => "no_keystone",
         }
     }
+
+    /// For a user's token. Most reasons meet other services' tokens too.
+    fn hint(self, issuer: &str) -> String {
+        let text = match self {
+            Self::TooLong | Self::Alphabet | Self::Bootstrap => {
+                "have the user run: kubectl keystone doctor"
+            }
+            Self::Foreign => {
+                "for cluster tokens, pass their issuer as --issuer-url, and --audience"
+            }
+            Self::Signature => "copy Keystone's newest public key into --jws-public-keys",
+            Self::Expired => "compare the clocks, and have the user run: kubectl keystone login",
+            Self::Audience => "the audit line before this one has both audiences",
+            Self::IssuerKey => "give all of the issuer's replicas the same keys",
+            Self::Claims => "upgrade the issuer and the webhook to the same release",
+            Self::NoKeystone => {
+                let url = shell_word(issuer);
+                return format!(
+                    "have the user run: kubectl keystone kubeconfig --os-issuer-url {url}"
+                );
+            }
+        };
+        text.into()
+    }
 }
 
 /// Passes a token that has the shape of a Fernet token, of other base64, or of a Keystone JWS.
@@ -93,13 +118,14 @@ pub struct ScreeningLog {
 }
 
 impl ScreeningLog {
-    pub fn record(&self, screened: Screened, now: Instant) {
-        let (reason, detail) = (screened.label(), screened.to_string());
+    pub fn record(&self, screened: Screened, issuer: &str, now: Instant) {
+        let (reason, detail, hint) =
+            (screened.label(), screened.to_string(), screened.hint(issuer));
         let total = metrics().screened_tokens.with([reason]).inc() + 1;
         if self.is_due(screened, now) {
-            tracing::info!(reason, detail, total, "token screened out");
+            tracing::info!(reason, detail, hint, total, "token screened out");
         } else {
-            tracing::debug!(reason, detail, "token screened out");
+            tracing::debug!(reason, detail, hint, "token screened out");
         }
     }
 

@@ -5,7 +5,9 @@ mod compat;
 mod issuer;
 mod options;
 mod policy;
+mod refusal;
 mod serve;
+mod stdin;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -52,9 +54,16 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Check a webhook's or an issuer's flags, files, servers and permissions; exit 1 on a fault
+    /// Check a webhook's or an issuer's set-up, or an API server's --authentication-config; exit 1 on a fault
     #[command(args_override_self = true, after_help = check::EXAMPLE)]
     Check(Box<check::CheckOptions>),
+    /// Find a user's refusal and its remedy in the logs on stdin; exit 1 if they have none
+    #[command(after_help = refusal::EXAMPLE)]
+    FindRefusal {
+        /// The line that `kubectl keystone doctor` prints for the cluster's operator
+        #[arg(required = true)]
+        line: Vec<String>,
+    },
     /// Give users tokens that are good at one cluster only, in place of Keystone's
     #[command(subcommand)]
     Issuer(IssuerCommand),
@@ -84,6 +93,7 @@ fn dispatch(cli: Cli, program: Program) -> anyhow::Result<ExitCode> {
     match cli.command {
         None => serve::run(cli.common, RoleOptions::Webhook(cli.webhook, program))?,
         Some(Command::Check(options)) => return check::run(*options, program),
+        Some(Command::FindRefusal { line }) => return refusal::run(&line.join(" ")),
         Some(Command::Issuer(command)) => command.run()?,
         Some(Command::Policy(command)) => return command.run(program),
         Some(Command::Completions { shell }) => {

@@ -20,7 +20,7 @@ use crate::cluster::Cluster;
 use crate::identity::names::{DEFAULT_DOMAIN_ID, HomeDomains, is_shaped_like_id};
 use crate::identity::{Admission, Naming};
 use crate::issuer::MAX_TOKEN_TTL;
-use crate::logging::{self, Log};
+use crate::logging::{self, Log, shell_word};
 use crate::server::TlsFiles;
 use crate::watch::Source;
 
@@ -218,12 +218,8 @@ pub struct IdentityOptions {
 
 impl IdentityOptions {
     pub fn naming(&self) -> Naming {
-        warn_of_names(
-            "--home-domain",
-            "domain",
-            &self.home_domain,
-            &[ALL_DOMAINS, DEFAULT_DOMAIN_ID],
-        );
+        let named = self.home_domain.iter().filter(|id| *id != ALL_DOMAINS);
+        warn_of_names("--home-domain", IdKind::Domain, named);
         let home = match &self.home_domain[..] {
             [] => HomeDomains::Only(vec![DEFAULT_DOMAIN_ID.to_owned()]),
             ids if ids.iter().any(|id| id == ALL_DOMAINS) => HomeDomains::All,
@@ -267,26 +263,64 @@ impl AdmissionOptions {
                        or --allow-all to admit every user of the cloud",
             ));
         }
-        warn_of_names("--allow-project", "project", &self.allow_project, &[]);
-        warn_of_names("--allow-domain", "domain", &self.allow_domain, &[DEFAULT_DOMAIN_ID]);
+        warn_of_names("--allow-project", IdKind::Project, &self.allow_project);
+        warn_of_names("--allow-domain", IdKind::Domain, &self.allow_domain);
+        Ok(self.as_given())
+    }
+
+    pub fn as_given(&self) -> Admission {
         let if_given = |ids: &[String]| (!ids.is_empty()).then(|| ids.iter().cloned().collect());
-        Ok(Admission {
+        Admission {
             projects: if_given(&self.allow_project),
             user_domains: if_given(&self.allow_domain),
             ..Admission::default()
-        })
+        }
     }
 }
 
 /// A name in place of an id matches nothing, and would leave the operator guessing why.
-fn warn_of_names(flag: &str, kind: &str, ids: &[String], special: &[&str]) {
-    for value in ids.iter().filter(|id| !is_shaped_like_id(id) && !special.contains(&id.as_str())) {
+fn warn_of_names<'a>(flag: &str, kind: IdKind, ids: impl IntoIterator<Item = &'a String>) {
+    for value in ids.into_iter().filter(|id| !kind.is_id(id)) {
         tracing::warn!(
             value,
-            "{flag} takes an id, and this looks like a name; \
-             `openstack {kind} show NAME -f value -c id` prints the id"
+            hint = kind.hint(value),
+            "{flag} takes an id, and this looks like a name"
         );
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum IdKind {
+    Project,
+    Domain,
+}
+
+impl IdKind {
+    pub fn is_id(self, text: &str) -> bool {
+        (is_shaped_like_id(text) && !text.contains(char::is_uppercase))
+            || (self == Self::Domain && text == DEFAULT_DOMAIN_ID)
+    }
+
+    /// How to get the id for a text that is none.
+    pub fn hint(self, text: &str) -> String {
+        let tidied = text.to_lowercase().replace('-', "");
+        if self.is_id(&tidied) {
+            return format!("write: {tidied}");
+        }
+        let kind = if self == Self::Project { "project" } else { "domain" };
+        format!("for the id, run: openstack {kind} show {} -f value -c id", shell_word(text))
+    }
+}
+
+/// The hint at a cluster's audience. With no `server`, it is the one in the operator's kubeconfig.
+pub fn audience_hint(server: Option<&str>) -> String {
+    const VIEW: &str = "kubectl config view --minify --flatten -o jsonpath";
+    let server = server.map_or_else(|| format!("\"$({VIEW}='{{..server}}')\""), shell_word);
+    format!(
+        "for the audience of your current context, run: {VIEW}='{{..certificate-authority-data}}' \
+         | base64 -d | keystone-webhook issuer cluster-config --output audiences \
+         --certificate-authority /dev/stdin --server {server}"
+    )
 }
 
 #[derive(Args)]

@@ -11,7 +11,7 @@ use keystone_shared::cluster_token::IssuerUrl;
 
 use super::UsageError;
 use super::compat::Program;
-use super::options::{CommonOptions, IssuerOptions, WebhookOptions};
+use super::options::{CommonOptions, IssuerOptions, WebhookOptions, audience_hint};
 use crate::authn::cluster_token::{Discovery, IssuerKeys, Verifier};
 use crate::authn::keystone::{Http, Keystone};
 use crate::authn::{Authenticator, JwsKeys};
@@ -108,9 +108,9 @@ pub fn authenticator(
     let mut verifier = None;
     if let Some((discovery, audiences)) = issuer {
         if audiences.is_empty() {
-            let hint =
-                "`keystone-webhook issuer cluster-config --output audiences` prints this cluster's";
-            return Err(UsageError::new("--issuer-url needs --audience", hint).into());
+            return Err(
+                UsageError::new("--issuer-url needs --audience", audience_hint(None)).into()
+            );
         }
         let (source, url) = (discovery.clone(), discovery.issuer.clone());
         let keys = IssuerKeys::new(move || source.clone().keys().boxed());

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::group_claim::{self, GroupName};
 use super::shared::{HeapBytes, Pool, Shared};
+use crate::clock::Skew;
 
 /// How the names of roles that only read end, as in Magnum's `k8s_viewer`.
 const READING_ROLES: [&str; 4] = ["reader", "viewer", "observer", "auditor"];
@@ -61,6 +62,9 @@ pub struct Account {
     /// Of the Keystone token, if that is the one in hand.
     #[serde(skip)]
     pub expires_at: DateTime<Utc>,
+    /// From Keystone's clock, at the validation.
+    #[serde(skip)]
+    pub skew: Skew,
     /// The record came in a cluster token.
     #[serde(skip)]
     pub is_from_issuer: bool,

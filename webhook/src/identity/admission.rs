@@ -6,6 +6,7 @@ use keystone_shared::TokenInfo;
 
 use super::account::Account;
 use super::names::{is_shaped_like_id, is_usable_in};
+use crate::logging::shell_word;
 
 /// Why a token that Keystone was asked about, or that an issuer signed, may not log in.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -33,6 +34,8 @@ pub enum Refusal {
     NotAdmitted(String),
     #[error("not admitted; {0}")]
     Excluded(#[from] Excluded),
+    #[error("the cluster token is for the audience {given}, and --audience has {own}")]
+    Audience { given: String, own: String },
 }
 
 impl Refusal {
@@ -62,9 +65,35 @@ impl Refusal {
             Self::CertificateBound => "certificate_bound",
             Self::UnusableName => "unusable_name",
             Self::NotAdmitted(_) | Self::Excluded(_) => "not_admitted",
+            Self::Audience { .. } => "audience",
         }
     }
+
+    /// How to let the token in. `account` is what is known of it.
+    pub fn hint(&self, account: Option<&Account>) -> String {
+        let text = match self {
+            Self::Invalid => {
+                "if --keystone-url is the user's cloud, have them run: kubectl keystone login"
+            }
+            Self::VoidTrust => "with a confined token, have the user run: kubectl keystone login",
+            Self::Impersonation => "use a trust without impersonation",
+            Self::NoProject => "have the user pick a project from: kubectl keystone projects",
+            Self::AccessRules => "use an application credential with no access rules",
+            Self::CertificateBound => "use a login without a client certificate",
+            Self::UnusableName => "rename the user in Keystone",
+            Self::NotAdmitted(flags) => return format!("restart the server, and add: {flags}"),
+            Self::Excluded(why) => return why.hint(account.unwrap_or(&Account::default())),
+            Self::Audience { given, .. } => {
+                let flag = shell_word(given);
+                return format!("{IF_OURS}, restart the server, and add: --audience {flag}");
+            }
+        };
+        text.into()
+    }
 }
+
+/// An issuer signs for any audience, and whoever runs that cluster can send its tokens here.
+pub const IF_OURS: &str = "only if that audience is this cluster's own address and CA";
 
 /// A condition of an [`Admission`] that an account fails, in the sync config's words.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -83,6 +112,25 @@ pub enum Excluded {
     Domain,
     #[error("the token has no role from the sync config's admission.roles")]
     Roles,
+}
+
+impl Excluded {
+    fn hint(self, account: &Account) -> String {
+        let (user, trustor) = (&account.user_id, account.trustor_id.as_deref().unwrap_or_default());
+        match self {
+            Self::User => format!("take {user} and that user's name out of admission.deny-users"),
+            Self::Trustor => format!("take {trustor} out of admission.deny-users"),
+            Self::UnknownTrustor => "list only ids in admission.deny-users".into(),
+            Self::Project => format!("add to admission.projects: {}", &*account.project_id),
+            Self::Domain => format!("add to admission.domains: {}", &*account.user_domain_id),
+            Self::Roles => {
+                format!(
+                    "grant a role of admission.roles, or add one of: {}",
+                    account.roles.join(", ")
+                )
+            }
+        }
+    }
 }
 
 /// The flags give one, and the sync config a second that narrows it while the server runs.

@@ -11,5 +11,5 @@ mod shared;
 mod user_info;
 
 pub use self::account::Account;
-pub use self::admission::{Admission, Refusal};
+pub use self::admission::{Admission, IF_OURS, Refusal};
 pub use self::user_info::{Live, Naming, ReturnedExtra, RoleMapping, UserInfo};

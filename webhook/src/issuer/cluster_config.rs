@@ -7,10 +7,9 @@ use std::path::Path;
 use anyhow::ensure;
 use keystone_shared::cluster_token::IssuerUrl;
 
-use super::MAX_TOKEN_TTL;
+use super::rule::{Rule, Seen};
 use crate::authn::cluster_token::ALGORITHMS;
 use crate::identity::Admission;
-use crate::identity::names::is_shaped_like_id;
 
 /// Each extra's key below `keystone.openstack.org/`, and its claim. The API server refuses to map
 /// the webhook's own keys, which are below `kubernetes.io`.
@@ -29,13 +28,6 @@ const EXTRAS: [(&str, &str); 10] = [
 
 /// An API server does not start with a longer one.
 const MAX_EXPRESSION_BYTES: usize = 100_000;
-
-/// A header drops the spaces around a name, so they must not hide a prefix.
-const IS_FREE: &str =
-    r#"!name.trim().startsWith("system:") && !name.trim().startsWith("kubeadm:")"#;
-
-/// An expression in CEL that must hold, and the API server's message if it does not.
-type Rule = (String, &'static str);
 
 pub struct ClusterConfig {
     /// Of the group `apiserver.config.k8s.io`.
@@ -76,8 +68,7 @@ impl ClusterConfig {
             writeln!(out, "        - key: keystone.openstack.org/{key}")?;
             writeln!(out, "          valueExpression: {value}")?;
         }
-        let reserved = reserved_names("user.username", "user.groups");
-        write_rules(&mut out, "userValidationRules", &reserved)?;
+        write_rules(&mut out, "userValidationRules", &Rule::free_names(Seen::InUser))?;
         Ok(out)
     }
 
@@ -130,9 +121,8 @@ impl ClusterConfig {
     }
 
     fn claim_rules(&self) -> Vec<Rule> {
-        let lifetime = format!("claims.exp - claims.iat <= {}", MAX_TOKEN_TTL.as_secs());
-        let mut rules = vec![(lifetime, "the token lives too long")];
-        for rule in self.admissions.iter().flat_map(admission_rules) {
+        let mut rules = vec![Rule::Lifetime];
+        for rule in self.admissions.iter().flat_map(Rule::of) {
             // An API server does not start with the same rule twice.
             if !rules.contains(&rule) {
                 rules.push(rule);
@@ -140,71 +130,25 @@ impl ClusterConfig {
         }
         // The rules about the user see each name only behind its prefix.
         if !self.prefix.is_empty() {
-            rules.extend(reserved_names("string(claims.username)", "dyn(claims.groups)"));
+            rules.extend(Rule::free_names(Seen::InClaims));
         }
         rules
     }
-}
-
-/// They decide as [`Admission::check`] does.
-fn admission_rules(admission: &Admission) -> Vec<Rule> {
-    let mut rules = Vec::new();
-    if let Some(ids) = admission.projects.as_ref().map(list) {
-        rules.push((format!("claims.project_id in {ids}"), "the project is not admitted"));
-    }
-    if let Some(ids) = admission.user_domains.as_ref().map(list) {
-        rules
-            .push((format!("claims.user_domain_id in {ids}"), "the user's domain is not admitted"));
-    }
-    if let Some(names) = admission.roles.as_ref().map(list) {
-        let rule = format!("dyn(claims.roles).exists(role, role in {names})");
-        rules.push((rule, "the token has no admitted role"));
-    }
-    if !admission.denied_users.is_empty() {
-        let denied = list(&admission.denied_users);
-        let own = r#"[string(claims.sub), string(claims.user_name), string(claims.user_domain_id) + "/" + string(claims.user_name)]"#;
-        rules.push((format!("!{own}.exists(it, it in {denied})"), "the user is denied"));
-        // A token has only a trustor's id, so any name in the list may be the trustor's.
-        let mut rule = "!has(claims.trust_id)".to_owned();
-        if admission.denied_users.iter().all(|it| is_shaped_like_id(it)) {
-            rule += &format!(" || has(claims.trustor_id) && !(claims.trustor_id in {denied})");
-        }
-        rules.push((rule, "the user who gave the trust may be denied"));
-    }
-    rules
-}
-
-fn reserved_names(username: &str, groups: &str) -> [Rule; 2] {
-    [
-        (format!("[{username}].all(name, {IS_FREE})"), "the user's name is reserved"),
-        (format!("{groups}.all(name, {IS_FREE})"), "a group's name is reserved"),
-    ]
 }
 
 fn write_rules(out: &mut String, key: &str, rules: &[Rule]) -> anyhow::Result<()> {
     writeln!(out, "    {key}:")?;
-    for (expression, message) in rules {
+    for rule in rules {
+        let (expression, message) = (rule.expression(), rule.message());
         ensure!(
             expression.len() <= MAX_EXPRESSION_BYTES,
             "the list for \"{message}\" is too long: an API server takes {MAX_EXPRESSION_BYTES} characters in a rule\n\
              hint: shorten it, or let the webhook verify the tokens"
         );
-        writeln!(out, "      - expression: {}", quoted(expression))?;
+        writeln!(out, "      - expression: {}", quoted(&expression))?;
         writeln!(out, "        message: {message}")?;
     }
     Ok(())
-}
-
-/// In CEL, sorted, and all in printable ASCII.
-fn list(texts: &HashSet<String>) -> String {
-    let escaped = |c| match c {
-        '"' | '\\' => format!("\\{c}"),
-        ' '..='~' => c.to_string(),
-        _ => format!("\\U{:08x}", u32::from(c)),
-    };
-    let string = |text: &String| format!("\"{}\"", text.chars().map(escaped).collect::<String>());
-    let sorted: BTreeSet<_> = texts.iter().map(string).collect();
-    format!("[{}]", Vec::from_iter(sorted).join(","))
 }
 
 /// In YAML, for text of one line with no control character.

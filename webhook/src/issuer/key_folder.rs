@@ -14,6 +14,7 @@ use keystone_shared::text::{self, ReadError};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::keys::{KeyAlgorithm, KeyError, SigningKey, SigningKeys};
+use crate::logging::shell_word;
 use crate::metrics::metrics;
 use crate::reload;
 
@@ -33,7 +34,7 @@ pub enum FolderError {
     File(#[from] ReadError),
     #[error("cannot use {}: {cause}", path.display())]
     Key { path: PathBuf, cause: KeyError },
-    #[error("{} has no *.pem file\nhint: add a key with `keystone-webhook issuer new-key DIR`", .0.display())]
+    #[error("{} has no *.pem file\nhint: run: keystone-webhook issuer new-key {}", .0.display(), shell_word(&.0.to_string_lossy()))]
     Empty(PathBuf),
     #[error("{} may hold at most {MAX_KEYS} keys\nhint: remove the oldest", .0.display())]
     TooMany(PathBuf),

@@ -7,6 +7,7 @@ mod cluster_config;
 mod key_folder;
 mod keys;
 mod request;
+mod rule;
 
 use std::borrow::Cow;
 use std::net::IpAddr;
@@ -28,6 +29,8 @@ pub use self::key_folder::KeyFolder;
 pub use self::keys::KeyAlgorithm;
 use self::keys::SigningKeys;
 pub use self::request::{Denial, Request};
+pub use self::rule::{Rule, User};
+use crate::authn::audit::{self, Outcome};
 use crate::authn::cluster_token::ALGORITHMS;
 use crate::authn::{Authenticator, Verdict};
 use crate::identity::{Account, Live, Naming};
@@ -100,6 +103,11 @@ impl Issuer {
     }
 
     fn issue(&self, account: &Account, audience: &str) -> Result<String, Denial> {
+        if account.skew.is_too_large() {
+            let denial = Denial::Clock(account.skew);
+            audit::record(Some(account), Outcome::Error("clock", &denial));
+            return Err(denial);
+        }
         let (now, keys) = (Utc::now(), self.keys.load());
         let naming = &self.authenticator.naming;
         let claims = Claims::new(&self.url, audience, account, naming, now, self.ttl)?;

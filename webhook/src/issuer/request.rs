@@ -11,6 +11,7 @@ use serde_json::json;
 use url::form_urlencoded;
 
 use crate::authn::MAX_TOKEN_BYTES;
+use crate::clock::Skew;
 use crate::identity::Refusal;
 
 const FORM: &str = "application/x-www-form-urlencoded";
@@ -91,6 +92,9 @@ pub enum Denial {
     Unavailable,
     #[error("the issuer has no signing key")]
     NoKey,
+    /// Either may be the wrong one, so neither can date a token.
+    #[error("the issuer's clock is {0} Keystone's")]
+    Clock(Skew),
 }
 
 impl Denial {
@@ -104,7 +108,7 @@ impl Denial {
 
     /// Whether the fault is on our side, so that the same request may work later.
     pub fn is_temporary(&self) -> bool {
-        matches!(self, Self::Unavailable | Self::NoKey)
+        matches!(self, Self::Unavailable | Self::NoKey | Self::Clock(_))
     }
 
     /// The body of the reply.
@@ -113,7 +117,7 @@ impl Denial {
             Self::Malformed(_) | Self::NotAdmitted(_) => "invalid_request",
             Self::OtherGrant => "unsupported_grant_type",
             Self::DeadToken | Self::VoidTrust => INVALID_GRANT,
-            Self::Unavailable | Self::NoKey => "temporarily_unavailable",
+            Self::Unavailable | Self::NoKey | Self::Clock(_) => "temporarily_unavailable",
         };
         let is_barred = |c: char| !matches!(c, ' '..='~') || matches!(c, '"' | '\\');
         json!({"error": code, "error_description": self.to_string().replace(is_barred, "?")})

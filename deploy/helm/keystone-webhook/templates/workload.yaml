@@ -18,6 +18,7 @@ spec:
     metadata:
       labels:
         {{- include "webhook.labels" . | nindent 8 }}
+        component: keystone-webhook
       annotations:
         # These CAs are read at the start only.
         checksum/keystone-ca: {{ print .Values.keystone.ca ((.Values.issuer).ca | default "") | sha256sum | quote }}

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use chrono::Utc;
 use futures_util::future::BoxFuture;
 use jsonwebtoken::DecodingKey;
 use jsonwebtoken::jwk::JwkSet;
@@ -20,6 +21,8 @@ use tokio::time::{Instant, sleep};
 use url::Url;
 
 use crate::authn::verdict::Undecided;
+use crate::clock::Skew;
+use crate::logging::shell_word;
 use crate::metrics::{Part, metrics};
 use crate::readiness::Readiness;
 
@@ -151,6 +154,14 @@ pub enum DiscoveryError {
 impl DiscoveryError {
     /// What the operator can do about it.
     pub fn hint(&self) -> String {
+        if let Self::OtherName(name) = self
+            && let Ok(url) = name.parse::<IssuerUrl>()
+        {
+            return format!(
+                "if that is the issuer you mean, pass: --issuer-url {}",
+                shell_word(url.as_str())
+            );
+        }
         let Self::Connection(cause) = self else {
             return "give the --issuer-url that the issuer itself is started with".into();
         };
@@ -187,27 +198,34 @@ impl Discovery {
 
     /// There are none if the issuer has withdrawn them all.
     pub async fn keys(self) -> Result<KeySet, DiscoveryError> {
+        Ok(usable(&self.published().await?.0))
+    }
+
+    /// The keys as an API server sees them, and the skew from the issuer's clock.
+    pub async fn published(&self) -> Result<(JwkSet, Skew), DiscoveryError> {
         #[derive(Deserialize)]
         struct Document {
             issuer: String,
             jwks_uri: String,
         }
-        let document: Document = self.get(self.issuer.discovery()).await?;
+        let (document, _): (Document, _) = self.get(self.issuer.discovery()).await?;
         if document.issuer != self.issuer.as_str() {
             return Err(DiscoveryError::OtherName(document.issuer));
         }
         let url = Url::parse(&document.jwks_uri).ok().filter(|url| url.scheme() == "https");
-        Ok(usable(&self.get(url.ok_or(DiscoveryError::KeysNotHttps)?).await?))
+        self.get(url.ok_or(DiscoveryError::KeysNotHttps)?).await
     }
 
-    async fn get<T: DeserializeOwned>(&self, url: Url) -> Result<T, DiscoveryError> {
+    async fn get<T: DeserializeOwned>(&self, url: Url) -> Result<(T, Skew), DiscoveryError> {
+        let asked = Utc::now();
         let reply = self.transport.send(self.transport.request(Method::GET, url)).await?;
         let value = serde_json::from_slice(&reply.body).ok().filter(|_| reply.status.is_success());
+        let value = value.map(|value| (value, Skew::of(reply.date(), asked, Utc::now())));
         value.ok_or(DiscoveryError::NotAnIssuer { url: reply.url, status: reply.status })
     }
 }
 
-fn usable(published: &JwkSet) -> KeySet {
+pub fn usable(published: &JwkSet) -> KeySet {
     let keys = published.keys.iter();
     keys.filter_map(|key| {
         let id = thumbprint(key.common.key_id.as_ref()?);

@@ -4,6 +4,7 @@ mod keys;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jsonwebtoken::dangerous::insecure_decode_claims;
@@ -12,18 +13,18 @@ use jsonwebtoken::{Algorithm, Validation};
 use keystone_shared::cluster_token::IssuerUrl;
 use serde::Deserialize;
 
-pub use self::keys::{Discovery, IssuerKeys};
+pub use self::keys::{Discovery, DiscoveryError, IssuerKeys, usable};
 use super::audit::{self, Outcome};
 use super::screen::Screened;
 use super::verdict::Verdict;
-use crate::identity::{Account, Admission};
+use crate::identity::{Account, Admission, Refusal};
 
 /// An issuer's key has one of these.
 pub const ALGORITHMS: [Algorithm; 2] = [Algorithm::ES256, Algorithm::RS256];
 
 /// Checks the tokens of one issuer.
 pub struct Verifier {
-    issuer: IssuerUrl,
+    pub(super) issuer: IssuerUrl,
     /// One for each algorithm, since the library lets none mix two kinds of key.
     validations: [Validation; ALGORITHMS.len()],
     keys: Arc<IssuerKeys>,
@@ -74,11 +75,28 @@ impl Verifier {
         let decoded = jsonwebtoken::decode::<Account>(token, &key, validation);
         let decoded = decoded.map_err(|error| match error.kind() {
             ErrorKind::ExpiredSignature => Screened::Expired,
-            ErrorKind::InvalidAudience => Screened::Audience,
+            ErrorKind::InvalidAudience => Self::audit_audience(token, validation),
             ErrorKind::Json(_) | ErrorKind::MissingRequiredClaim(_) => Screened::Claims,
             _ => Screened::IssuerKey,
         })?;
         Ok(self.admit(decoded.claims))
+    }
+
+    /// The token's signature is good, so its user can be named.
+    fn audit_audience(token: &str, validation: &Validation) -> Screened {
+        #[derive(Deserialize)]
+        struct Addressed {
+            aud: String,
+            #[serde(flatten)]
+            account: Account,
+        }
+        if let Ok(Addressed { aud: given, mut account }) = insecure_decode_claims(token) {
+            let own = BTreeSet::from_iter(validation.aud.iter().flatten().cloned());
+            let refusal = Refusal::Audience { given, own: Vec::from_iter(own).join(", ") };
+            account.is_from_issuer = true;
+            audit::record(Some(&account), Outcome::Refused(&refusal));
+        }
+        Screened::Audience
     }
 
     fn admit(&self, mut account: Account) -> Verdict {

@@ -14,6 +14,7 @@ use super::cache::{Cache, Listing};
 use super::calls::{Exchange, Refusals};
 use crate::authn::audit;
 use crate::authn::verdict::{Call, CallError, Rejection};
+use crate::clock::Skew;
 use crate::identity::names::is_usable_group;
 use crate::identity::{Account, Admission, Refusal};
 
@@ -65,6 +66,7 @@ impl Validation<'_> {
 
         let info = &answer.value.info;
         let mut account = Account::of(info, chrono::Utc::now() - answer.asked.elapsed());
+        account.skew = Skew::of(answer.value.server_time, account.validated_at, chrono::Utc::now());
         if let Some(known) = exchange.known.filter(|known| !known.account.is_still(&account)) {
             known.doubt();
         }

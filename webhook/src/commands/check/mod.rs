@@ -1,16 +1,16 @@
-//! `check`: tries all that the server needs, once and without listening. It writes to nothing.
+//! `check`: tries all that a server needs, once and without listening. It changes nothing.
 
+mod admission;
+mod api_server;
+mod issuer;
 mod report;
 
-use std::collections::BTreeSet;
-use std::io::{self, IsTerminal, Read};
-use std::path::Path;
+use std::io::{self, Read};
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
-use anyhow::{Context, ensure};
 use chrono::{DateTime, TimeDelta, Utc};
-use clap::Args;
+use clap::{Args, ValueHint};
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
 };
@@ -19,18 +19,18 @@ use kube::api::PostParams;
 use secrecy::SecretString;
 use tokio::time::Instant;
 
+use self::issuer::{own_keys, published_keys};
 use self::report::{PEM_HINT, Report};
 use super::compat::{IgnoredOptions, Program};
-use super::options::{
-    ClusterTokenOptions, CommonOptions, IssuerOptions, ServerOptions, WebhookOptions,
-};
-use super::serve;
-use crate::authn::cluster_token::Discovery;
+use super::options::{CommonOptions, IssuerOptions, ServerOptions, WebhookOptions};
+use super::{serve, stdin};
+use crate::authn::cluster_token::DiscoveryError;
 use crate::authn::{Authenticator, Verdict};
 use crate::cluster::{self, Cluster};
 use crate::document::Document;
 use crate::identity::UserInfo;
-use crate::issuer::KeyFolder;
+use crate::issuer::Rule;
+use crate::logging::shell_word;
 use crate::policy::Policy;
 use crate::probe;
 use crate::review::user_info;
@@ -41,13 +41,13 @@ const MIN_CERTIFICATE_LIFE: TimeDelta = TimeDelta::days(14);
 const MAX_WARNINGS: usize = 20;
 const RBAC: &str = "rbac.authorization.k8s.io";
 const MAX_INPUT_BYTES: u64 = 1 << 20;
-const MAX_INPUT_WAIT: Duration = Duration::from_secs(300);
 
 pub const EXAMPLE: &str = "\
-Example:
-  kubectl keystone token | keystone-webhook check --token-stdin \\
+Examples:
+  kubectl keystone token --for-cluster | keystone-webhook check --token-stdin \\
     --keystone-url https://keystone.example.com/v3 --allow-domain default \\
-    --tls-cert-file tls.crt --tls-private-key-file tls.key";
+    --tls-cert-file tls.crt --tls-private-key-file tls.key
+  keystone-webhook check --authentication-config authentication.yaml";
 
 #[derive(Args)]
 #[command(mut_arg("signing_keys", |flag| {
@@ -60,6 +60,12 @@ pub struct CheckOptions {
     /// Also show the identity of the token on stdin, or why it is refused
     #[arg(long)]
     token_stdin: bool,
+    /// Check this file of an API server, in place of a webhook's flags
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(conflicts_with_all = [
+        "signing_keys", "issuer_url", "allow_project", "allow_domain", "allow_all", "sync_config_file",
+    ])]
+    authentication_config: Option<PathBuf>,
     #[command(flatten)]
     issuer: Option<IssuerOptions>,
     #[command(flatten)]
@@ -72,14 +78,23 @@ pub struct CheckOptions {
 
 pub fn run(mut options: CheckOptions, program: Program) -> anyhow::Result<ExitCode> {
     let mut report = Report::start();
-    program.fill_defaults(&mut options.common.identity);
     serve::block_on(async {
-        check_all(&options, &mut report).await;
+        if let Some(path) = &options.authentication_config {
+            let issuers = api_server::check(path, &mut report).await;
+            if options.token_stdin
+                && let Some((issuers, token)) = with_token(issuers, &mut report).await
+            {
+                api_server::check_token(&issuers, &token, &mut report);
+            }
+        } else {
+            program.fill_defaults(&mut options.common.identity);
+            check_server(&options, &mut report).await;
+        }
         Ok(ExitCode::from(u8::from(report.has_fault)))
     })
 }
 
-async fn check_all(options: &CheckOptions, report: &mut Report) {
+async fn check_server(options: &CheckOptions, report: &mut Report) {
     let webhook = &options.webhook;
     let authenticator = upstreams(options, report).await;
     if let Some(issuer) = &options.issuer {
@@ -91,13 +106,23 @@ async fn check_all(options: &CheckOptions, report: &mut Report) {
     let rules = document::<Policy>(policy.as_ref(), &cluster, report).await;
     let config = document::<SyncConfig>(sync.as_ref(), &cluster, report).await;
     permissions([&policy, &sync], config.as_ref(), &cluster, report).await;
-    if options.token_stdin {
-        match authenticator.zip(rules.zip(config)) {
-            Some((authenticator, (rules, config))) => {
-                token(&authenticator, &rules, &config, report).await
-            }
-            None => report.warn("token", "not checked, because of the faults above"),
-        }
+    let flags = Rule::of(&options.common.identity.admission.as_given());
+    let flags = flags.into_iter().map(|rule| match rule {
+        Rule::Projects(_) => ("--allow-project".into(), rule),
+        _ => ("--allow-domain".into(), rule),
+    });
+    let synced = config.iter().flat_map(|it| Rule::of(&it.admission)).map(|rule| match rule {
+        Rule::Projects(_) => ("admission.projects".into(), rule),
+        Rule::Domains(_) => ("admission.domains".into(), rule),
+        _ => ("admission.roles".into(), rule),
+    });
+    admission::check_rules(&Vec::from_iter(flags.chain(synced)), report);
+    admission::check_audiences("--audience", &webhook.cluster_tokens.audience, report);
+    if options.token_stdin
+        && let Some(((authenticator, (rules, config)), token)) =
+            with_token(authenticator.zip(rules.zip(config)), report).await
+    {
+        check_token(token, &authenticator, &rules, &config, report).await;
     }
 }
 
@@ -112,15 +137,30 @@ async fn upstreams(options: &CheckOptions, report: &mut Report) -> Option<Authen
         (None, _) => "an issuer",
         _ => "a Keystone, an issuer",
     };
+    let server = &options.common.server;
+    let metrics = server.metrics_listen.as_ref().filter(|it| !it.is_empty());
+    for address in [&server.listen].into_iter().chain(metrics) {
+        if address.rsplit_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_err()) {
+            let problem = format_args!("no server can listen on {address}");
+            report.fail("flags", problem, "write a host and a port, as in 0.0.0.0:8443");
+            return None;
+        }
+    }
     report.ok("flags", format_args!("they name {named}, and who may log in"));
     if let Some(client) = &upstreams.keystone {
         match probe::ask(client).await {
-            Ok(()) => report.ok("Keystone", format_args!("it answers at {}", client.endpoint())),
+            Ok(skew) => {
+                report.ok("Keystone", format_args!("it answers at {}", client.endpoint()));
+                // A webhook counts a Keystone token's life by Keystone's own clock.
+                if options.issuer.is_some() {
+                    report.clock(skew, "Keystone");
+                }
+            }
             Err(error) => report.fail("Keystone", &error, &error.hint()),
         }
     }
     if let Some((discovery, _)) = upstreams.issuer {
-        published_keys(discovery, report).await;
+        published_keys(&discovery, DiscoveryError::hint, report).await;
     }
     (!report.has_fault).then_some(authenticator)
 }
@@ -166,62 +206,6 @@ async fn document<T: Document>(
     }
     report.ok(T::NAME, format_args!("{from} loads; rules: {}", value.rules()));
     Some(value)
-}
-
-async fn published_keys(discovery: Discovery, report: &mut Report) {
-    let url = discovery.issuer.clone();
-    match discovery.keys().await {
-        Ok(keys) if keys.is_empty() => report.fail(
-            "issuer",
-            format_args!("{url} publishes no usable key"),
-            "its operators can add one with `keystone-webhook issuer new-key DIR`",
-        ),
-        Ok(keys) => report.ok("issuer", format_args!("it answers at {url}; keys: {}", keys.len())),
-        Err(error) => report.fail("issuer", &error, &error.hint()),
-    }
-}
-
-async fn own_keys(folder: &Path, options: &ClusterTokenOptions, report: &mut Report) {
-    let own = match KeyFolder::open(folder) {
-        Ok(folder) => folder.keys(),
-        Err(error) => {
-            return report.fail(
-                "signing keys",
-                error,
-                "correct or remove it; the issuer needs a key, and warns of any other *.pem file",
-            );
-        }
-    };
-    report.ok("signing keys", format_args!("{} loads", folder.display()));
-    for (id, signs_from) in own.schedule() {
-        report.detail(format_args!("{id} signs from {signs_from}"));
-    }
-    let discovery = match options.discovery() {
-        Ok(Some(discovery)) => discovery,
-        Ok(None) => return,
-        Err(error) => {
-            return report.fail("issuer", error, PEM_HINT);
-        }
-    };
-    // Only a warning, since this check comes before the first start.
-    let url = discovery.issuer.clone();
-    match discovery.keys().await {
-        Ok(keys)
-            if own
-                .schedule()
-                .map(|(id, _)| id)
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .eq(keys.keys()) =>
-        {
-            report.ok("issuer", format_args!("{url} publishes these keys"));
-        }
-        Ok(keys) => {
-            report.warn("issuer", format_args!("{url} publishes other keys than these"));
-            keys.keys().for_each(|id| report.detail(id));
-        }
-        Err(error) => report.warn("issuer", format_args!("{url} gives no keys yet: {error}")),
-    }
 }
 
 /// A verb, an API group, a resource, and the name of one such object.
@@ -315,56 +299,62 @@ async fn is_allowed(
     Ok(answer.status.is_some_and(|status| status.allowed))
 }
 
-/// What the API server would be told of the token on stdin.
-async fn token(
+/// Adds the token on stdin to what is to judge it, unless a fault has left no `judge`.
+async fn with_token<T>(judge: Option<T>, report: &mut Report) -> Option<(T, SecretString)> {
+    let Some(judge) = judge else {
+        report.warn("token", "not checked, because of the faults above");
+        return None;
+    };
+    let problem = match stdin::read(|input| io::read_to_string(input.take(MAX_INPUT_BYTES))).await {
+        Ok(text) if text.trim().is_empty() => "stdin is empty".into(),
+        Ok(text) => return Some((judge, text.trim().into())),
+        Err(error) => format!("{error:#}"),
+    };
+    // A URL that is overridden, and so never refused, may hold a password.
+    let words = std::env::args_os().map(|it| it.to_string_lossy().into_owned());
+    let word = |it: String| {
+        if it.contains("://") && it.contains('@') { "URL".into() } else { shell_word(&it) }
+    };
+    let words = Vec::from_iter(words.map(word));
+    let hint = format!("run: kubectl keystone token --for-cluster | {}", words.join(" "));
+    report.fail("token", problem, &hint);
+    None
+}
+
+/// What the API server would be told of it.
+async fn check_token(
+    token: SecretString,
     authenticator: &Authenticator,
     policy: &Policy,
     config: &SyncConfig,
     report: &mut Report,
 ) {
-    let token = match read_token().await {
-        Ok(token) => token,
-        Err(error) => {
-            return report.fail(
-                "token",
-                error,
-                "pipe it in: kubectl keystone token | keystone-webhook check --token-stdin …",
-            );
-        }
-    };
-    let hint = "docs/reference.md explains each reason under \"Why a token is refused\"";
     match authenticator.authenticate(token, None, Instant::now()).await {
         Verdict::Accepted(account) => {
             match user_info(&account, &authenticator.naming, Some(policy), config) {
                 Ok(user) => show(&user, report),
-                Err(excluded) => report.fail("token", format_args!("refused: {excluded}"), hint),
+                Err(why) => {
+                    report.fail("token", format_args!("refused: {why}"), &why.hint(Some(&account)))
+                }
             }
         }
-        Verdict::Refused(_) => {
+        Verdict::Refused(why) => {
             // The log line also names the user, and says why a token was screened out.
-            let fields = report.log.take().into_iter().flat_map(|entry| entry.fields);
-            let fields: Vec<_> = fields
-                .filter(|(name, _)| *name != "outcome")
-                .map(|(name, value)| format!("{name}={value}"))
-                .collect();
-            report.fail("token", format_args!("refused: {}", fields.join(" ")), hint);
+            let entries = report.log.take();
+            let fields = Vec::from_iter(entries.iter().flat_map(|entry| &entry.fields));
+            let field =
+                |wanted| fields.iter().find(|(name, _)| *name == wanted).map(|it| it.1.clone());
+            let detail = field("detail").unwrap_or_else(|| why.to_string());
+            let hint = field("hint").unwrap_or_else(|| why.hint(None));
+            let whose = field("user").zip(field("user_id"));
+            let whose = whose.map(|(name, id)| format!(" for {name}, id {id}")).unwrap_or_default();
+            report.fail("token", format_args!("refused{whose}: {detail}"), &hint);
         }
         Verdict::Undecided(why) => {
             report.log.take();
-            report.fail("token", why, "docs/reference.md lists the causes of this error");
+            report.fail("token", why, "see docs/reference.md#errors-from-the-webhook");
         }
     }
-}
-
-async fn read_token() -> anyhow::Result<SecretString> {
-    ensure!(!io::stdin().is_terminal(), "stdin is a terminal, which would show the token");
-    let reading =
-        tokio::task::spawn_blocking(|| io::read_to_string(io::stdin().take(MAX_INPUT_BYTES)));
-    let text =
-        tokio::time::timeout(MAX_INPUT_WAIT, reading).await.context("stdin did not end")??;
-    let text = text.context("cannot read stdin")?;
-    ensure!(!text.trim().is_empty(), "stdin is empty");
-    Ok(text.trim().into())
 }
 
 fn show(user: &UserInfo, report: &mut Report) {

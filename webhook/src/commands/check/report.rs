@@ -3,11 +3,12 @@
 use std::fmt::{Debug, Display};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tracing::field::Field;
+use tracing::field::{Field, Visit};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::prelude::*;
 
+use crate::clock::{CLOCK_HINT, Skew};
 use crate::commands::print;
 use crate::logging::{self, escaped};
 
@@ -40,6 +41,17 @@ impl Report {
         self.detail(format_args!("hint: {hint}"));
     }
 
+    /// A line only if this machine's clock is far from that of `server`.
+    pub fn clock(&mut self, skew: Skew, server: &str) {
+        if skew.is_too_large() {
+            self.fail(
+                "clock",
+                format_args!("this machine's clock is {skew} {server}'s"),
+                CLOCK_HINT,
+            );
+        }
+    }
+
     /// A line that belongs to the check above it.
     pub fn detail(&self, text: impl Display) {
         row("", "", text);
@@ -54,7 +66,7 @@ impl Report {
 }
 
 fn with_fields(Entry { message, fields, .. }: &Entry) -> String {
-    let fields = fields.iter().map(|(name, value)| format!(" {name}={value}"));
+    let fields = fields.iter().map(|(name, value)| format!(" {name}={value:?}"));
     message.clone() + &fields.collect::<String>()
 }
 
@@ -68,8 +80,21 @@ fn row(verdict: &str, check: &str, finding: impl Display) {
 pub struct Entry {
     level: Level,
     message: String,
-    /// The other fields, with their values as the text log writes them.
+    /// The other fields.
     pub fields: Vec<(&'static str, String)>,
+}
+
+impl Visit for Entry {
+    fn record_str(&mut self, field: &Field, value: &str) {
+        match field.name() {
+            "message" => self.message = value.into(),
+            name => self.fields.push((name, value.into())),
+        }
+    }
+
+    fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
+        self.record_str(field, &format!("{value:?}"));
+    }
 }
 
 /// The entries that have not been taken yet.
@@ -101,10 +126,7 @@ impl<S: Subscriber> Layer<S> for Capture {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let mut entry =
             Entry { level: *event.metadata().level(), message: String::new(), fields: Vec::new() };
-        event.record(&mut |field: &Field, value: &dyn Debug| match field.name() {
-            "message" => entry.message = format!("{value:?}"),
-            name => entry.fields.push((name, format!("{value:?}"))),
-        });
+        event.record(&mut entry);
         self.lock().push(entry);
     }
 }
