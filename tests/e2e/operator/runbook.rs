@@ -47,6 +47,17 @@ fn token_of(home: &Home) -> String {
 
 #[test]
 fn after_offboarding_neither_the_user_nor_a_namesake_has_access() {
+    offboard(&["disable"]);
+}
+
+#[test]
+#[ignore = "makes hundreds of calls; .ci/slow runs it"]
+fn slow_the_other_ways_of_offboarding_leave_no_access_either() {
+    offboard(&["remove the roles", "deny"]);
+}
+
+/// A new user for each way of the first step. The denied one is outside the home domain.
+fn offboard(ways: &[&str]) {
     let (hooked, keystone, files) =
         (Hooked::take(), Keystone::shared(), Scratch::new("offboarding"));
     let (cluster, admin, operator) =
@@ -54,13 +65,12 @@ fn after_offboarding_neither_the_user_nor_a_namesake_has_access() {
     let rights = |token: &str| {
         ["secrets", "configmaps", "serviceaccounts"].map(|it| create(cluster, token, it))
     };
-    for resource in ["secrets", "configmaps"] {
-        cluster
-            .kubectl_line(&format!(
-                "create clusterrole {resource} --verb=create --resource={resource}"
-            ))
-            .success();
-    }
+    let [secrets, configmaps] = ["secrets", "configmaps"].map(|resource| {
+        let role = unique(resource);
+        let line = format!("create clusterrole {role} --verb=create --resource={resource}");
+        cluster.kubectl_line(&line).success();
+        role
+    });
     let (policy, sync) =
         (files.write("policy.json", "[]"), files.write("sync.yaml", "role-mappings: []"));
     let flags = format!(
@@ -70,7 +80,7 @@ fn after_offboarding_neither_the_user_nor_a_namesake_has_access() {
     let webhook = hooked.webhook(&flags);
 
     let partner = admin.domain(&unique("partner"));
-    for way in ["disable", "remove the roles", "deny"] {
+    for &way in ways {
         let bob = admin.account("bob");
         let domain = if way == "deny" { &partner } else { &bob.domain };
         let carol = admin.account_in(&unique("carol"), &bob.project, domain);
@@ -81,15 +91,15 @@ fn after_offboarding_neither_the_user_nor_a_namesake_has_access() {
         let [shared, own, read_only, other] = ["a", "b", "c", "d"].map(unique);
         for binding in [
             format!(
-                "rolebinding {shared} -n=default --clusterrole=secrets --user={} --user={name}",
+                "rolebinding {shared} -n=default --clusterrole={secrets} --user={} --user={name}",
                 bob.user.name
             ),
-            format!("clusterrolebinding {own} --clusterrole=configmaps --user={name}"),
+            format!("clusterrolebinding {own} --clusterrole={configmaps} --user={name}"),
             format!(
-                "clusterrolebinding {read_only} --clusterrole=secrets --user=keystone:read-only:{name}"
+                "clusterrolebinding {read_only} --clusterrole={secrets} --user=keystone:read-only:{name}"
             ),
             format!(
-                "rolebinding {other} -n=default --clusterrole=secrets --user={name}ine --group={name}"
+                "rolebinding {other} -n=default --clusterrole={secrets} --user={name}ine --group={name}"
             ),
         ] {
             cluster.kubectl_line(&format!("create {binding}")).success();

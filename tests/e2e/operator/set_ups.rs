@@ -136,6 +136,7 @@ fn of_a_cluster_with_no_webhook() {
         (&edited(&format!("s,{url},@,")), &format!("{url}/"), "file", "spells its issuer", Write),
         (&edited(&format!("s,{audience},@,")), SERVER, "audience", "k8s:HOST:PORT:HASH", Output),
         (&edited(&format!("s,{audience},@,")), &theirs, "token", &format!("{audience}, and authentication.yaml:"), Write),
+        (&edited("s,BEGIN CERTIFICATE,BEGIN @,"), "KEY", "issuer", "certificateAuthority for authentication.yaml:", ByHand("--issuer-ca-file", "CERTIFICATE")),
         (&edited("s,kind: .*,kind: @,"), "Config", "file", "no AuthenticationConfiguration", ByHand("cluster-config", "AuthenticationConfiguration")),
         (&format!("{print} --server {SERVER} --allow-all >authentication.yaml && {documented}"), "", "token", "no cluster token", Execute),
     ];

@@ -231,7 +231,12 @@ impl Entry {
                 .filter(|(name, _)| !name.as_encoded_bytes().ends_with(b"_CA_BUNDLE"));
             Ok(Discovery::new(self.url.clone(), path, Variables::among(variables))?)
         };
-        let unusable = |error| format!("the certificateAuthority for {}: {error:#}", self.place);
+        // The cause would name the temporary file before its last colon.
+        let unusable = |error: anyhow::Error| {
+            let cause = error.to_string();
+            let cause = cause.rsplit(": ").next().unwrap_or_default();
+            format!("cannot use the certificateAuthority for {}: {cause}", self.place)
+        };
         let discovery =
             discovery().map_err(|error| report.fail("issuer", unusable(error), CA_HINT)).ok()?;
         let hint = |error: &DiscoveryError| match error {
