@@ -15,6 +15,7 @@ import threading
 import uuid
 from collections.abc import Iterable
 from contextlib import closing, nullcontext
+from importlib.metadata import version
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 MOUNT = re.compile(r"/identity(-\w+)?(?=/|$)")
@@ -37,7 +38,9 @@ def load_keystone() -> WSGIApplication:
     del sys.argv[1:]
     # What is loaded stays, and looking for garbage in it takes a third of the start.
     gc.disable()
-    keep_database_connections()
+    # Keystone 26 leaves transactions open, which would lock the database.
+    if not version("keystone").startswith("26."):
+        keep_database_connections()
     from keystone.server.wsgi import initialize_public_application
 
     keystone: WSGIApplication = initialize_public_application()

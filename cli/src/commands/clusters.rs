@@ -7,15 +7,16 @@ use serde_json::json;
 use super::describe::{Args, Format};
 use crate::cache::Entry;
 use crate::error::{Kind, Result};
-use crate::invocation::Invocation;
+use crate::invocation::{ContextFlags, Invocation};
 use crate::kubeconfig::spelling_of;
 use crate::magnum::{Cluster, Magnum};
 use crate::obtain::{Request, obtain};
 use crate::session::Session;
+use crate::settings::Key;
 use crate::terminal::output::{self, note};
 
 pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
-    let session = invocation.for_script(&args.context)?.session()?;
+    let session = login(invocation, &args.context)?.session()?;
     let clusters = magnum(&session)?.clusters()?;
     if args.output == Format::Json {
         let json = |it: &Cluster| json!({ "name": it.name(), "id": it.id, "status": it.status, "server": it.api_address });
@@ -47,6 +48,15 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
     };
     let rows: Vec<_> = clusters.iter().map(cells).collect();
     output::print_table(["NAME", "STATUS", "ADDRESS", "KEYSTONE LOGIN", "CONTEXT"], &rows)
+}
+
+/// As for a script, but a region chooses among the Magnums of a context's login too.
+pub fn login(given: &Invocation, context: &ContextFlags) -> Result<Invocation> {
+    let mut others = given.clone();
+    let region = others.flags.values.remove(Key::RegionName);
+    let mut found = others.for_script(context)?;
+    region.into_iter().for_each(|region| found.flags.values.set(Key::RegionName, region));
+    Ok(found)
 }
 
 /// Logs in, and finds the cloud's Magnum.

@@ -84,7 +84,8 @@ fn cluster_names(
 ) -> Option<Vec<String>> {
     let flags = Flags::from_arg_matches(&tree.try_get_matches_from(words).ok()?).ok()?;
     let invocation = Invocation { flags, environment: environment.clone(), ..Default::default() };
-    let mut session = invocation.for_script(&ContextFlags::default()).ok()?.session().ok()?;
+    let mut session =
+        clusters::login(&invocation, &ContextFlags::default()).ok()?.session().ok()?;
     session.login.timeout = MAX_WAIT;
     let is_alive = |token: &Metadata| token.life.is_alive(session.now());
     let entry = session.cache.find(&EntryKey::of(&session.login), is_alive).ok()??;

@@ -18,6 +18,11 @@ pub fn run(flags: &ContextFlags, invocation: &Invocation) -> Result<()> {
     })?;
     let refusal =
         |why: &str| Error::usage(format!("cannot share the context {:?}: {why}", context.name));
+    if !invocation.is_of_context && !invocation.flags.name_login(|_| false) {
+        let command = invocation.context.command_line("keystone kubeconfig", context.name);
+        return Err(refusal("it does not log in with this plugin, so its project is not known")
+            .with_hint(format!("to make it do so, run: {command}")));
+    }
     let server = checked_server(config.server_of(context)?).map_err(refusal)?;
     let cluster = config.cluster_of(context).ok_or_else(|| refusal("it has no cluster"))?;
     if cluster.is_unverified() {

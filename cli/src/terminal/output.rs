@@ -70,7 +70,8 @@ pub fn report(error: &Error) {
 
 /// Names come from files and servers, and must not steer the terminal or start a line.
 pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    let turns_text = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(|c: char| c.is_control() || turns_text(c), " ")
 }
 
 /// A command line that a shell splits back into these words.

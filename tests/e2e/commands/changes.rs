@@ -63,6 +63,38 @@ fn an_unpinned_context_follows_the_variables_until_it_is_pinned() {
 }
 
 #[test]
+fn a_stanza_whose_own_variable_names_its_cloud_stays_with_that() {
+    let (account, _) = sourced("named");
+    let mut home = horizon::clouds_yaml(&account);
+    let mut user = exec("kubectl-keystone", &[]);
+    user["exec"]["env"] = json!([{ "name": "OS_CLOUD", "value": "openstack" }]);
+    use_user(&home, user.clone());
+    let mut elsewhere = home.clone();
+    elsewhere.set_all(account.openrc(&Keystone::shared().tap().url));
+    elsewhere.plugin(&["kubeconfig"]).failure(2, &["logs in at"]);
+    elsewhere.plugin(&["kubeconfig", "--namespace=web"]).success();
+    assert_eq!(current_user(&home)["user"]["exec"]["env"], user["exec"]["env"]);
+    assert_eq!(args(&home), [""; 0]);
+    assert_eq!(home.unset("OS_CLOUD").whoami()["uid"], account.user.id);
+}
+
+#[test]
+fn a_new_ca_for_one_context_keeps_the_rest_of_a_shared_cluster() {
+    let (_, home) = sourced("split");
+    add_cluster(&home, &["--context=lab", "--tls-server-name=localhost"]).success();
+    home.plugin(&["kubeconfig", "--from-context=lab", "--namespace=web"]).success();
+    let before = view(&home, &["--minify", "--context=lab-web"])["clusters"].take();
+    let ca = format!("--certificate-authority={}", Authority::new("next").file());
+    home.plugin(&["kubeconfig", "--context=lab", "--server", &Cluster::shared().url(), &ca])
+        .failure(0, &["address or CA"]);
+    assert_eq!(
+        view(&home, &["--minify"])["clusters"][0]["cluster"]["tls-server-name"],
+        "localhost"
+    );
+    assert_eq!(view(&home, &["--minify", "--context=lab-web"])["clusters"], before);
+}
+
+#[test]
 fn a_project_by_name_is_in_the_old_projects_domain_where_that_is_not_the_users() {
     let admin = Keystone::shared().admin();
     let (users, projects) = (admin.domain(&unique("people")), admin.domain(&unique("work")));
@@ -127,6 +159,8 @@ fn share_passes_on_the_cluster_and_the_issuer_and_no_key_or_choice() {
     mates.shell(&line[..line.len() - 200]).failure(2, &["copy all of it again"]);
     set("--insecure-skip-tls-verify");
     home.plugin(&["share"]).failure(2, &["does not verify"]);
+    use_user(&home, json!({ "token": "static" }));
+    home.plugin(&["share"]).failure(2, &["its project is not known"]);
 }
 
 #[test]

@@ -140,6 +140,7 @@ fn a_second_run_follows_the_cluster_and_never_takes_another_servers_context() {
     home.plugin(&add).success();
     // kubectl writes the file in its own style.
     home.kubectl(&["config", "set-context", "web", "--namespace=kept"]).success();
+    home.plugin(&["kubeconfig", "--from-context=web", "--context=copy"]).success();
     let before = home.files.read(".kube/config");
     home.plugin(&add).failure(0, &["already logs in"]);
     assert_eq!(home.files.read(".kube/config"), before);
@@ -147,8 +148,9 @@ fn a_second_run_follows_the_cluster_and_never_takes_another_servers_context() {
     // With no openrc, the current context's login finds the cluster.
     let url = Cluster::shared().url();
     magnum.sql(&format!("UPDATE cluster SET api_address = '{url}' WHERE uuid = '{id}'"));
-    home.unset("OS_AUTH_URL").unset("OS_USERNAME").plugin(&add).success();
-    assert_eq!(servers(&home), json!({ "web": url }));
+    home.unset("OS_AUTH_URL").unset("OS_USERNAME").plugin(&add).failure(0, &["address or CA"]);
+    assert_eq!(servers(&home), json!({ "web": url, "copy": url }));
+    home.kubectl(&["config", "delete-context", "copy"]).success();
     assert_eq!(home.whoami()["uid"], account.user.id);
     let line = home.plugin(&["share"]).success().stdout;
 
@@ -162,6 +164,38 @@ fn a_second_run_follows_the_cluster_and_never_takes_another_servers_context() {
     home.plugin(&add).failure(0, &["already logs in"]);
     let both = json!({ "web": "https://mine.test", format!("web-{id:.8}"): url });
     assert_eq!(servers(&home), both);
+}
+
+#[test]
+fn a_cluster_of_another_project_with_the_same_name_and_address_takes_no_context() {
+    let [(_, mut home, _), (other, _, id)] = ["first", "second"].map(creator);
+    home.plugin(&["kubeconfig", "--all", "--unconfined"]).success();
+    let before = home.files.read(".kube/config");
+    home.set_all(other.openrc(&Keystone::shared().url()));
+    let run = home.plugin(&["kubeconfig", "--all", "-nours"]).failure(1, &["another cluster at"]);
+    assert_eq!(home.files.read(".kube/config"), before);
+    home.shell(run.stderr.split_once("run: ").unwrap().1.lines().next().unwrap()).success();
+    assert_eq!(home.whoami()["uid"], other.user.id);
+    assert_eq!(view(&home, &["--minify"])["contexts"][0]["context"]["namespace"], "ours");
+
+    // Its context stays its own once the name is free.
+    home.kubectl(&["config", "delete-context", "web"]).success();
+    home.plugin(&["kubeconfig", "--all"]).success();
+    assert_eq!(servers(&home), json!({ format!("web-{id:.8}"): Cluster::shared().url() }));
+}
+
+#[test]
+fn a_withheld_ca_is_the_contexts_own_or_one_that_all_others_agree_on() {
+    let (_, home) = teammate(&creator("withheld").0);
+    let (add, server) = (["kubeconfig", "--cluster=web"], Cluster::shared().url());
+    let ca = |authority: &Authority| format!("--certificate-authority={}", authority.file());
+    for (context, ca) in [("a", ca(&Authority::new("retired"))), ("b", ca(Authority::shared()))] {
+        home.plugin(&["kubeconfig", "--server", &server, "--context", context, &ca]).success();
+    }
+    home.plugin(&add).failure(1, &["only to its creator"]);
+    home.plugin(&[&add[..], &[&ca(Authority::shared())]].concat()).success();
+    home.plugin(&add).failure(0, &["already logs in"]);
+    home.whoami();
 }
 
 #[test]

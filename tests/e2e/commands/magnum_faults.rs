@@ -40,6 +40,11 @@ fn each_region_has_its_own_clusters() {
         let listed = home.plugin(&["clusters", "-ojson", "--context", context]).success().json();
         assert_eq!(listed[0]["server"], server);
     }
+    // With no openrc, the flag changes the region of a context's login.
+    home.unset("OS_AUTH_URL");
+    let listed = home.plugin(&["clusters", "-ojson", "--os-region-name=one"]).success().json();
+    assert_eq!(listed[0]["server"], "https://one.test");
+    home.plugin(&["kubeconfig", "--cluster=web", "--context=web"]).failure(0, &["already"]);
 }
 
 #[test]
@@ -105,15 +110,15 @@ fn a_magnum_that_is_absent_or_misbehaves_is_named_and_changes_nothing() {
 #[test]
 fn a_clusters_name_stays_text_everywhere() {
     let (account, mut home) = sourced("names");
-    let name = "-a: 'b' \"$(touch ran)\" `touch ran` \\ #’\n\u{1b}[2J; touch ran";
+    let name = "-a: 'b' \"$(touch ran)\" `touch ran` \\ #’; touch ran";
     let cluster = |id, name| json!({ "uuid": id, "name": name, "api_address": Cluster::shared().url(), "project_id": account.project.id });
-    let clusters = [cluster("1", name), cluster("2", "web")];
+    let clusters = [cluster("1", name), cluster("2", "web"), cluster("3", "z\n\u{1b}[2J\u{202e}")];
     let reply = json!({ "clusters": clusters, "pem": Authority::shared().pem() });
     with_catalog(&mut home, &[("one", &Fake::start(move |_| Answer::json(200, &reply)).origin())]);
     let table = home.plugin(&["clusters"]).success().stdout;
-    assert!(table.lines().count() == 3 && !table.contains('\u{1b}'), "{table}");
-    let run = home.plugin(&["kubeconfig", &format!("--cluster={name}")]).success();
-    assert!(!run.stderr.contains('\u{1b}'), "{run:?}");
+    assert!(table.lines().count() == 4 && !table.contains(['\u{1b}', '\u{202e}']), "{table}");
+    home.plugin(&["kubeconfig", "--cluster=3"]).failure(0, &["--context=3"]);
+    home.plugin(&["kubeconfig", &format!("--cluster={name}")]).success();
     assert_eq!(view(&home, &[])["current-context"], name);
     assert_eq!(home.whoami()["uid"], account.user.id);
 
@@ -121,7 +126,7 @@ fn a_clusters_name_stays_text_everywhere() {
     let line = home.plugin(&["share"]).success().stdout;
     assert_eq!(line.lines().count(), 1);
     mates.shell(&line).success();
-    assert_eq!(view(&mates, &[])["current-context"], name.replace(char::is_control, " "));
+    assert_eq!(view(&mates, &[])["current-context"], name);
     assert_eq!(mates.whoami()["uid"], mate.user.id);
     mates.shell("test ! -e ran").success();
 
@@ -130,7 +135,7 @@ fn a_clusters_name_stays_text_everywhere() {
         let _ = std::os::unix::fs::symlink(keystone_stack::plugin_binary(), &link);
         Run::of(home.command(link).args(["kubeconfig", "--cluster", ""])).success().stdout
     };
-    wait_until("Keystone answers within its brief time", || complete(&home) == "1\nweb\n:4\n");
+    wait_until("Keystone answers within its brief time", || complete(&home) == "1\nweb\n3\n:4\n");
     // It does not log in.
     home.plugin(&["logout"]).success();
     assert!(!complete(&home).contains("web"));

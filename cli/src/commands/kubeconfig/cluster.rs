@@ -44,21 +44,26 @@ impl NewCluster {
         Url::parse(&self.server).map(host).unwrap_or_default()
     }
 
-    /// Whether `old` is this cluster, though perhaps with another address or CA.
+    /// Whether `old` is this cluster. Magnum's id counts first, since private addresses repeat.
     pub fn is(&self, old: Entry<'_>) -> bool {
-        old.has_server(&self.server)
-            || magnum_url_of(old).is_some_and(|url| self.magnum_url.as_deref() == Some(url))
+        let id = |url: &str| url.rsplit('/').next().map(str::to_owned);
+        match (magnum_url_of(old), self.magnum_url.as_deref()) {
+            // The URL differs by interface, and alone an id could be another cloud's copy.
+            (Some(theirs), Some(ours)) => {
+                theirs == ours || (id(theirs) == id(ours) && old.has_server(&self.server))
+            }
+            _ => old.has_server(&self.server),
+        }
     }
 
     pub fn ensure_fits(&self, context: &str, old: Option<Entry<'_>>) -> Result<()> {
-        match old.filter(|&old| !self.may_displace && !self.is(old)) {
-            Some(old) => Err(Error::usage(format!(
-                "the context {context:?} is for another server, {}",
-                old.field("server").and_then(|it| checked_server(it).ok()).unwrap_or_default()
-            ))
-            .with_hint("to keep both, add --context with another name")),
-            None => Ok(()),
-        }
+        let Some(old) = old.filter(|&old| !self.may_displace && !self.is(old)) else {
+            return Ok(());
+        };
+        let server = old.field("server").and_then(|it| checked_server(it).ok()).unwrap_or_default();
+        let what = if server == self.server { "cluster at" } else { "server," };
+        Err(Error::usage(format!("the context {context:?} is for another {what} {server}"))
+            .with_hint("to keep both, add --context with another name"))
     }
 
     /// Whether [`write`](Self::write) would leave `old` as it is.

@@ -1,4 +1,4 @@
-//! The edit itself. An entry that another context uses is never changed.
+//! The edit itself. An entry that another context uses changes only by what Magnum says of it.
 
 use sha2::{Digest, Sha256};
 
@@ -7,7 +7,7 @@ use super::source::Source;
 use crate::error::{Error, Result};
 use crate::kubeconfig::exec::{V1, V1BETA1};
 use crate::kubeconfig::{
-    Authority, Document, Entry, Kubeconfig, Node, Program, Section, Stanza, authority,
+    Authority, Document, Entry, Kubeconfig, Node, Program, Section, Stanza, authority, spelling_of,
 };
 
 /// Whoever acted as another user before goes on doing so.
@@ -27,6 +27,8 @@ pub struct Plan {
 pub struct Change {
     /// Whether the context, its cluster or its user differs from before.
     pub is_any: bool,
+    /// Whether it had a cluster with another address or CA.
+    pub has_moved: bool,
     /// The user that the context had, if it has another now.
     pub old_user: Option<OldUser>,
     /// Of the context's cluster, if the login has an issuer.
@@ -42,6 +44,7 @@ pub struct OldUser {
 pub fn apply(config: &mut Kubeconfig, plan: &Plan) -> Result<Change> {
     let Plan { context, source, .. } = plan;
     let before = bodies(config, context);
+    let old_place = place(config, context);
     if let Some(template) = &plan.template {
         copy_context(config, template, context)?;
     }
@@ -61,6 +64,7 @@ pub fn apply(config: &mut Kubeconfig, plan: &Plan) -> Result<Change> {
     let has_issuer = source.pinned().is_some_and(|it| matches!(it.login.issuer, Ok(Some(_))));
     Ok(Change {
         is_any: bodies(config, context) != before,
+        has_moved: old_place.is_some() && place(config, context) != old_place,
         old_user,
         audience: has_issuer.then(|| config.recipient(Some(context))?.audience).transpose()?,
     })
@@ -70,6 +74,16 @@ fn bodies(config: &Kubeconfig, name: &str) -> Option<[Option<Node>; 3]> {
     let context = config.find(Section::Context, name)?;
     let entries = [Some(context), config.cluster_of(context), config.user_of(context)];
     Some(entries.map(|entry| entry?.body.cloned()))
+}
+
+/// The address and the CAs of a context's cluster.
+fn place(config: &Kubeconfig, context: &str) -> Option<[Option<String>; 2]> {
+    let cluster = cluster_of(config, context)?;
+    let authority = Authority::of_entry(cluster).ok().flatten();
+    Some([
+        cluster.field("server").and_then(spelling_of),
+        authority.map(|it| it.as_str().to_owned()),
+    ])
 }
 
 fn cluster_of<'a>(config: &'a Kubeconfig, context: &str) -> Option<Entry<'a>> {
@@ -112,16 +126,34 @@ fn set_cluster(config: &mut Kubeconfig, context: &str, cluster: &NewCluster) -> 
     let old = cluster_of(config, context);
     // Another command may have made the context since the plan was made.
     cluster.ensure_fits(context, old)?;
-    let name = match old {
+    let (name, start) = match old {
         Some(old) if cluster.is_met_by(old) => return Ok(()),
-        Some(old) if !is_used_elsewhere(config, "cluster", old.name, context) => {
-            old.name.to_owned()
+        // What Magnum says of a cluster holds for each of its contexts.
+        Some(old)
+            if cluster.magnum_url.is_some()
+                || !is_used_elsewhere(config, "cluster", old.name, context) =>
+        {
+            (old.name.to_owned(), None)
         }
-        _ => free_name(config, Section::Cluster, "cluster", context),
+        _ => {
+            let same = old.filter(|&old| cluster.is(old)).and_then(copy_of_cluster);
+            (free_name(config, Section::Cluster, "cluster", context), same)
+        }
     };
-    cluster.write(config.entry_mut(Section::Cluster, &name, context)?);
+    let body = config.entry_mut(Section::Cluster, &name, context)?;
+    start.into_iter().for_each(|copy| *body = copy);
+    cluster.write(body);
     config.entry_mut(Section::Context, context, context)?.set("cluster", name.as_str());
     Ok(())
+}
+
+/// It may go into another file, where a relative path would lead elsewhere.
+fn copy_of_cluster(old: Entry<'_>) -> Option<Node> {
+    let mut copy = old.body?.clone();
+    if let Some(path) = old.field("certificate-authority") {
+        copy.set("certificate-authority", std::path::absolute(old.resolve(path)).ok()?.to_str()?);
+    }
+    Some(copy)
 }
 
 fn set_user(config: &mut Kubeconfig, context: &str, stanza: &Stanza) -> Result<Option<OldUser>> {
@@ -166,7 +198,7 @@ fn new_user(old: Option<Entry<'_>>, stanza: &Stanza) -> Node {
     Node::map([("exec", exec)].into_iter().chain(kept))
 }
 
-/// Keeps the choices that were made by hand, but for settings, which are all in `args` now.
+/// Keeps the choices that were made by hand, but for the settings that are in `args` now.
 fn update_exec(exec: &mut Node, stanza: &Stanza) {
     // A client that names no version, as Java's do, gets a v1beta1 reply and drops it under v1.
     if exec.field("apiVersion") != Some(V1) {
@@ -181,9 +213,9 @@ fn update_exec(exec: &mut Node, stanza: &Stanza) {
         exec.set("provideClusterInfo", true);
     }
     if exec.given("env").is_some() {
-        let is_setting =
-            |variable: &Node| variable.field("name").is_some_and(|name| name.starts_with("OS_"));
-        exec.entry("env").items_mut().retain(|variable| !is_setting(variable));
+        let is_dropped =
+            |name: &str| name.starts_with("OS_") && stanza.env.iter().all(|(kept, _)| kept != name);
+        exec.entry("env").items_mut().retain(|it| !it.field("name").is_some_and(is_dropped));
     }
 }
 

@@ -14,7 +14,8 @@ use crate::invocation::{ContextFlags, Invocation};
 use crate::kubeconfig::{Authority, Entry, Kubeconfig, Stanza};
 use crate::magnum::{Cluster, Magnum};
 use crate::session::Session;
-use crate::terminal::output::{note, shell_line};
+use crate::settings::Key;
+use crate::terminal::output::{note, printable, shell_line};
 
 const MAX_LISTED_NAMES: usize = 20;
 const NO_CA: &str = "ask the cluster's creator for the line that `kubectl keystone share` prints. The \
@@ -25,7 +26,7 @@ const NO_CA: &str = "ask the cluster's creator for the line that `kubectl keysto
 pub fn plans(args: &Args, invocation: &Invocation) -> Result<(Kubeconfig, Vec<Plan>)> {
     let authority = args.authority(&invocation.environment)?;
     let inherited = inherited_stanza(args, invocation)?;
-    let session = Source::for_new_context(inherited.clone(), Pinning::Pin, invocation)?.session?;
+    let session = Source::for_new_context(inherited.clone(), Pinning::Keep, invocation)?.session?;
     let magnum = clusters::magnum(&session)?;
     let listed = magnum.clusters()?;
     let config = args.context.read(&invocation.environment)?;
@@ -64,7 +65,7 @@ pub fn plans(args: &Args, invocation: &Invocation) -> Result<(Kubeconfig, Vec<Pl
     let mut plans = Vec::new();
     for ((cluster, mut plan), authority) in usable.into_iter().zip(authorities) {
         let Some(new) = &mut plan.cluster else { continue };
-        let known = || planner.known_authority(&new.server);
+        let known = || planner.known_authority(&plan.context, new);
         let withheld = || Error::failed("Magnum gives its CA only to its creator").with_hint(NO_CA);
         match authority.and_then(|it| it.or_else(known).ok_or_else(withheld)) {
             Ok(authority) => {
@@ -84,17 +85,24 @@ pub fn plans(args: &Args, invocation: &Invocation) -> Result<(Kubeconfig, Vec<Pl
     }
 }
 
-/// The current context's, where `clusters` would use that.
+/// The named or the current context's, where `clusters` would use that.
 fn inherited_stanza(args: &Args, invocation: &Invocation) -> Result<Option<Stanza>> {
-    if args.context.read(&invocation.environment)?.current_context().is_none() {
+    let config = args.context.read(&invocation.environment)?;
+    let is_usable = |name: &String| {
+        config.our_stanza(Some(name)).is_ok_and(|it| it.is_some())
+            && !invocation.flags.name_login(|key| matches!(key, Key::RegionName | Key::Timeout))
+    };
+    let context = args.context.context.clone().filter(is_usable);
+    if context.is_none() && config.current_context().is_none() {
         return Ok(None);
     }
-    let Invocation { is_of_stanza: true, context, environment, .. } =
-        invocation.for_script(&ContextFlags { context: None, ..args.context.clone() })?
-    else {
-        return Ok(None);
-    };
-    context.read(&environment)?.our_stanza(context.context.as_deref())
+    let found = clusters::login(invocation, &ContextFlags { context, ..args.context.clone() })?;
+    match found.is_of_context {
+        true => {
+            found.context.read(&found.environment)?.our_stanza(found.context.context.as_deref())
+        }
+        false => Ok(None),
+    }
 }
 
 fn fetch_authorities(
@@ -178,30 +186,23 @@ impl Planner<'_> {
         if is_taken(&context) {
             return Err(Error::failed(format!("another cluster gets the context {context:?}")));
         }
-        new.ensure_fits(&context, self.contexts.get(&*context).copied()).map_err(|error| {
-            let words = [
-                format!("--cluster={}", cluster.id),
-                format!("--context={}", cluster.unique_name()),
-            ];
-            let flags =
-                [&words[..], &args.context.args(None), &session.login.stanza_args()].concat();
-            error.with_hint(format!(
-                "to keep both, run: kubectl keystone kubeconfig {}",
-                shell_line(flags)
-            ))
-        })?;
+        let keep_both = |error: Error| error.with_hint(self.hint_to_keep_both(cluster));
+        new.ensure_fits(&context, self.contexts.get(&*context).copied()).map_err(keep_both)?;
 
         let pinning = args.pinning(&invocation.flags);
         let source = match config.our_stanza(Some(&context)).ok().flatten() {
             Some(_) => Source::for_context(config, &context, Some(&new), pinning, invocation)?,
-            None => Source::for_new_context(self.inherited.clone(), pinning, invocation)?,
+            None => {
+                let pinning = if args.unpinned { pinning } else { Pinning::Pin };
+                Source::for_new_context(self.inherited.clone(), pinning, invocation)?
+            }
         };
         source.ensure_may_serve(&new.server)?;
-        if let Some(theirs) = source.session.as_ref().ok().map(|it| &it.login.endpoint)
+        if let Some(theirs) = source.pinned().map(|it| &it.login.endpoint)
             && *theirs != session.login.endpoint
         {
-            return Err(Error::usage(format!("the context {context:?} logs in at {theirs}"))
-                .with_hint("to keep both, add --context with another name"));
+            let message = format!("the context {context:?} logs in at {theirs}");
+            return Err(keep_both(Error::usage(message)));
         }
         Ok(Plan {
             context,
@@ -213,24 +214,46 @@ impl Planner<'_> {
         })
     }
 
-    /// The cluster's name. Where that is another cluster's too, the name that it got before.
-    fn name_for(&self, cluster: &Cluster, new: &NewCluster) -> String {
-        let is_its = |old: &Entry<'_>| magnum_url_of(*old) == new.magnum_url.as_deref();
-        let holder = self.contexts.get(cluster.name());
-        let is_free = match cluster.has_namesake {
-            true => holder.is_some_and(is_its),
-            false => holder.is_none_or(|&old| new.is(old)),
-        };
-        match self.contexts.iter().find(|(_, old)| !is_free && is_its(old)) {
-            Some((name, _)) => name.to_string(),
-            None if cluster.has_namesake && !is_free => cluster.unique_name(),
-            None => cluster.name().to_owned(),
-        }
+    fn hint_to_keep_both(&self, cluster: &Cluster) -> String {
+        let Args { certificate_authority: file, certificate_authority_data: data, .. } = self.args;
+        let flags = [
+            ("cluster", Some(cluster.id.clone())),
+            ("context", Some(cluster.unique_name())),
+            ("namespace", self.args.namespace.clone()),
+            ("tls-server-name", self.args.tls_server_name.clone()),
+            ("certificate-authority", file.as_ref().map(|path| path.display().to_string())),
+            ("certificate-authority-data", data.clone()),
+        ];
+        let flags =
+            flags.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)));
+        let flags =
+            flags.chain(self.args.context.args(None)).chain(self.session.login.stanza_args());
+        format!("to keep both, run: kubectl keystone kubeconfig {}", shell_line(flags))
     }
 
-    /// The one that the user already trusts for this server.
-    fn known_authority(&self, server: &str) -> Option<Authority> {
-        let mut same = self.contexts.values().filter(|old| old.has_server(server));
-        same.find_map(|&old| Authority::of_entry(old).ok()?)
+    /// The cluster's name, with its id beside a namesake. A context that it got before comes first.
+    fn name_for(&self, cluster: &Cluster, new: &NewCluster) -> String {
+        let [plain, unique] = match printable(cluster.name()) == cluster.name() {
+            true => [cluster.name().to_owned(), cluster.unique_name()],
+            // kubectl prints a context's name as it is.
+            false => [cluster.id.clone(), cluster.id.clone()],
+        };
+        let is_its = |name: &&str| {
+            self.contexts.get(name).is_some_and(|&old| magnum_url_of(old).is_some() && new.is(old))
+        };
+        let wanted = if cluster.has_namesake { &unique } else { &plain };
+        let is_taken = self.contexts.get(&**wanted).is_some_and(|&old| !new.is(old));
+        let others = self.contexts.keys().copied().filter(|_| is_taken);
+        [&*plain, &*unique].into_iter().chain(others).find(is_its).unwrap_or(wanted).to_owned()
+    }
+
+    /// The one that the user already trusts for this cluster: in its context, or in all others.
+    fn known_authority(&self, context: &str, new: &NewCluster) -> Option<Authority> {
+        let of = |&old: &Entry<'_>| new.is(old).then(|| Authority::of_entry(old).ok()?)?;
+        self.contexts.get(context).and_then(of).or_else(|| {
+            let mut all = self.contexts.values().filter_map(of);
+            let first = all.next()?;
+            all.all(|other| other.as_str() == first.as_str()).then_some(first)
+        })
     }
 }

@@ -33,6 +33,9 @@ pub fn changes(plans: &[Plan], changes: &[Change], files: &[PathBuf], is_dry_run
         {
             note(format_args!("It logged in as {}.", who_and_where(before)));
         }
+        if change.has_moved {
+            note("Its cluster's address or CA is not the one that it had.");
+        }
         if let (Some(Ok(Some(issuer))), Some(audience)) =
             (pinned.map(|it| &it.login.issuer), &change.audience)
         {

@@ -60,7 +60,7 @@ impl Source {
         }
         let old = our_stanza(config, context);
         let source = Self::new(old.as_ref(), pinning, &invocation)?;
-        if old.as_ref().is_some_and(is_pinned) {
+        if old.as_ref().is_some_and(names_keystone) {
             source.ensure_keystone_stays(context, &invocation)?;
         }
         source.ensure_issuer_stays(config, context)?;
@@ -80,7 +80,6 @@ impl Source {
             args.retain(|arg| !grants.iter().any(|it| arg.starts_with(&format!("--{}", it.long))));
             env.retain(|(name, _)| !grants.iter().any(|it| it.variable == Some(name)));
         }
-        let pinning = if pinning == Pinning::Unpin { pinning } else { Pinning::Pin };
         Ok(Self { before: None, ..Self::new(other.as_ref(), pinning, invocation)? })
     }
 
@@ -101,7 +100,9 @@ impl Source {
         };
         args.extend(invocation.flags.choice_args(&given.environment));
 
-        let variables = old.iter().flat_map(|old| old.env.clone()).filter(is_worth_keeping);
+        let keeps_settings = !is_pinned && pinning == Pinning::Keep;
+        let variables = (old.iter().flat_map(|old| old.env.clone()))
+            .filter(|it| is_worth_keeping(it) || (keeps_settings && it.0.starts_with("OS_")));
         let (with_password, env): (Vec<_>, _) = variables.partition(holds_password);
         notes.extend(with_password.iter().map(|(name, _)| {
             format!(
@@ -117,8 +118,7 @@ impl Source {
         // The variables of an unpinned one may name an issuer at any time.
         stanza.provides_cluster_info = names_issuer(&stanza) || pinning == Pinning::Unpin;
 
-        let no_flags = Invocation { flags: Flags::default(), ..given.clone() };
-        let before = old.and_then(|old| on_stanza(old, &no_flags).ok()?.session().ok());
+        let before = old.and_then(|old| own_login(old, given));
         Ok(Self { session, is_pinned, before, stanza, notes })
     }
 
@@ -191,7 +191,7 @@ fn merge(old: Option<&Stanza>, pinning: Pinning, given: &Invocation) -> Result<(
             Ok((new, false))
         }
         Some(old) if !is_replaced(old) => {
-            Ok((on_stanza(old, given)?, pinning == Pinning::Pin || !follows_variables(old)))
+            Ok((on_stanza(old, given)?, pinning == Pinning::Pin || !can_stay_unpinned(old)))
         }
         _ => {
             // The cache goes with any login. `--unconfined` was meant for the old account.
@@ -207,6 +207,18 @@ fn merge(old: Option<&Stanza>, pinning: Pinning, given: &Invocation) -> Result<(
             Ok((new, true))
         }
     }
+}
+
+/// The login of a stanza. One that names its Keystone is read without the shell's settings, if it can.
+fn own_login(old: &Stanza, given: &Invocation) -> Option<Session> {
+    let read = |environment: Environment| {
+        let bare = Invocation { flags: Flags::default(), environment, ..given.clone() };
+        on_stanza(old, &bare).ok()?.session().ok()
+    };
+    let shell = given.environment.variables().map(|(name, _)| name);
+    let settings = shell.filter(|name| name.as_encoded_bytes().starts_with(b"OS_"));
+    let alone = || read(given.environment.clone().with(settings.map(|name| (name, ""))));
+    names_keystone(old).then(alone).flatten().or_else(|| read(given.environment.clone()))
 }
 
 fn on_stanza(old: &Stanza, given: &Invocation) -> Result<Invocation> {
@@ -249,12 +261,22 @@ fn is_pinned(stanza: &Stanza) -> bool {
     flags_of(stanza).is_some_and(|flags| flags.is_pinned())
 }
 
-/// Whether the shell's variables alone say which cloud it logs in to.
-fn follows_variables(stanza: &Stanza) -> bool {
-    let names_file = |flags: &Flags| flags.is_compatible || flags.has(Flag::SecureFile);
+fn names_keystone(stanza: &Stanza) -> bool {
+    flags_of(stanza).is_some_and(|flags| names_cloud(&flags))
+        || stanza.env.iter().any(|(name, _)| name == "OS_CLOUD" || name == "OS_AUTH_URL")
+}
+
+/// Whether it is unpinned, and can be written again without working out its login.
+fn can_stay_unpinned(stanza: &Stanza) -> bool {
+    let needs_login = |flags: &Flags| {
+        flags.is_pinned()
+            || flags.is_compatible
+            || flags.has(Flag::CloudsFile)
+            || flags.has(Flag::SecureFile)
+    };
     stanza.program() == Program::Ours
-        && flags_of(stanza).is_some_and(|flags| !names_cloud(&flags) && !names_file(&flags))
-        && !stanza.env.iter().any(|(name, _)| name.starts_with("OS_"))
+        && !stanza.holds_secret()
+        && flags_of(stanza).is_some_and(|flags| !needs_login(&flags))
 }
 
 /// By its words alone, since a stanza that does not parse must not lose its issuer either.
