@@ -22,6 +22,8 @@ MOUNT = re.compile(r"/identity(-\w+)?(?=/|$)")
 # SQLite fails at once when two transactions both want to write.
 ONE_AT_A_TIME = threading.Lock()
 QUEUE = threading.Lock()
+# Each holds a lock on the database until it is collected.
+LEAKS_CURSORS = version("keystone").startswith("26.")
 
 
 def keep_database_connections() -> None:
@@ -38,9 +40,7 @@ def load_keystone() -> WSGIApplication:
     del sys.argv[1:]
     # What is loaded stays, and looking for garbage in it takes a third of the start.
     gc.disable()
-    # Keystone 26 leaves transactions open, which would lock the database.
-    if not version("keystone").startswith("26."):
-        keep_database_connections()
+    keep_database_connections()
     from keystone.server.wsgi import initialize_public_application
 
     keystone: WSGIApplication = initialize_public_application()
@@ -124,4 +124,8 @@ def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iter
         "HTTP_USER_AGENT", ""
     )
     with nullcontext() if is_urgent else QUEUE, ONE_AT_A_TIME:
-        return KEYSTONE(environ, start_response)
+        try:
+            return KEYSTONE(environ, start_response)
+        finally:
+            if LEAKS_CURSORS:
+                gc.collect()
