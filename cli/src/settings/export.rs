@@ -123,8 +123,10 @@ fn path_arg(flag: &str, path: &Path) -> String {
 pub type Variables = BTreeMap<String, SecretString>;
 
 impl Login {
-    /// How to reach the cloud, with nothing of who logs in.
+    /// How to reach the cloud and its services, with nothing of who logs in.
     pub fn connection_variables(&self) -> Variables {
+        let services =
+            self.settings.services.iter().map(|(name, it)| (variable_of(name), Some(it.text())));
         let files =
             [Key::Cacert, Key::Cert, Key::KeyFile].map(|key| (key.variable(), self.text(key)));
         let others = [
@@ -135,7 +137,7 @@ impl Login {
             (variable_of("interface"), self.settings.interface.as_deref()),
             (variable_of("identity_api_version"), Some("3")),
         ];
-        (files.into_iter().chain(others))
+        (services.chain(files).chain(others))
             .filter_map(|(name, value)| Some((name, value?.into())))
             .collect()
     }

@@ -99,6 +99,8 @@ pub struct Layer {
     pub extras: BTreeMap<String, Value>,
     /// Which of a service's endpoints other tools are to use. No login depends on it.
     pub interface: Option<String>,
+    /// Their other choices, such as `compute_api_version`.
+    pub services: BTreeMap<String, Value>,
 }
 
 impl FromIterator<(Key, Value)> for Layer {
@@ -155,6 +157,9 @@ impl Layer {
 
     /// Keeps a value that has no [`Key`], if it is of any use.
     pub fn offer(&mut self, name: &str, value: Value) {
+        if is_about_service(name) && !value.text().is_empty() {
+            self.services.insert(name.to_owned(), value.clone());
+        }
         if name == "interface" {
             self.interface = Some(value.text().to_owned());
         } else if is_extra(name) && !value.text().is_empty() {
@@ -253,6 +258,7 @@ impl Layer {
     pub fn overlay(&mut self, higher: Self) {
         self.values.extend(higher.values);
         self.extras.extend(higher.extras);
+        self.services.extend(higher.services);
         self.interface = higher.interface.or(self.interface.take());
     }
 
@@ -299,9 +305,26 @@ const NOT_ABOUT_LOGIN: [&str; 12] = [
     "verify",
 ];
 
+fn is_plain(c: char) -> bool {
+    c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_'
+}
+
+/// Whether this key says how other tools are to call a service.
+fn is_about_service(name: &str) -> bool {
+    const ENDINGS: [&str; 7] = [
+        "_api_version",
+        "_default_microversion",
+        "_endpoint_override",
+        "_interface",
+        "_service_name",
+        "_service_type",
+        "endpoint_type",
+    ];
+    name.chars().all(is_plain) && ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
 /// Whether this key of clouds.yaml may be a setting of a login method that we do not know.
 pub fn is_extra(name: &str) -> bool {
-    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
     let mut known = Key::ALL.iter().flat_map(|key| key.spellings());
     !name.is_empty()
         && name.chars().all(is_plain)

@@ -78,6 +78,7 @@ pub fn resolve(
     let ignored = sources.ignored_files(&settings, environment);
     let withheld = sources.admit_secrets(auth_type, &mut settings);
     let issuer = sources.admit_issuer(&mut settings);
+    sources.admit_services(&mut settings);
     let has_untrusted_program = sources.has_untrusted_program(auth_type, &settings);
     let is_by_command =
         SUPPLIED_TOKENS.iter().any(|&key| !settings.has(key) && settings.provides(key));

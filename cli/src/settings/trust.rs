@@ -223,6 +223,22 @@ impl<'a> Sources<'a> {
         withheld
     }
 
+    /// Adds what the login's own sources say of other services. A tool sends the token to an
+    /// endpoint that they name.
+    pub fn admit_services(&self, settings: &mut Layer) {
+        let is_openrc =
+            self.variables.get(Key::AuthUrl).is_some_and(|it| it.origin.is_variable(Key::AuthUrl));
+        let counts = |value: &&Value| {
+            !self.flags.is_pinned() || is_openrc || matches!(value.origin, Origin::File(_))
+        };
+        let layers = [&self.variables].into_iter().chain(self.cloud.map(|it| &it.settings));
+        for name in layers.flat_map(|layer| layer.services.keys()) {
+            let risk = if name.ends_with("_override") { Risk::Destination } else { Risk::Plain };
+            let (value, _) = self.first(risk, settings, |it| it.services.get(name).filter(counts));
+            settings.services.extend(value.map(|value| (name.clone(), value)));
+        }
+    }
+
     /// Whether a file that was only found in the working folder wants a program run.
     pub fn has_untrusted_program(&self, auth_type: AuthType, settings: &Layer) -> bool {
         self.cloud.is_some_and(|cloud| {

@@ -34,6 +34,16 @@ fn replaces_every_setting_even_for_a_pinned_context() {
 }
 
 #[test]
+fn keeps_the_service_settings_of_the_openrc() {
+    let mut user = User::new();
+    user.home.set("OS_COMPUTE_API_VERSION", "2.46").set("OS_ENDPOINT_TYPE", "internalURL");
+    let seen = settings_seen(&user, "");
+    for setting in ["OS_COMPUTE_API_VERSION=2.46", "OS_ENDPOINT_TYPE=internalURL"] {
+        assert!(seen.contains(&setting.to_owned()), "{seen:?}");
+    }
+}
+
+#[test]
 fn the_status_arguments_and_input_are_the_commands() {
     let user = User::new();
     let run = user

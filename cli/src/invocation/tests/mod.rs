@@ -5,6 +5,7 @@ mod files;
 mod precedence;
 mod properties;
 mod secrets;
+mod services;
 
 use std::fs;
 
