@@ -173,7 +173,7 @@ fn refusal(session: &Session, reply: &Reply, issuer: &IssuerUrl, sent: &SecretSt
             format!("the issuer {issuer} does not accept the Keystone token: {said}"),
         )
         .with_hint("Keystone itself accepts it, so tell the issuer's operators"),
-        Some("invalid_request") => {
+        Some("invalid_request" | "invalid_target") => {
             Error::new(Kind::NotAdmitted, format!("the issuer {issuer} refused: {said}"))
                 .with_hint(session.doctor_hint("for the line to send to its operators"))
         }

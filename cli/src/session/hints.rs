@@ -159,8 +159,16 @@ impl Session {
         }
     }
 
-    /// A pinned login ignores `OS_CACERT`, so the usual hint for an unknown CA would not help it.
+    /// The usual hint for an unknown CA, to set `OS_CACERT`, helps no login that has a CA file or
+    /// ignores that variable.
     pub fn with_fitting_hint(&self, error: Error) -> Error {
+        if let (Kind::UnknownCa, Some(file)) = (error.kind, self.login.settings.get(Key::Cacert)) {
+            return error.with_hint(format!(
+                "add that server's CA to {} (from {}), which replaces the system's CAs",
+                file.text(),
+                file.origin
+            ));
+        }
         if error.kind != Kind::UnknownCa || !self.login.pinned {
             return error;
         }
@@ -170,13 +178,7 @@ impl Session {
         let flag = shell_line([&arg]);
         let way = match &self.login.cloud {
             _ if self.contexts().own.is_some() => format!("run: {}", self.kubeconfig_line(&[&arg])),
-            Some(cloud)
-                if self
-                    .login
-                    .settings
-                    .get(Key::Cacert)
-                    .is_none_or(|it| matches!(it.origin, Origin::File(_))) =>
-            {
+            Some(cloud) => {
                 format!(
                     "pass {flag}, or add `cacert: {path:?}` to the cloud {:?} in {}",
                     cloud.name,

@@ -173,3 +173,15 @@ fn a_user_whom_the_issuer_does_not_admit_is_told_so_and_not_logged_in_again() {
     home.kubectl(&["get", "pods"]).failure(1, &["refused: not admitted"]);
     assert_eq!(tap.logins(), 1);
 }
+
+#[test]
+fn a_ca_file_that_lacks_the_issuers_ca_is_named() {
+    let (issuer, cluster) = shared();
+    let ((_, home), private) = (user_of(issuer, &cluster.url()), Authority::new("private").file());
+    home.plugin(&["kubeconfig", "--os-cacert", &private]).success();
+    let hint = format!("hint: add that server's CA to {private}");
+    home.plugin(&["token", "--for-cluster"]).failure(1, &["issuer: ", "unknown CA", &hint]);
+
+    home.shell(&format!("cat {} >>{private}", Authority::shared().file())).success();
+    assert!(cluster.accepts(&cluster_token(&home)));
+}

@@ -78,7 +78,7 @@ fn checks_keystones_certificate_and_shows_its_own() {
     let mut user = User::at(keystone);
     user.home.set("KUBECTL_KEYSTONE_CACHE", "none");
     let other = Authority::new("another CA");
-    assert_fails(&user, &["--os-cacert", &other.file()], 1, &["unknown CA", "OS_CACERT"]);
+    assert_fails(&user, &["--os-cacert", &other.file()], 1, &["unknown CA", &other.file()]);
     user.exec(&["--os-cacert=gone.pem"]).failure(2, &["gone.pem"]);
     user.assert_owns(&credential(user.exec(&["--insecure"])));
 
