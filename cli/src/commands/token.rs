@@ -45,7 +45,7 @@ enum Format {
 }
 
 pub fn run_for_kubectl(mut invocation: Invocation) -> Result<()> {
-    let request = ExecRequest::read(&invocation.environment)?;
+    let request = client_of(&invocation)?;
     if invocation.compat_program.is_some() {
         compat::ask_for_names(&mut invocation.flags, &invocation.environment, request.prompt())?;
     }
@@ -62,8 +62,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
         min_life: args.min_ttl.unwrap_or_default(),
         ..Request::default()
     };
-    let client =
-        (args.output == Format::ExecCredential).then(|| ExecRequest::read(&invocation.environment));
+    let client = (args.output == Format::ExecCredential).then(|| client_of(invocation));
     let client = client.transpose()?;
     let entry = if args.for_cluster {
         for_cluster(&args.context, invocation, client.as_ref(), request)?
@@ -80,6 +79,11 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
         }
         None => output::print(format!("{token}\n")),
     }
+}
+
+fn client_of(invocation: &Invocation) -> Result<ExecRequest> {
+    output::serve_client();
+    ExecRequest::read(&invocation.environment)
 }
 
 /// The context's own stanza counts here, whichever openrc is sourced.

@@ -43,7 +43,7 @@ impl ExecRequest {
                 "the exec API {:?} is not supported",
                 request.api_version
             ))
-            .with_hint(format!("set `apiVersion: {V1}` in the kubeconfig's exec stanza")));
+            .with_hint(format!("set `apiVersion: {V1BETA1}` in the kubeconfig's exec stanza")));
         }
         Ok(request)
     }

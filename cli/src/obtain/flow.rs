@@ -11,7 +11,7 @@ use crate::error::{Error, Kind, Result};
 use crate::secrets::command::ensure_not_reentered;
 use crate::session::Session;
 use crate::terminal::debug;
-use crate::terminal::output::{note, span, warn};
+use crate::terminal::output::{line, span, warn};
 
 /// For an answer that the caller can most likely do without.
 pub const MAX_BRIEF_WAIT: Duration = Duration::from_secs(2);
@@ -329,7 +329,7 @@ fn not_renewed(spare: Entry, error: &Error, now: DateTime<Utc>) -> Entry {
     let left = span(spare.metadata.life.left(now));
     warn(format_args!("the token ends in {left}, and was not renewed: {error}"));
     if let Some(hint) = &error.hint {
-        note(format_args!("hint: {hint}"));
+        line(format_args!("hint: {hint}"));
     }
     serving_until(spare, DateTime::<Utc>::MAX_UTC)
 }

@@ -24,7 +24,7 @@ pub mod debug {
     use std::sync::OnceLock;
     use std::time::Instant;
 
-    use super::output::note;
+    use super::output::line;
 
     static START: OnceLock<Instant> = OnceLock::new();
 
@@ -35,7 +35,7 @@ pub mod debug {
     pub fn step(what: impl Display) {
         if let Some(start) = START.get() {
             let seconds = start.elapsed().as_secs_f64();
-            note(format_args!("debug: {seconds:.3}s {what}"));
+            line(format_args!("debug: {seconds:.3}s {what}"));
         }
     }
 }

@@ -2,12 +2,15 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde_json::Value;
 
 use crate::error::{Error, Kind, Result};
+
+static IS_FOR_CLIENT: AtomicBool = AtomicBool::new(false);
 
 pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = io::stdout().lock();
@@ -48,23 +51,35 @@ pub fn print_table<const N: usize>(titles: [&str; N], rows: &[[String; N]]) -> R
     print(rows().map(line).collect::<String>())
 }
 
-/// One line for the user. It is a single write, so parallel plugins do not mix their lines.
+/// From now on, notes go only to a terminal: a client may read stderr as part of its credential.
+pub fn serve_client() {
+    IS_FOR_CLIENT.store(true, Ordering::Relaxed);
+}
+
+/// One line for the user, when all is well.
 pub fn note(message: impl Display) {
+    if !IS_FOR_CLIENT.load(Ordering::Relaxed) || io::stderr().is_terminal() {
+        line(message);
+    }
+}
+
+/// A single write, so parallel plugins do not mix their lines.
+pub fn line(message: impl Display) {
     let line = printable(&message.to_string()) + "\n";
     let _ = io::stderr().write_all(line.as_bytes());
 }
 
 pub fn warn(message: impl Display) {
-    note(format_args!("warning: {message}"));
+    line(format_args!("warning: {message}"));
 }
 
 pub fn report(error: &Error) {
     if error.kind == Kind::ReaderGone {
         return;
     }
-    note(format_args!("error: {error}"));
+    line(format_args!("error: {error}"));
     if let Some(hint) = &error.hint {
-        note(format_args!("hint: {hint}"));
+        line(format_args!("hint: {hint}"));
     }
 }
 

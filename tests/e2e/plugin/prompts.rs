@@ -65,13 +65,13 @@ fn others_give_up_on_a_prompt_and_go_on_when_its_process_ends() {
     user.exec(&["--timeout=0.1"])
         .failure(1, &["waiting for another login of the same user (process", "prompt"]);
 
-    let waiter =
-        Running::start(user.home.command("kubectl-keystone").stdin(std::process::Stdio::null()));
+    let mut command = user.home.command("kubectl-keystone");
+    let waiter = Running::start(command.arg("token").stdin(std::process::Stdio::null()));
     wait_until("it says what it waits for", || {
         waiter.stderr().contains("waiting for another login")
     });
     let holder = waiter.stderr().replace(|c: char| !c.is_ascii_digit(), "");
     keystone_stack::Run::of(user.home.command("sh").args(["-c", &format!("kill -9 {holder}")]))
         .success();
-    user.assert_owns(&credential(waiter.finish()));
+    user.assert_owns(waiter.finish().success().stdout.trim());
 }

@@ -133,7 +133,7 @@ fn runnable(
     match (field("apiVersion"), field("interactiveMode")) {
         (Some(V1), Some(_)) | (Some(V1BETA1), _) => {}
         (Some(V1), None) => return Err("has an exec stanza without `interactiveMode`".to_owned()),
-        _ => return Err(format!("has an exec stanza whose apiVersion is not {V1}")),
+        _ => return Err(format!("has an exec stanza whose apiVersion is not {V1BETA1}")),
     }
     let command = &stanza.command;
     let program = match command.contains(std::path::is_separator) {
