@@ -20,7 +20,7 @@ use crate::error::{Error, Kind, Result};
 use crate::session::Session;
 use crate::settings::{Key, Login};
 use crate::terminal::debug;
-use crate::terminal::output::warn;
+use crate::terminal::output::{note, span, warn};
 
 const REFRESH_TOKEN: &str = "refresh_token";
 /// RFC 8628's default interval, and what each `slow_down` adds to it.
@@ -60,6 +60,7 @@ impl Oidc {
     ) -> Result<Token> {
         let session = attempt.session;
         let field = session.login.text(Key::AccessTokenType).unwrap_or("access_token");
+        let mut refresh_life = None;
         let bearer = || {
             let keystone = session.keystone()?;
             let client_secret = match session.login.needed_secrets.contains(&Key::ClientSecret) {
@@ -78,6 +79,7 @@ impl Oidc {
             // This login may be another person's, so the old refresh token must go.
             if let Some(token) = tokens.text(REFRESH_TOKEN) {
                 keep_refresh_token(session, &provider, token);
+                refresh_life = tokens.seconds("refresh_expires_in");
             } else if let Some(old) = session.cache.refresh_token(&session.login) {
                 session.cache.remove(&old).unwrap_or_else(warn);
             }
@@ -86,7 +88,29 @@ impl Oidc {
                     .with_hint("check OS_ACCESS_TOKEN_TYPE and OS_OPENID_SCOPE")
             })
         };
-        self.federation.log_in(session, bearer())
+        let token = self.federation.log_in(session, bearer())?;
+        if let Some(life) = refresh_life {
+            self.advise_on_refresh(session, life, &token);
+        }
+        Ok(token)
+    }
+
+    /// By default Keycloak's refresh token ends before it is first needed. Its `life` is 0 if it
+    /// has no end.
+    fn advise_on_refresh(&self, session: &Session, life: Duration, token: &Token) {
+        let login = &session.login;
+        let renewal = token.info.expires_at - token.server_time.unwrap_or_else(|| session.now());
+        if (login.auth_type.needs_browser || login.settings.has(Key::IdpOtpKey))
+            && !life.is_zero()
+            && life < renewal.to_std().unwrap_or_default()
+            && !self.scope.split(' ').any(|scope| scope == "offline_access")
+        {
+            note(format_args!(
+                "hint: the refresh token ends after {}, too soon to renew this login; for one that \
+                 lasts, add offline_access to openid_scope (OS_OPENID_SCOPE)",
+                span(life)
+            ));
+        }
     }
 }
 

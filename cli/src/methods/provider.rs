@@ -245,9 +245,14 @@ fn of_transport(error: ApiError) -> Error {
 pub fn refused(code: &str, description: Option<&str>) -> Error {
     let (kind, hint) = match code {
         "invalid_scope" => (Kind::Other, "check OS_OPENID_SCOPE"),
-        "unsupported_grant_type" | "unauthorized_client" => {
+        "unsupported_grant_type" => {
             (Kind::Other, "check OS_AUTH_TYPE: this client may not use that method")
         }
+        // Keycloak says this of a wrong secret too.
+        "unauthorized_client" => (
+            Kind::Refused,
+            "check OS_CLIENT_SECRET, and that this client may use the method in OS_AUTH_TYPE",
+        ),
         "server_error" | "temporarily_unavailable" => (Kind::ProviderOutage, "try again later"),
         "invalid_client" => (Kind::Refused, "check OS_CLIENT_ID and OS_CLIENT_SECRET"),
         "access_denied" | "expired_token" => {

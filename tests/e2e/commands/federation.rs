@@ -103,14 +103,19 @@ fn rejects_wrong_secrets_and_names_with_the_cause() {
 }
 
 #[test]
-fn a_password_that_the_provider_refused_is_not_sent_again() {
-    let provider = Fake::start(|_| Answer::json(400, &json!({ "error": "invalid_grant" })));
-    let mut home = password_user();
-    home.set("OS_ACCESS_TOKEN_ENDPOINT", provider.origin());
-    for _ in 0..3 {
-        home.plugin(&["token"]).failure(1, &["invalid_grant"]);
+fn a_secret_that_the_provider_refused_is_not_sent_again_unless_it_was_only_busy() {
+    for (status, error, said, requests) in [
+        (400, "invalid_grant", "check the user, password", 1),
+        (401, "unauthorized_client", "check OS_CLIENT_SECRET", 1),
+        (429, "invalid_grant", "try again later", 2),
+    ] {
+        let provider = Fake::start(move |_| Answer::json(status, &json!({ "error": error })));
+        let mut home = password_user();
+        home.set("OS_ACCESS_TOKEN_ENDPOINT", provider.origin());
+        home.plugin(&["token"]).failure(1, &[said]);
+        home.plugin(&["token"]).failure(1, &[]);
+        assert_eq!(provider.requests(), requests, "{status} {error}");
     }
-    assert_eq!(provider.requests(), 1);
 }
 
 #[test]

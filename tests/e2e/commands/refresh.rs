@@ -3,10 +3,10 @@
 use std::fs;
 use std::process::Stdio;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use keystone_stack::{Answer, Fake, Federation, Home, Keyring, Running, browser, http_client};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::federation::{assert_token_of, user_of};
 
@@ -77,17 +77,19 @@ fn one_that_is_refused_leads_to_an_ordinary_login() {
 
 #[test]
 fn an_outage_keeps_it_and_no_other_endpoint_gets_it() {
-    let (mut home, is_down) = (device_user(), Arc::new(AtomicBool::new(false)));
-    let seen_down = is_down.clone();
-    let front = Fake::start(move |request| match seen_down.load(Ordering::SeqCst) {
-        true => Answer::text(503, "down"),
-        false => request.relay(&Federation::shared().provider_url),
+    let (mut home, fault) = (device_user(), Arc::new(AtomicU16::new(0)));
+    let seen_fault = fault.clone();
+    let front = Fake::start(move |request| match seen_fault.load(Ordering::SeqCst) {
+        0 => request.relay(&Federation::shared().provider_url),
+        status => Answer::json(status, &json!({ "error": "invalid_grant" })),
     });
     home.set("OS_ACCESS_TOKEN_ENDPOINT", format!("{}/token", front.origin()));
     log_in(&home);
-    is_down.store(true, Ordering::SeqCst);
-    home.plugin(&["token"]).failure(1, &["503"]);
-    is_down.store(false, Ordering::SeqCst);
+    for status in [503, 429] {
+        fault.store(status, Ordering::SeqCst);
+        home.plugin(&["token"]).failure(1, &[&format!("HTTP {status}"), "try again later"]);
+    }
+    fault.store(0, Ordering::SeqCst);
 
     let stranger = Fake::start(|_| Answer::text(500, ""));
     home.clone()
@@ -120,6 +122,25 @@ fn offline_access_is_not_asked_for_unless_the_scope_has_it() {
     let home = user_of("v3oidcdeviceauthz");
     log_in(&home);
     assert_eq!(home.cache_files(".secret").len(), 0);
+}
+
+#[test]
+fn one_that_ends_before_keystones_token_earns_a_hint_at_offline_access() {
+    let access_token = Federation::shared().access_token();
+    for (seconds, scope, is_hinted) in [
+        (1800, "openid", true),
+        (0, "openid", false),
+        (864_000, "openid", false),
+        (1800, "openid offline_access", false),
+    ] {
+        let tokens = json!({ "access_token": access_token, "refresh_token": "r", "refresh_expires_in": seconds });
+        let keycloak = Fake::start(move |_| Answer::json(200, &tokens));
+        let mut home = user_of("v3oidcdeviceauthz");
+        home.set("OS_ACCESS_TOKEN_ENDPOINT", keycloak.origin()).set("OS_OPENID_SCOPE", scope);
+        let said = home.plugin(&["login"]).success().stderr;
+        assert_eq!(said.contains("after 30m, too soon"), is_hinted, "{said}");
+        assert_eq!(said.contains("add offline_access"), is_hinted, "{said}");
+    }
 }
 
 #[test]
