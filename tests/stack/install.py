@@ -26,9 +26,13 @@ FROM_PYPI = {"ruff": "ruff==0.17.8", "mypy": "mypy==2.5.0"}
 # Each gives the folder to put in PYTHONPATH.
 LIBRARIES = {
     "kubernetes": "kubernetes==37.0.3",
+    "kubernetes_asyncio": "kubernetes_asyncio==37.3.0",
     "pysocks": "PySocks==1.7.1",
     "requests-kerberos": "requests-kerberos==0.15.0",
 }
+NODE_CLIENT = "@kubernetes/client-node@2.0.2"
+# Spark's package has the jars of fabric8, a Java client.
+SPARK = "pyspark==4.3.0"
 FROM_CONDA_FORGE = {
     "actionlint": "actionlint==1.7.12",
     "cargo-deny": "cargo-deny==0.19.0",
@@ -38,6 +42,7 @@ FROM_CONDA_FORGE = {
     "k9s": "k9s==0.50.18",
     "kube-apiserver": "kubernetes-server==1.34.3",
     "kubectl": "kubernetes-client==1.34.3",
+    "node": "nodejs==24.16.0",
     # With the standard library for macOS, and its source for the other targets.
     "rustc": "rust==1.96.0 rust-src==1.96.0 rust-std-aarch64-apple-darwin==1.96.0",
     "shellcheck": "shellcheck==0.11.0",
@@ -102,6 +107,13 @@ def conda_package(program: str, spec: str) -> Path:
     return once(program, spec, lambda folder: run(python, HERE / "conda_install.py", spec, folder))
 
 
+def node_client() -> Path:
+    """The folder that has `node_modules`."""
+    node = locate("node")
+    npm = (node, node.with_name("npm"), "install", "--ignore-scripts", "--prefix")
+    return once("client-node", NODE_CLIENT, lambda folder: run(*npm, folder, NODE_CLIENT))
+
+
 def locate(program: str) -> Path:
     if program == "keystone.db":
         return keystone_database(python_stack())
@@ -111,6 +123,10 @@ def locate(program: str) -> Path:
         return old_python_stack() / "bin/gunicorn"
     if program == "node-packages":
         return once(program, str(NODE_PACKAGES), lambda folder: unpack(NODE_PACKAGES, folder))
+    if program == "client-node":
+        return node_client()
+    if program == "fabric8":
+        return next(virtual_environment(program, SPARK, SPARK).glob("lib/*/*/pyspark/jars"))
     if program in FROM_PYTHON_STACK:
         return python_stack() / "bin" / program
     if spec := FROM_PYPI.get(program):

@@ -13,14 +13,16 @@ use std::time::Duration;
 
 use keystone_stack::{Cluster, Home, Keystone, Webhook, wait_until};
 
+const ALLOW_ALL: &str =
+    "create clusterrolebinding all --clusterrole=cluster-admin --group=system:authenticated";
+
 /// Its tokens last a few seconds, and its cluster lets every user do everything.
 fn brief_cloud() -> (&'static Keystone, &'static Cluster) {
     static SHARED: LazyLock<(Keystone, Webhook, Cluster)> = LazyLock::new(|| {
         let keystone = Keystone::with_config("[token]\nexpiration = 15");
         let webhook = Webhook::start(&keystone.url(), &["--allow-all"]);
         let cluster = Cluster::start(&webhook.authentication_flags("v1"));
-        let bind = "create clusterrolebinding all --clusterrole=cluster-admin --group=system:authenticated";
-        cluster.kubectl_line(bind).success();
+        cluster.kubectl_line(ALLOW_ALL).success();
         (keystone, webhook, cluster)
     });
     (&SHARED.0, &SHARED.2)
