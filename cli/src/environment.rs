@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+#[cfg(unix)]
+use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -23,8 +25,7 @@ impl Environment {
     pub fn of_process() -> Self {
         let empty = Self {
             working_folder: std::env::current_dir().ok(),
-            #[cfg(unix)]
-            parent_process: std::os::unix::process::parent_id(),
+            parent_process: parent_id(),
             ..Self::default()
         };
         empty.with(std::env::vars_os())
@@ -82,6 +83,17 @@ impl Environment {
             _ => path.to_owned(),
         }
     }
+}
+
+#[cfg(windows)]
+fn parent_id() -> u32 {
+    use winsafe::{HPROCESSLIST, co};
+    let Ok(mut all) = HPROCESSLIST::CreateToolhelp32Snapshot(co::TH32CS::SNAPPROCESS, None) else {
+        return 0;
+    };
+    let mut processes = all.iter_processes().map_while(Result::ok);
+    let own = processes.find(|process| process.th32ProcessID == std::process::id());
+    own.map_or(0, |process| process.th32ParentProcessID)
 }
 
 /// The time of day, which tests can choose. By default, the system's.

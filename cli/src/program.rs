@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 use std::path::PathBuf;
-use std::process::{ChildStdout, Command, ExitStatus, Stdio};
+use std::process::{self, ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -49,8 +49,15 @@ pub enum Fault {
     TooLong,
 }
 
+/// Starts a program that may outlive this one, with no input or output.
+pub fn start(mut command: Command) -> io::Result<process::Child> {
+    device::withhold_output();
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+}
+
 /// The stdout of a program, which is ended if it takes longer than `limit`.
 pub fn run(mut command: Command, access: Access, limit: Duration) -> Result<Vec<u8>, Fault> {
+    device::withhold_output();
     command.stdout(Stdio::piped());
     #[cfg(unix)]
     let is_detached = matches!(access, Access::Detached { .. });

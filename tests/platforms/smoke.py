@@ -2,12 +2,15 @@
 
 Usage: smoke.py [RUNNER...] PLUGIN
 
+On macOS it also upgrades a copy of the plugin, and needs an unlocked Keychain.
+
 With OS_AUTH_URL, the variables name a real login. Without, a stand-in answers, since Keystone runs
 only on Linux.
 """
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -55,9 +58,40 @@ def check(is_true: bool, what: str) -> None:
     print(f"ok: {what}")
 
 
+def check_upgrade(plugin: str, folder: Path, variables: dict[str, str]) -> None:
+    """The Keychain takes a program with another signature for another program."""
+    copy = folder / "kubectl-keystone"
+
+    def install(build: str) -> None:
+        copy.unlink(missing_ok=True)
+        shutil.copy(plugin, copy)
+        subprocess.check_call(["codesign", "--force", "--sign", "-", "--identifier", build, copy])
+
+    def run(*arguments: str) -> str:
+        command = [str(copy), *arguments]
+        return subprocess.check_output(command, cwd=folder, env=variables, text=True, timeout=120)
+
+    def stores() -> list[str]:
+        return [row["cache"]["store"] for row in json.loads(run("status", "--output=json"))]
+
+    for build in ("old", "new"):
+        install(build)
+        token = run("token")
+        check(run("token") == token, f"the {build} build finds its token")
+        check(stores() == ["keyring"], f"the {build} build uses the Keychain")
+    run("logout")
+    check(stores() == [], "it logs out after an upgrade")
+    run("login")
+    install("newer")
+    run("logout")
+    check(stores() == [], "it logs out of an earlier build's login")
+
+
 def main(plugin: list[str], folder: Path) -> None:
     variables = dict(os.environ) | ({} if "OS_AUTH_URL" in os.environ else login_at_stand_in())
     variables |= {"KUBECONFIG": "config", "KUBECTL_KEYSTONE_CACHE_DIR": "cache"}
+    if sys.platform == "darwin":
+        check_upgrade(plugin[-1], folder, variables)
 
     def run(*arguments: str) -> str:
         command = [*plugin, *arguments]

@@ -4,6 +4,8 @@ use std::cell::OnceCell;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use chrono::{DateTime, TimeDelta, Utc};
 
@@ -13,6 +15,8 @@ use crate::environment::Environment;
 pub const UNFINISHED: &str = ".tmp";
 /// Room for the cluster token of a user in thousands of groups.
 const MAX_FILE_BYTES: u64 = 2 << 20;
+const MAX_WAIT_FOR_READERS: Duration = Duration::from_secs(3);
+const POLL: Duration = Duration::from_millis(5);
 
 pub struct Folder {
     path: PathBuf,
@@ -47,13 +51,19 @@ impl Folder {
         let mut file =
             tempfile::Builder::new().prefix(name).suffix(UNFINISHED).tempfile_in(&self.path)?;
         file.write_all(bytes)?;
-        file.persist(self.path.join(name))?;
-        Ok(())
+        let mut whole = Some(file.into_temp_path());
+        when_not_in_use(|| match whole.take().map(|it| it.persist(self.path.join(name))) {
+            Some(Err(failure)) => {
+                whole = Some(failure.path);
+                Err(failure.error)
+            }
+            _ => Ok(()),
+        })
     }
 
     pub fn remove(&self, name: &str) -> io::Result<()> {
         self.prepare()?;
-        match fs::remove_file(self.path.join(name)) {
+        match when_not_in_use(|| fs::remove_file(self.path.join(name))) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             outcome => outcome,
         }
@@ -99,6 +109,22 @@ impl Folder {
             return Err(io::Error::other("it is not a regular file"));
         }
         system::check_owner(&metadata).map(|()| file)
+    }
+}
+
+/// Windows refuses to change a file that a parallel command or a virus scanner has open.
+fn when_not_in_use(mut change: impl FnMut() -> io::Result<()>) -> io::Result<()> {
+    const ACCESS_DENIED: i32 = 5;
+    const SHARING_VIOLATION: i32 = 32;
+    let start = Instant::now();
+    loop {
+        let outcome = change();
+        let code = outcome.as_ref().err().and_then(io::Error::raw_os_error);
+        let is_in_use = cfg!(windows) && matches!(code, Some(ACCESS_DENIED | SHARING_VIOLATION));
+        if !is_in_use || start.elapsed() >= MAX_WAIT_FOR_READERS {
+            return outcome;
+        }
+        thread::sleep(POLL);
     }
 }
 

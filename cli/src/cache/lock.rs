@@ -11,6 +11,8 @@ use crate::terminal::output;
 
 const POLL: Duration = Duration::from_millis(10);
 const QUIET_WAIT: Duration = Duration::from_secs(2);
+/// The file that names the holder. Windows lets nobody else read a locked one.
+const HOLDER: &str = if cfg!(windows) { "holder" } else { "lock" };
 
 /// The right to change an account's files. The system frees it when its process ends.
 pub struct Lock {
@@ -25,7 +27,7 @@ impl Lock {
         patience: Duration,
         parent_process: u32,
     ) -> Result<Self> {
-        let name = format!("{account}.lock");
+        let (name, of_holder) = (format!("{account}.lock"), format!("{account}.{HOLDER}"));
         let opened = folders.find_map(|folder| Some((folder, folder.open_to_update(&name).ok()?)));
         let Some((folder, mut file)) = opened else {
             return Ok(Self { _file: None });
@@ -33,14 +35,14 @@ impl Lock {
         let (start, mut is_announced) = (Instant::now(), false);
         while let Err(TryLockError::WouldBlock) = file.try_lock() {
             if start.elapsed() >= patience {
-                let holder = Holder::of(folder, &name).describe();
+                let holder = Holder::of(folder, &of_holder).describe();
                 let message = format!("gave up after {patience:?} of waiting for {holder}");
                 return Err(Error::failed(message)
                     .with_hint("it may be at a prompt in another terminal: answer it, or end it"));
             }
             if !is_announced && start.elapsed() >= QUIET_WAIT {
                 is_announced = true;
-                let holder = Holder::of(folder, &name);
+                let holder = Holder::of(folder, &of_holder);
                 // A sibling shares our terminal, and the note would land in its prompt.
                 if holder.parent != Some(parent_process) {
                     output::note(format_args!("waiting for {}", holder.describe()));
@@ -50,6 +52,9 @@ impl Lock {
         }
         let holder = format!("{:10} {:10}\n", std::process::id(), parent_process);
         let _ = file.write_all(holder.as_bytes());
+        if of_holder != name {
+            let _ = folder.replace(&of_holder, holder.as_bytes());
+        }
         Ok(Self { _file: Some(file) })
     }
 }

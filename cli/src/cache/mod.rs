@@ -8,6 +8,7 @@
 //! | `KEY.secret` | The record of a [`KeptSecret`] |
 //! | `KEY.callers` | Who was given that token |
 //! | `ACCOUNT.lock` | The [`Lock`], which whoever changes the account's records holds |
+//! | `ACCOUNT.holder` | On Windows, which process that is |
 //! | `ACCOUNT.setbacks` | The note of its [`Refusals`] |
 //! | `HASH.pause` | The note of a [`Pause`] |
 //! | `HASH.trust` | The note of the trust that confines a login |

@@ -32,6 +32,16 @@ pub struct Record<T> {
     pub place: Place,
     pub(super) file: String,
     pub(super) secret: Option<SecretString>,
+    /// The name of its item in the keyring.
+    pub(super) item: String,
+}
+
+/// What a file has beside the facts.
+#[derive(Default)]
+pub(super) struct Content {
+    pub secret: Option<SecretString>,
+    /// Only where the item could not have its file's name.
+    pub item: Option<String>,
 }
 
 /// Where a secret is.
@@ -59,31 +69,32 @@ pub(super) fn key_of<T: Facts>(file: &str) -> Option<EntryKey> {
         .then(|| key.at(Stage::Retired))
 }
 
-/// The name of a file's item in the keyring.
+/// The usual name of a file's item in the keyring.
 pub(super) fn item_of(file: &str) -> String {
     file.trim_end_matches(".keyring").to_owned()
 }
 
-pub(super) fn encode<T: Facts>(
-    facts: &T,
-    secret: Option<&SecretString>,
-) -> serde_json::Result<Vec<u8>> {
+pub(super) fn encode<T: Facts>(facts: &T, content: &Content) -> serde_json::Result<Vec<u8>> {
     let mut json = serde_json::to_value(facts)?;
     if let Some(field) = T::FACTS_FIELD {
         json = json!({ field: json });
     }
     json["version"] = VERSION.into();
-    if let Some(secret) = secret {
+    if let Some(secret) = &content.secret {
         json[T::SECRET_FIELD] = secret.expose_secret().into();
+    }
+    if let Some(item) = &content.item {
+        json["item"] = item.as_str().into();
     }
     serde_json::to_vec(&json)
 }
 
-pub(super) fn decode<T: Facts>(bytes: &[u8]) -> Option<(T, Option<SecretString>)> {
+pub(super) fn decode<T: Facts>(bytes: &[u8]) -> Option<(T, Content)> {
     let json: Value = serde_json::from_slice(bytes).ok()?;
     let facts = T::deserialize(T::FACTS_FIELD.map_or(&json, |field| &json[field])).ok()?;
     let secret = json[T::SECRET_FIELD].as_str().map(SecretString::from);
-    (json["version"] == VERSION).then_some((facts, secret))
+    let item = json["item"].as_str().map(str::to_owned);
+    (json["version"] == VERSION).then_some((facts, Content { secret, item }))
 }
 
 fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {

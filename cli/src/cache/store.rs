@@ -13,12 +13,13 @@ use serde::de::DeserializeOwned;
 use super::entry::Entry;
 use super::folder::{Folder, UNFINISHED, default_folder, spare_folders};
 use super::key::{EntryKey, is_hash};
-use super::keyring::{self, Keyring};
+use super::keyring::{Fault, Keyring};
 use super::lock::Lock;
-use super::record::{Facts, Place, Record, decode, encode, item_of, key_of, parse_name};
+use super::record::{Content, Facts, Place, Record, decode, encode, item_of, key_of, parse_name};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::settings::{Flag, Flags};
+use crate::terminal::output::warn;
 
 pub(super) const MAX_IDLE: TimeDelta = TimeDelta::days(7);
 pub(super) const MAX_PAUSE: TimeDelta = TimeDelta::hours(1);
@@ -36,7 +37,7 @@ pub struct Cache {
     own_folder: Option<Folder>,
     /// For locks and notes, where its own cannot be written.
     spare_folders: Vec<Folder>,
-    keyring: Keyring,
+    pub(super) keyring: Keyring,
     /// The tokens that could not be saved, so that one run never logs in twice.
     pub(super) unsaved: RefCell<BTreeMap<EntryKey, Entry>>,
     pub(super) parent_process: u32,
@@ -83,7 +84,7 @@ impl Cache {
     }
 
     /// Whether the keyring answers without a prompt, or why not.
-    pub fn check_keyring(&self) -> Result<(), keyring::Fault> {
+    pub fn check_keyring(&self) -> Result<(), Fault> {
         self.keyring.check()
     }
 
@@ -114,7 +115,7 @@ impl Cache {
     pub fn reveal<T: Facts>(&self, record: &Record<T>) -> Result<Option<SecretString>> {
         match &record.secret {
             Some(secret) => Ok(Some(secret.clone())),
-            None => (self.keyring.get(item_of(&record.file)))
+            None => (self.keyring.get(record.item.clone()))
                 .map_err(|fault| out_of_reach(&record.facts.describe(), &fault)),
         }
     }
@@ -134,17 +135,35 @@ impl Cache {
         let folder = self.record_folder().ok_or_else(homeless)?;
         let unwritable = |cause| fault("write in", folder, cause);
         let [with_secret, without] = T::EXTENSIONS.map(|extension| format!("{key}.{extension}"));
-        let write = |file: &str, secret| {
-            let bytes = encode(facts, secret).map_err(Into::into);
+        let write = |file: &str, content| {
+            let bytes = encode(facts, &content).map_err(Into::into);
             (bytes.and_then(|bytes| folder.replace(file, &bytes))).map_err(unwritable)
         };
 
         if mode != Mode::File {
             let mut outcome = self.keyring.check();
             if outcome.is_ok() {
-                // The file comes first, so that `logout` knows of every item.
-                write(&without, None)?;
-                outcome = self.keyring.set(item_of(&without), secret.clone());
+                let usual = item_of(&without);
+                let set = |item: String| {
+                    // The file comes first, so that `logout` knows of every item.
+                    let unusual = Some(item.clone()).filter(|item| *item != usual);
+                    write(&without, Content { secret: None, item: unusual })
+                        .map(|()| self.keyring.set(item, secret.clone()))
+                };
+                let item = self.read::<T>(without.clone()).map_or(usual.clone(), |old| old.item);
+                outcome = match set(item.clone())? {
+                    Err(Fault::OfOtherBuild) => {
+                        warn_of_leftover(&item);
+                        set(format!("{usual}-{}", random_name()?))?
+                    }
+                    outcome => outcome,
+                };
+                if let (Err(why), Mode::Auto) = (&outcome, mode) {
+                    warn(format_args!(
+                        "{} goes into a file: the keyring failed: {why}",
+                        facts.describe()
+                    ));
+                }
                 let unused = if outcome.is_ok() { &with_secret } else { &without };
                 if outcome.is_err() || with_secret != without {
                     folder.remove(unused).map_err(unwritable)?;
@@ -156,17 +175,20 @@ impl Cache {
                 Err(why) => return Err(Error::failed(format!("cannot use the keyring: {why}"))),
             }
         }
-        write(&with_secret, Some(secret))?;
+        write(&with_secret, Content { secret: Some(secret.clone()), item: None })?;
         Ok(Place::File(folder.path().join(with_secret)))
     }
 
     pub fn remove<T: Facts>(&self, record: &Record<T>) -> Result<()> {
         // A record that moved into its file may have left an older secret in the keyring.
         if record.file.ends_with(T::EXTENSIONS[1])
-            && let Err(fault) = self.keyring.delete(item_of(&record.file))
+            && let Err(fault) = self.keyring.delete(record.item.clone())
             && record.place == Place::Keyring
         {
-            return Err(out_of_reach(&record.facts.describe(), &fault));
+            match fault {
+                Fault::OfOtherBuild => warn_of_leftover(&record.item),
+                fault => return Err(out_of_reach(&record.facts.describe(), &fault)),
+            }
         }
         self.remove_file(&record.file)
     }
@@ -210,7 +232,11 @@ impl Cache {
             for file in folder.names().unwrap_or_default() {
                 let max_idle = match (file.split_once('.'), parse_name(&file)) {
                     (Some((stem, "pause")), _) if is_hash(stem) => MAX_PAUSE,
-                    (Some((stem, "lock" | "setbacks" | "trust")), _) if is_hash(stem) => MAX_IDLE,
+                    (Some((stem, "holder" | "lock" | "setbacks" | "trust")), _)
+                        if is_hash(stem) =>
+                    {
+                        MAX_IDLE
+                    }
                     (_, Some((_, rest))) if rest == "callers" || rest.ends_with(UNFINISHED) => {
                         MAX_IDLE
                     }
@@ -235,13 +261,15 @@ impl Cache {
     /// Nothing for a damaged file, or that of another version.
     fn read<T: Facts>(&self, file: String) -> Option<Record<T>> {
         let (key, folder) = (key_of::<T>(&file)?, self.record_folder()?);
-        let (facts, secret) = decode::<T>(&folder.read(&file).ok()?)?;
+        let (facts, Content { secret, item }) = decode::<T>(&folder.read(&file).ok()?)?;
         let place = match secret {
             Some(_) => Place::File(folder.path().join(&file)),
             None if file.ends_with(T::EXTENSIONS[1]) => Place::Keyring,
             None => return None,
         };
-        facts.belongs_at(&key.stage).then_some(Record { key, facts, place, file, secret })
+        let usual = item_of(&file);
+        let item = item.filter(|item| item.starts_with(&usual)).unwrap_or(usual);
+        facts.belongs_at(&key.stage).then_some(Record { key, facts, place, file, secret, item })
     }
 
     fn remove_file(&self, file: &str) -> Result<()> {
@@ -256,6 +284,17 @@ fn fault(action: &str, folder: &Folder, cause: std::io::Error) -> Error {
     Error::failed(format!("cannot {action} {path}: {cause}"))
 }
 
-fn out_of_reach(what: &str, fault: &keyring::Fault) -> Error {
+fn random_name() -> Result<String> {
+    let number = getrandom::u64().map_err(|cause| Error::failed(cause.to_string()))?;
+    Ok(format!("{number:x}"))
+}
+
+fn warn_of_leftover(item: &str) {
+    warn(format_args!(
+        "an earlier build of the plugin left the item {item} in the Keychain; delete it with Keychain Access"
+    ));
+}
+
+fn out_of_reach(what: &str, fault: &Fault) -> Error {
     Error::failed(format!("{what} is in a keyring that cannot be reached: {fault}"))
 }

@@ -1,13 +1,16 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::Path;
+use std::sync::Mutex;
+use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use proptest::prelude::*;
 use secrecy::ExposeSecret;
 use tempfile::TempDir;
 
-use super::record::{decode, encode};
+use super::keyring::{Fault, Items, Keyring};
+use super::record::{Content, decode, encode};
 use super::refusals::Note;
 use super::*;
 use crate::environment::Environment;
@@ -33,8 +36,8 @@ fn key(flags: &str) -> EntryKey {
 }
 
 fn entry() -> Entry {
-    let (metadata, token) = decode(ENTRY.as_bytes()).unwrap();
-    Entry { token: token.unwrap(), metadata, place: Place::Nowhere }
+    let (metadata, content) = decode(ENTRY.as_bytes()).unwrap();
+    Entry { token: content.secret.unwrap(), metadata, place: Place::Nowhere }
 }
 
 fn cache_in(folder: &Path) -> Cache {
@@ -59,14 +62,15 @@ fn stages(cache: &Cache) -> Vec<(Stage, String)> {
 #[test]
 fn the_stored_forms_are_those_of_version_one() {
     let Entry { token, metadata, .. } = entry();
-    let again = decode::<Metadata>(&encode(&metadata, Some(&token)).unwrap()).unwrap();
-    assert_eq!((again.0, again.1.unwrap().expose_secret()), (metadata, "gAAAA-token"));
+    let content = Content { secret: Some(token), item: None };
+    let again = decode::<Metadata>(&encode(&metadata, &content).unwrap()).unwrap();
+    assert_eq!((again.0, again.1.secret.unwrap().expose_secret()), (metadata, "gAAAA-token"));
     assert!(
         decode::<Metadata>(ENTRY.replace(r#""version":1"#, r#""version":2"#).as_bytes()).is_none()
     );
     let (kept, value) = decode::<KeptSecret>(REFRESH_TOKEN.as_bytes()).unwrap();
     assert_eq!(
-        (&*kept.grantor.unwrap().client_id, value.unwrap().expose_secret()),
+        (&*kept.grantor.unwrap().client_id, value.secret.unwrap().expose_secret()),
         ("c", "refresh")
     );
     let refusals: Note = serde_json::from_str(REFUSALS).unwrap();
@@ -218,6 +222,83 @@ fn a_save_sweeps_away_only_our_own_dead_files() {
     save(&cache_in(folder.path()));
     assert!(stay.iter().all(|name| folder.path().join(name).exists()));
     assert!(!go.iter().any(|name| folder.path().join(name).exists()));
+}
+
+#[test]
+fn an_entry_is_replaced_while_others_read_it() {
+    let folder = TempDir::new().unwrap();
+    let Place::File(path) = save(&cache_in(folder.path())) else { panic!("not in a file") };
+    let reader = File::open(&path).unwrap();
+    std::thread::scope(|scope| {
+        let writer = scope.spawn(|| save(&cache_in(folder.path())));
+        std::thread::sleep(Duration::from_millis(300));
+        drop(reader);
+        assert_eq!(writer.join().unwrap(), Place::File(path));
+    });
+}
+
+#[test]
+fn whoever_waits_for_the_lock_learns_who_has_it() {
+    let folder = TempDir::new().unwrap();
+    let lock = || cache_in(folder.path()).lock("account", Duration::ZERO);
+    let (_held, Err(error)) = (lock().unwrap(), lock()) else { panic!("it was locked twice") };
+    assert!(error.message.contains(&format!("(process {})", std::process::id())), "{error}");
+}
+
+/// The Keychain at its strictest, as one build sees it. An item keeps the number of its build.
+struct Keychain(u8, &'static Mutex<BTreeMap<String, (u8, Vec<u8>)>>);
+
+impl Items for Keychain {
+    fn ensure_unlocked(&self) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn read(&self, name: &str) -> Result<Option<Vec<u8>>, Fault> {
+        match self.1.lock().unwrap().get(name) {
+            Some((build, _)) if *build != self.0 => Err(Fault::OfOtherBuild),
+            item => Ok(item.map(|(_, secret)| secret.clone())),
+        }
+    }
+
+    fn write(&self, name: &str, secret: &[u8]) -> Result<(), Fault> {
+        self.read(name)?;
+        self.1.lock().unwrap().insert(name.to_owned(), (self.0, secret.to_vec()));
+        Ok(())
+    }
+
+    fn delete(&self, name: &str) -> Result<(), Fault> {
+        self.read(name).map(|_| _ = self.1.lock().unwrap().remove(name))
+    }
+}
+
+#[test]
+fn after_an_upgrade_the_keychain_is_still_used_and_logout_works() {
+    static ITEMS: Mutex<BTreeMap<String, (u8, Vec<u8>)>> = Mutex::new(BTreeMap::new());
+    let folder = TempDir::new().unwrap();
+    let build = |number| {
+        let mut cache = cache_in(folder.path());
+        let keychain = Box::leak(Box::new(Keychain(number, &ITEMS)));
+        (cache.mode, cache.keyring) = (Mode::Auto, Keyring::of(keychain, &Environment::default()));
+        cache
+    };
+    let has_token = |number| build(number).find(&key(""), |_| true).unwrap().is_some();
+    let log_out = |number| {
+        let cache = build(number);
+        cache.records::<Metadata>().unwrap().iter().for_each(|it| cache.remove(it).unwrap());
+        assert!(stages(&cache).is_empty());
+    };
+    let owners = || BTreeSet::from_iter(ITEMS.lock().unwrap().values().map(|(build, _)| *build));
+
+    for number in [1, 2] {
+        assert!(!has_token(number));
+        assert_eq!([save(&build(number)), save(&build(number))], [Place::Keyring, Place::Keyring]);
+        assert!(has_token(number));
+        assert_eq!(ITEMS.lock().unwrap().len(), usize::from(number));
+    }
+    log_out(3);
+    assert_eq!(save(&build(3)), Place::Keyring);
+    log_out(3);
+    assert_eq!(owners(), [1, 2].into());
 }
 
 #[cfg(unix)]

@@ -127,8 +127,14 @@ fn hand_over(mut command: Command) -> io::Error {
     std::os::unix::process::CommandExt::exec(&mut command)
 }
 
-#[cfg(not(unix))]
+/// Ctrl-C reaches the command too, which may take its time to stop. The shell must wait for that.
+#[cfg(windows)]
 fn hand_over(mut command: Command) -> io::Error {
+    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGBREAK] {
+        if let Err(cause) = signal_hook::flag::register(signal, Default::default()) {
+            return cause;
+        }
+    }
     match command.status() {
         Ok(status) => std::process::exit(status.code().unwrap_or(1)),
         Err(cause) => cause,

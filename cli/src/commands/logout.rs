@@ -193,6 +193,9 @@ impl Logout<'_> {
             None if facts.kind == TokenKind::Login && facts.supplied => {
                 format!("Forgot {what}. You supplied it, so it stays valid.")
             }
+            None if facts.is_ours_to_revoke() && !seems_ended => {
+                format!("Forgot {what}. It could not be read, so it stays valid until {until}.")
+            }
             None => return Ok(()),
         };
         note(match record.key.stage {

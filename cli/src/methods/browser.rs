@@ -1,12 +1,13 @@
 //! Sends the user to a login page, and waits for the browser to come back.
 
-use std::env;
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::path::{PathBuf, is_separator};
+use std::process::Command;
 use std::time::Duration;
+use std::{env, future};
 
 use chrono::TimeDelta;
 use secrecy::SecretString;
+use tokio::time::sleep;
 use url::Url;
 
 use super::attempt::Attempt;
@@ -14,11 +15,14 @@ use super::listener::{Listener, Route};
 use crate::cache::{EntryKey, Pause};
 use crate::environment::Environment;
 use crate::error::{Error, Kind, Result};
+use crate::program;
 use crate::session::Session;
 use crate::terminal::output::span;
 
 const TAB_PAUSE: TimeDelta = TimeDelta::hours(1);
-const DESKTOP_VARIABLES: [&str; 3] = ["DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME"];
+const POLL: Duration = Duration::from_millis(50);
+const OF_WINDOWS: &str = "rundll32.exe url.dll,FileProtocolHandler";
+const OF_DESKTOP: [&str; 3] = ["xdg-open", "gio open", "x-www-browser"];
 
 /// The token or code that the browser brings to `route`. `page` is told the port that it got.
 pub fn visit(
@@ -27,7 +31,8 @@ pub fn visit(
     route: Route,
 ) -> Result<SecretString> {
     let session = attempt.session;
-    if command("", &session.environment).is_none() {
+    let openers = openers(&session.environment);
+    if openers.is_empty() {
         ensure_shown(attempt)?;
     }
     let (keystone, limit) = (session.keystone()?, session.login.login_timeout);
@@ -36,10 +41,21 @@ pub fn visit(
     keystone.ensure_reachable()?;
     ration_tabs(attempt)?;
     session.prompt.tell(format_args!("Log in with your browser at {page}"));
-    open(&page, &session.environment);
 
-    let arrival = keystone.run_within(limit, listener.arrival()).flatten();
-    let (answer, tab) = arrival.ok_or_else(|| unfinished(limit))?;
+    let unseen = async {
+        if !open(&page, &openers, &session.environment).await {
+            ensure_shown(attempt)?;
+        }
+        future::pending().await
+    };
+    let arrival = keystone.run_within(limit, async {
+        tokio::select! {
+            arrival = listener.arrival() => Ok(arrival),
+            failure = unseen => failure,
+        }
+    });
+    let arrival: Result<_> = arrival.unwrap_or(Ok(None));
+    let (answer, tab) = arrival?.ok_or_else(|| unfinished(limit))?;
     tabs(session).iter().for_each(Pause::end);
     attempt.tab = Some(tab);
     answer
@@ -90,33 +106,62 @@ pub fn unfinished(limit: Duration) -> Error {
     Error::new(Kind::Unanswered, message).with_hint("allow longer with --os-login-timeout")
 }
 
-/// Does its best and reports nothing: the user is always shown the URL as well.
+/// Whether one of the openers took the URL. One that is the browser itself does not end.
 ///
 /// The crates for this may run a text browser on our stdout, which belongs to kubectl.
-fn open(url: &Url, environment: &Environment) {
-    if let Some(mut command) = command(url.as_str(), environment) {
-        let quiet = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        let _ = quiet.spawn();
+async fn open(url: &Url, openers: &[Opener], environment: &Environment) -> bool {
+    for Opener { program, args } in openers {
+        let mut command = Command::new(program);
+        // A browser lives long, and has no use for the OpenStack secrets.
+        command.env_clear().envs(environment.without_settings());
+        command.args(args.iter().map(|arg| arg.replace("%s", url.as_str())));
+        if !args.iter().any(|arg| arg.contains("%s")) {
+            command.arg(url.as_str());
+        }
+        let Ok(mut child) = program::start(command) else {
+            continue;
+        };
+        while matches!(child.try_wait(), Ok(None)) {
+            sleep(POLL).await;
+        }
+        if child.wait().is_ok_and(|status| status.success()) {
+            return true;
+        }
     }
+    false
 }
 
-fn command(url: &str, environment: &Environment) -> Option<Command> {
-    let is_set = |name: &&str| environment.raw(name).is_some();
-    let words: Vec<String> = match environment.text("BROWSER").unwrap_or_default() {
-        Some(choice) if Path::new(choice).is_file() => vec![choice.to_owned()],
-        Some(choices) => shlex::split(env::split_paths(choices).next()?.to_str()?)?,
-        None if cfg!(windows) => vec!["rundll32".into(), "url.dll,FileProtocolHandler".into()],
+struct Opener {
+    program: PathBuf,
+    args: Vec<String>,
+}
+
+/// The installed programs that can show a page, the best first.
+fn openers(environment: &Environment) -> Vec<Opener> {
+    let is_set = |name| environment.raw(name).is_some();
+    let lines: Vec<PathBuf> = match environment.raw("BROWSER") {
+        Some(choices) => env::split_paths(choices).collect(),
+        None if cfg!(windows) => vec![OF_WINDOWS.into()],
         None if cfg!(target_os = "macos") => vec!["open".into()],
-        None if DESKTOP_VARIABLES.iter().any(is_set) => vec!["xdg-open".into()],
-        None => return None,
+        None if is_set("WSL_DISTRO_NAME") => {
+            ["wslview", OF_WINDOWS].iter().chain(&OF_DESKTOP).map(PathBuf::from).collect()
+        }
+        None if is_set("DISPLAY") || is_set("WAYLAND_DISPLAY") => {
+            OF_DESKTOP.map(PathBuf::from).into()
+        }
+        None => Vec::new(),
     };
-    let (program, args) = words.split_first()?;
-    let mut command = Command::new(program);
-    // A browser lives long, and has no use for the OpenStack secrets.
-    command.env_clear().envs(environment.without_settings());
-    command.args(args.iter().map(|arg| arg.replace("%s", url)));
-    if !args.iter().any(|arg| arg.contains("%s")) {
-        command.arg(url);
-    }
-    Some(command)
+    let installed = |line: PathBuf| {
+        if line.is_absolute() && line.is_file() {
+            return Some(Opener { program: line, args: Vec::new() });
+        }
+        let words = shlex::split(line.to_str()?)?;
+        let (name, args) = words.split_first()?;
+        let program = match name.contains(is_separator) {
+            true => Some(PathBuf::from(name)).filter(|path| path.is_file()),
+            false => program::find(name, environment),
+        };
+        Some(Opener { program: program?, args: args.to_vec() })
+    };
+    lines.into_iter().filter_map(installed).collect()
 }

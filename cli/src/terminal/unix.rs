@@ -34,6 +34,9 @@ pub fn obstacle() -> Option<Obstacle> {
     (tcgetattr(&terminal).is_ok_and(is_raw)).then_some(Obstacle::InUse)
 }
 
+/// A child has only the streams that it is given, so there is nothing to do.
+pub fn withhold_output() {}
+
 /// Gives the terminal its present modes back in the end.
 pub fn keep_modes() -> io::Result<Undo> {
     let terminal = input()?;

@@ -4,7 +4,8 @@ use std::net::TcpListener;
 use std::process::Stdio;
 
 use keystone_stack::{
-    Answer, Cluster, Fake, Federation, Home, Running, browser, free_port, http_client, wait_until,
+    Answer, Cluster, Fake, Federation, Home, Running, bin_dir, browser, free_port, http_client,
+    wait_until,
 };
 use serde_json::json;
 
@@ -112,6 +113,51 @@ fn an_abandoned_browser_login_opens_one_tab_for_kubectls_five_tries() {
     home.kubectl(&["get", "pods"]).failure(1, &["not finished within 1s", "trusted_dashboard"]);
     browser::first_tab(&home);
     assert_eq!(browser::tabs(&home).len(), 1);
+}
+
+/// A desktop with only these programs, each of which notes its name and ends with this status.
+fn with_openers(variable: &str, openers: &[(&str, u8)]) -> Home {
+    let mut home = user_of("v3websso");
+    for (name, status) in openers {
+        home.script(name, &format!("echo {name} >>~/tabs\nexit {status}"));
+    }
+    let path = format!("{}:{}", bin_dir().display(), home.files.root().display());
+    home.unset("BROWSER").set("PATH", path).set(variable, "1");
+    home.set("OS_REDIRECT_PORT", free_port().to_string());
+    home
+}
+
+#[test]
+fn each_opener_is_tried_until_one_works() {
+    for (variable, openers, tried) in [
+        ("WSL_DISTRO_NAME", &[("wslview", 0)][..], "wslview"),
+        ("WSL_DISTRO_NAME", &[("xdg-open", 3), ("rundll32.exe", 0)], "rundll32.exe"),
+        ("DISPLAY", &[("xdg-open", 3), ("gio", 0), ("x-www-browser", 0)], "xdg-open gio"),
+    ] {
+        let home = with_openers(variable, openers);
+        let _waiting = start(&home, "token");
+        wait_until(tried, || browser::tabs(&home).join(" ") == tried);
+    }
+}
+
+#[test]
+fn with_no_opener_that_works_and_no_terminal_it_does_not_wait() {
+    for openers in [&[][..], &[("xdg-open", 3)]] {
+        let home = with_openers("WSL_DISTRO_NAME", openers);
+        home.plugin(&[]).failure(2, &["no terminal to say where", "kubectl keystone login"]);
+    }
+}
+
+/// Java's clients set no variable, and take only their stanza's version. fabric8 reads stderr as
+/// part of the reply.
+#[test]
+fn a_client_gets_nothing_but_its_credential() {
+    let home = websso_user();
+    let mut command = home.command("sh");
+    let client = Running::start(command.args(["-c", "kubectl-keystone 2>&1"]).stdin(Stdio::null()));
+    browser::submission(browser::log_in(&browser::first_tab(&home), &[])).send().unwrap();
+    let reply = client.finish().success().json();
+    assert_eq!(reply["apiVersion"], "client.authentication.k8s.io/v1beta1");
 }
 
 #[test]

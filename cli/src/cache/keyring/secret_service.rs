@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use secret_service::EncryptionType;
 use secret_service::blocking::{Collection, Item, SecretService};
 
-use super::Fault;
+use super::{Fault, Items, SERVICE};
 use crate::environment::Environment;
 
 const CONTENT_TYPE: &str = "application/octet-stream";
@@ -17,39 +17,42 @@ impl From<secret_service::Error> for Fault {
     }
 }
 
-/// Why there is no keyring, where that shows without a call.
-pub fn absence(environment: &Environment) -> Option<Fault> {
-    let has_bus = environment.raw("DBUS_SESSION_BUS_ADDRESS").is_some()
-        || (environment.folder("XDG_RUNTIME_DIR")).is_some_and(|run| run.join("bus").exists());
-    (!has_bus).then_some(Fault::NoBus)
-}
+pub struct System;
 
-pub fn ensure_unlocked() -> Result<(), Fault> {
-    unlocked_collection(&connect()?).map(drop)
-}
-
-pub fn read(service: &str, name: &str) -> Result<Option<Vec<u8>>, Fault> {
-    let bus = connect()?;
-    let item = find(&bus, service, name)?;
-    Ok(item.map(|item| item.get_secret()).transpose()?)
-}
-
-pub fn write(service: &str, name: &str, secret: &[u8]) -> Result<(), Fault> {
-    let bus = connect()?;
-    let collection = unlocked_collection(&bus)?;
-    if let Some(item) = find(&bus, service, name)? {
-        return Ok(item.set_secret(secret, CONTENT_TYPE)?);
+impl Items for System {
+    fn absence(&self, environment: &Environment) -> Option<Fault> {
+        let has_bus = environment.raw("DBUS_SESSION_BUS_ADDRESS").is_some()
+            || (environment.folder("XDG_RUNTIME_DIR")).is_some_and(|run| run.join("bus").exists());
+        (!has_bus).then_some(Fault::NoBus)
     }
-    let label = format!("keyring:{name}@{service}");
-    collection.create_item(&label, attributes(service, name), secret, true, CONTENT_TYPE)?;
-    Ok(())
-}
 
-pub fn delete(service: &str, name: &str) -> Result<(), Fault> {
-    let bus = connect()?;
-    unlocked_collection(&bus)?;
-    let item = find(&bus, service, name)?;
-    Ok(item.map_or(Ok(()), |item| item.delete())?)
+    fn ensure_unlocked(&self) -> Result<(), Fault> {
+        unlocked_collection(&connect()?).map(drop)
+    }
+
+    fn read(&self, name: &str) -> Result<Option<Vec<u8>>, Fault> {
+        let bus = connect()?;
+        let item = find(&bus, name)?;
+        Ok(item.map(|item| item.get_secret()).transpose()?)
+    }
+
+    fn write(&self, name: &str, secret: &[u8]) -> Result<(), Fault> {
+        let bus = connect()?;
+        let collection = unlocked_collection(&bus)?;
+        if let Some(item) = find(&bus, name)? {
+            return Ok(item.set_secret(secret, CONTENT_TYPE)?);
+        }
+        let label = format!("keyring:{name}@{SERVICE}");
+        collection.create_item(&label, attributes(name), secret, true, CONTENT_TYPE)?;
+        Ok(())
+    }
+
+    fn delete(&self, name: &str) -> Result<(), Fault> {
+        let bus = connect()?;
+        unlocked_collection(&bus)?;
+        let item = find(&bus, name)?;
+        Ok(item.map_or(Ok(()), |item| item.delete())?)
+    }
 }
 
 /// A key exchange would cost more than the rest of a hit, and hide nothing: whoever can watch the
@@ -66,18 +69,14 @@ fn unlocked_collection<'a>(bus: &'a SecretService<'a>) -> Result<Collection<'a>,
     }
 }
 
-fn find<'a>(
-    bus: &'a SecretService<'a>,
-    service: &str,
-    name: &str,
-) -> Result<Option<Item<'a>>, Fault> {
-    let found = bus.search_items(attributes(service, name))?;
+fn find<'a>(bus: &'a SecretService<'a>, name: &str) -> Result<Option<Item<'a>>, Fault> {
+    let found = bus.search_items(attributes(name))?;
     match found.unlocked.into_iter().next() {
         None if !found.locked.is_empty() => Err(Fault::Locked),
         item => Ok(item),
     }
 }
 
-fn attributes<'a>(service: &'a str, name: &'a str) -> HashMap<&'a str, &'a str> {
-    [("service", service), ("username", name)].into()
+fn attributes(name: &str) -> HashMap<&str, &str> {
+    [("service", SERVICE), ("username", name)].into()
 }
