@@ -13,7 +13,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - name: Use the minimum Rust version
@@ -34,13 +34,14 @@ jobs:
       run:
         shell: bash
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: rustup update stable && rustup default stable
       - run: cargo test --locked --lib --package=keystone-shared --package=kubectl-keystone
       - run: cargo build --locked --package=kubectl-keystone
-      - run: python tests/platforms/smoke.py target/debug/kubectl-keystone${{ runner.os == 'Windows' && '.exe' || '' }}
+      - name: Log in and out, and on macOS again after an upgrade
+        run: python tests/platforms/smoke.py target/debug/kubectl-keystone${{ runner.os == 'Windows' && '.exe' || '' }}
