@@ -130,8 +130,10 @@ fn hand_over(mut command: Command) -> io::Error {
 /// Ctrl-C reaches the command too, which may take its time to stop. The shell must wait for that.
 #[cfg(windows)]
 fn hand_over(mut command: Command) -> io::Error {
+    use std::sync::atomic::AtomicBool;
+    static UNHEEDED: AtomicBool = AtomicBool::new(false);
     for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGBREAK] {
-        if let Err(cause) = signal_hook::flag::register(signal, Default::default()) {
+        if let Err(cause) = signal_hook::flag::register(signal, &UNHEEDED) {
             return cause;
         }
     }

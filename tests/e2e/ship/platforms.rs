@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use keystone_stack::{
     Authority, Home, Issuer, Keystone, Run, Terminal, Webhook, free_port, plugin_binary, tool,
-    unique,
+    unique, wait_until,
 };
 use serde_json::json;
 
@@ -107,8 +107,11 @@ fn windows_lets_no_agent_keep_the_clients_pipe_open() {
 #[ignore = "needs a cross build; .ci/platforms runs it"]
 fn windows_exec_waits_for_a_tool_that_stops_after_ctrl_c() {
     let home = under_wine(user());
-    let line = "exec wine kubectl-keystone.exe exec --cache=file -- ./peer.exe tool";
-    Terminal::run(&home, line).expect("working").type_keys("\x03").finish(7);
+    let line = "exec wine kubectl-keystone.exe exec --cache=file -- ./peer.exe tool >said";
+    home.files.write("said", "");
+    let mut terminal = Terminal::run(&home, line);
+    wait_until("the tool works", || home.files.read("said").contains("working"));
+    terminal.type_keys("\x03").finish(7);
 }
 
 #[test]
