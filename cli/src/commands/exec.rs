@@ -130,13 +130,7 @@ fn hand_over(mut command: Command) -> io::Error {
 /// Ctrl-C reaches the command too, which may take its time to stop. The shell must wait for that.
 #[cfg(windows)]
 fn hand_over(mut command: Command) -> io::Error {
-    use std::sync::atomic::AtomicBool;
-    static UNHEEDED: AtomicBool = AtomicBool::new(false);
-    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGBREAK] {
-        if let Err(cause) = signal_hook::flag::register(signal, &UNHEEDED) {
-            return cause;
-        }
-    }
+    let _unheeded = (tokio::signal::windows::ctrl_c(), tokio::signal::windows::ctrl_break());
     match command.status() {
         Ok(status) => std::process::exit(status.code().unwrap_or(1)),
         Err(cause) => cause,
