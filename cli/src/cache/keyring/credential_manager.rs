@@ -23,9 +23,10 @@ impl Items for System {
     }
 
     fn read(&self, name: &str) -> Result<Option<Vec<u8>>, Fault> {
-        let bytes = parts(name)?.concat();
+        let parts = parts(name)?;
+        let bytes = parts.concat();
         let Some(long) = bytes.strip_prefix(&[LONG]) else {
-            return Ok(Some(bytes).filter(|bytes| !bytes.is_empty()));
+            return Ok(parts.into_iter().next());
         };
         let whole = long.split_at_checked(Sha256::output_size());
         let whole = whole.filter(|(digest, secret)| Sha256::digest(secret)[..] == **digest);
