@@ -129,7 +129,7 @@ mod tests {
         for indent in ["    ", "\t", "\u{a0}"] {
             let indented = text.replace('\n', &format!(" \r\n{indent}"));
             fs::write(&file, format!("{indent}{indented}")).unwrap();
-            assert_eq!(read_certificates_as_pem(file.path()).unwrap(), text);
+            assert_eq!(read_certificates(file.path()).unwrap(), [vec![0; 3].into()]);
             assert_eq!(salvage(file.path()).len(), 1);
         }
         fs::write(&file, b"\x30\x82\x01\x00\x30").unwrap();
