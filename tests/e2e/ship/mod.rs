@@ -6,6 +6,7 @@ pub mod helm;
 mod install;
 mod issuer_chart;
 mod kubeadm;
+mod magnum_driver;
 mod manual;
 mod node;
 mod platforms;

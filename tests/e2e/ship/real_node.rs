@@ -17,7 +17,7 @@ const RELEASE: &str = "keystone-webhook deploy/helm/keystone-webhook --namespace
 const KEY: &str = "/etc/kubernetes/pki/apiserver.key";
 
 /// A line in root's shell on the node.
-fn root(line: &str) -> Run {
+pub fn root(line: &str) -> Run {
     assert!(env::var_os("SANDBOX").is_some(), "this would change the machine; run .ci/node");
     let folders = ["kubectl", "kube-apiserver", "helm"]
         .map(|name| tool(name).with_file_name("").display().to_string());
@@ -33,8 +33,18 @@ fn root(line: &str) -> Run {
     Running::start(command.stdin(Stdio::null())).finish_within(Duration::from_secs(420))
 }
 
+/// With a context for the node.
+pub fn home_of(account: &Account) -> Home {
+    let mut home = Home::new();
+    home.set_all(account.openrc(&Keystone::shared().url()));
+    let cluster =
+        ["--server=https://192.0.2.1:6443", "--certificate-authority=/etc/kubernetes/pki/ca.crt"];
+    home.plugin(&[&["kubeconfig"], &cluster[..]].concat()).success();
+    home
+}
+
 /// With a new token, so that no cache can answer.
-fn logs_in(home: &Home) -> bool {
+pub fn logs_in(home: &Home) -> bool {
     home.plugin(&["login"]).success();
     let whoami = home.kubectl(&["auth", "whoami"]);
     whoami.stdout.contains(&home.variables()["OS_USERNAME"])
@@ -50,11 +60,8 @@ fn webhook_pod() -> String {
 #[ignore = "needs root and the static binaries; .ci/node runs it"]
 fn the_webhook_is_deployed_upgraded_and_swapped_in() {
     root("tests/node/up").success();
-    let (account, mut home) = (Keystone::shared().admin().account("operator"), Home::new());
-    home.set_all(account.openrc(&Keystone::shared().url()));
-    let cluster =
-        ["--server=https://192.0.2.1:6443", "--certificate-authority=/etc/kubernetes/pki/ca.crt"];
-    home.plugin(&[&["kubeconfig"], &cluster[..]].concat()).success();
+    let account = Keystone::shared().admin().account("operator");
+    let home = home_of(&account);
 
     install_the_chart(&account);
     configure_the_api_server();
