@@ -99,12 +99,10 @@ impl<'a> Refusals<'a> {
         Ok(Self { cache, secrets, variant, own, others, _turn: turn })
     }
 
-    /// The error to repeat, if the secrets must not be sent yet. One refusal may be the project's
-    /// fault, so it holds back only its own variant of the login. Two hold back all, as a third
-    /// failure may lock the account.
+    /// The error to repeat, if the secrets must not be sent yet.
     pub fn held_back(&self, guard: Guard, now: DateTime<Utc>) -> Option<Error> {
-        let variant = (self.count(now) < 2).then_some(self.variant.as_str());
-        self.notes().find_map(|note| note.held_back(self.digest(note), variant, guard, now))
+        let (variant, count) = (&self.variant, self.count(now));
+        self.notes().find_map(|note| note.held_back(self.digest(note), variant, count, guard, now))
     }
 
     /// How often the first secret was refused in the last day.
@@ -170,24 +168,26 @@ impl Note {
         self.refusals.iter().filter(move |it| it.digest == digest).filter(is_recent)
     }
 
-    /// By the refusals of this `variant`, or else of all.
+    /// For a secret with this `count` of refusals in all notes. One may be the project's fault, so it
+    /// holds back only its own variant of the login. Two hold back all, as a third may lock the account.
     pub(super) fn held_back(
         &self,
         digest: u16,
-        variant: Option<&str>,
+        variant: &str,
+        count: u32,
         guard: Guard,
         now: DateTime<Utc>,
     ) -> Option<Error> {
         if guard == Guard::Off {
             return None;
         }
-        let pause = |it: &Refusal| match guard {
-            Guard::Usual => (FIRST_PAUSE * (1 << (it.count.clamp(1, 7) - 1))).min(MAX_PAUSE),
+        let pause = match guard {
+            Guard::Usual => (FIRST_PAUSE * (1 << (count.clamp(1, 7) - 1))).min(MAX_PAUSE),
             _ => MAX_AGE,
         };
         let (rest, refusal) = (self.kept(digest, now))
-            .filter(|it| variant.is_none_or(|variant| it.variant == variant))
-            .filter_map(|it| Some((rest(it.at, pause(it), now)?, it)))
+            .filter(|it| count > 1 || it.variant == variant)
+            .filter_map(|it| Some((rest(it.at, pause, now)?, it)))
             .max_by_key(|(rest, _)| *rest)?;
         let rounded_up = (rest + TimeDelta::milliseconds(999)).to_std();
         let period = match guard {

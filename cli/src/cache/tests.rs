@@ -74,7 +74,7 @@ fn the_stored_forms_are_those_of_version_one() {
         ("c", "refresh")
     );
     let refusals: Note = serde_json::from_str(REFUSALS).unwrap();
-    assert!(refusals.held_back(7, Some("m"), Guard::Usual, at(119)).is_some());
+    assert!(refusals.held_back(7, "m", 2, Guard::Usual, at(119)).is_some());
     assert_eq!(
         key("").to_string(),
         "1d59bf8f9b8f9110a930274d2b887b89-89411f23fc9fb642e683a513dffc8965"
@@ -130,25 +130,30 @@ fn a_token_is_renewed_a_tenth_or_five_minutes_before_its_end() {
 fn a_diagnosis_repeats_no_failure_for_a_day() {
     let mut note = Note::default();
     note.add(7, "project", &Error::failed("refused"), at(0));
-    let is_held =
-        |variant, digest, now| note.held_back(digest, variant, Guard::Strict, at(now)).is_some();
-    assert!(is_held(Some("project"), 7, 7200) && is_held(None, 7, 7200));
-    assert!(!is_held(Some("no scope"), 7, 1) && !is_held(None, 8, 1) && !is_held(None, 7, 86_400));
+    let is_held = |variant, digest, count, now| {
+        note.held_back(digest, variant, count, Guard::Strict, at(now)).is_some()
+    };
+    assert!(is_held("project", 7, 1, 7200) && is_held("no scope", 7, 2, 7200));
+    assert!(!is_held("no scope", 7, 1, 1) && !is_held("project", 8, 2, 1));
+    assert!(!is_held("project", 7, 2, 86_400));
 }
 
 #[test]
-fn a_refused_secret_waits_a_minute_doubling_up_to_an_hour() {
-    let (mut note, refused, mut now) = (Note::default(), Error::failed("refused"), 0);
-    let held = |note: &Note, variant, digest, now| {
-        note.held_back(digest, Some(variant), Guard::Usual, at(now))
-    };
-    for pause in [60, 120, 240, 480, 960, 1920, 3600, 3600] {
-        note.add(7, "m", &refused, at(now));
-        assert_eq!(held(&note, "m", 7, now + pause - 1).unwrap().kind, Kind::Refused);
-        assert!(held(&note, "m", 8, now).is_none(), "a corrected secret");
-        assert!(held(&note, "other", 7, now).is_none(), "another project");
-        now += pause;
-        assert!(held(&note, "m", 7, now).is_none());
+fn a_refused_secret_waits_a_minute_doubling_up_to_an_hour_whatever_goes_with_it() {
+    for variants in [1, 3, 8] {
+        let (mut note, refused, mut now) = (Note::default(), Error::failed("refused"), 0);
+        for (count, pause) in (1..).zip([60, 120, 240, 480, 960, 1920, 3600, 3600]) {
+            let own = (count % variants).to_string();
+            note.add(7, &own, &refused, at(now));
+            let held = |variant, digest, now| {
+                note.held_back(digest, variant, count, Guard::Usual, at(now))
+            };
+            assert_eq!(held(&own, 7, now + pause - 1).unwrap().kind, Kind::Refused);
+            assert!(held(&own, 8, now).is_none(), "a corrected secret");
+            assert_eq!(held("other", 7, now).is_some(), count > 1, "another project");
+            now += pause;
+            assert!(held(&own, 7, now).is_none());
+        }
     }
 }
 

@@ -36,10 +36,10 @@ impl<'a> Attempt<'a> {
         self.guard == Guard::Off
     }
 
-    /// Whether the first of these has been refused lately, and not accepted since.
-    pub fn was_refused(&self, secrets: &[&SecretString]) -> Result<bool> {
+    /// How often it has been refused lately, and not accepted since.
+    pub fn refusals_of(&self, secret: &SecretString) -> Result<u32> {
         let Session { cache, login, .. } = self.session;
-        Ok(Refusals::of(cache, login, secrets)?.count(self.session.now()) > 0)
+        Ok(Refusals::of(cache, login, &[secret])?.count(self.session.now()))
     }
 
     /// Makes a request that carries `secrets`, unless they were refused a moment ago. The first

@@ -15,9 +15,9 @@ use crate::secrets::Secret;
 use crate::session::Session;
 use crate::settings::{Key, Layer, Origin};
 
-const MAX_PASSCODES: usize = 3;
+const MAX_PASSCODES: u32 = 3;
 /// A password that goes with each passcode may be what is wrong, and a third can lock the account.
-const MAX_PASSWORDS: usize = 2;
+const MAX_PASSWORDS: u32 = 2;
 
 /// `v3password`, `v3totp` and `v3multifactor`: sends the method's factors, and then those that
 /// Keystone's receipt asks for.
@@ -80,7 +80,10 @@ fn send_factors(
         let outcome = send_once(attempt, user, &secrets, receipt, tries > 0);
         tries += 1;
         match (outcome, typed) {
-            (Err(error), Some(index)) if error.kind == Kind::Refused && tries < max_tries => {
+            (Err(error), Some(index))
+                if error.kind == Kind::Refused
+                    && tries.max(attempt.refusals_of(&secrets[0].value)?) < max_tries =>
+            {
                 attempt.session.prompt.tell(format_args!("warning: {error}"));
                 secrets[index] = attempt.secrets.required(Key::Passcode)?;
             }
@@ -119,7 +122,7 @@ fn send_once(
         Err(error) => Err(explain_users_refusal(session, secrets, scope.is_some(), error)),
     };
     let scope = session.login.scope.as_ref();
-    if scope.is_some() && (is_retry || attempt.was_refused(&values)?) {
+    if scope.is_some() && (is_retry || attempt.refusals_of(values[0])? > 0) {
         let first = match attempt.send(&values, || request(None))? {
             Reply::Token(token) => token,
             more => return Ok(more),

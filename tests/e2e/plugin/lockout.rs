@@ -1,4 +1,5 @@
 use std::process::Stdio;
+use std::sync::{Arc, Mutex};
 
 use keystone_stack::{Answer, Fake, Keystone, Running, unique};
 use serde_json::json;
@@ -62,6 +63,27 @@ fn wrong_projects_do_not_hold_back_the_right_one() {
     }
     user.exec(&["--os-project-name=last"]).failure(1, &["last"]);
     assert_not_locked(user);
+}
+
+#[test]
+fn logout_revokes_the_token_that_a_try_with_no_project_has_got() {
+    let mut user = User::new();
+    let issued = Arc::new(Mutex::new(Vec::new()));
+    let seen = issued.clone();
+    let front = Fake::start(move |request| {
+        let answer = request.relay(&Keystone::shared().origin());
+        if let Answer::Reply { status: 201, headers, .. } = &answer {
+            let tokens = headers.iter().filter(|(name, _)| name == "x-subject-token");
+            seen.lock().unwrap().extend(tokens.map(|(_, token)| token.clone()));
+        }
+        answer
+    });
+    user.home.set("OS_AUTH_URL", front.url());
+    user.home.plugin(&["token", "--os-project-name=nowhere"]).failure(1, &["nowhere"]);
+    user.token(&[]);
+    user.home.plugin(&["logout"]).success();
+    let issued = issued.lock().unwrap();
+    assert_eq!(Vec::from_iter(issued.iter().map(|it| user.admin.inspect(it))), [None, None]);
 }
 
 #[test]

@@ -124,6 +124,16 @@ fn one_kubectl_asks_for_three_passcodes_or_for_two_that_go_with_the_password() {
 }
 
 #[test]
+fn no_passcode_is_asked_for_again_that_would_send_a_refused_password_a_third_time() {
+    let mut user = mfa_user();
+    user.home.set("OS_AUTH_TYPE", "v3multifactor").set("OS_PASSWORD", "wrong");
+    user.exec(&["--os-passcode=111111"]).failure(1, &["is wrong"]);
+    let mut terminal = Terminal::run(&user.home, "kubectl keystone login");
+    let screen = terminal.expect("Enter the passcode").type_secret("222222").finish(1);
+    assert_eq!((screen.matches("Enter the").count(), user.tap.logins()), (1, 2), "{screen}");
+}
+
+#[test]
 fn on_a_cloud_that_gives_no_receipt_the_hint_sends_both_factors_together() {
     let mut user = mfa_user();
     let front = Fake::start(|request| match request.relay(&Keystone::shared().origin()) {
