@@ -6,8 +6,8 @@ use clap::ValueEnum;
 use secrecy::ExposeSecret;
 
 use super::describe::View;
-use crate::cache::Entry;
-use crate::error::{Error, Result};
+use crate::cache::{Cache, Entry, Pause};
+use crate::error::{Error, Kind, Result};
 use crate::invocation::{ContextFlags, Invocation, compat};
 use crate::kubeconfig::exec::ExecRequest;
 use crate::obtain::{Request, Reuse, obtain, obtain_for_cluster};
@@ -46,9 +46,23 @@ enum Format {
 
 pub fn run_for_kubectl(mut invocation: Invocation) -> Result<()> {
     let request = client_of(&invocation)?;
-    if invocation.compat_program.is_some() {
-        compat::ask_for_names(&mut invocation.flags, &invocation.environment, request.prompt())?;
+    if invocation.compat_program.is_none() {
+        return answer_kubectl(invocation, &request);
     }
+    // Each of kubectl's runs would ask for the names, before it is known whose login has ended.
+    let environment = invocation.environment.clone();
+    let notes = Cache::switched_on(&invocation.flags.or_variables(&environment)?, &environment);
+    let declined = Pause::of(&notes, ["names", &environment.parent_process.to_string()]);
+    compat::ask_for_names(&mut invocation.flags, &environment, request.prompt(), &declined)
+        .and_then(|()| answer_kubectl(invocation, &request))
+        .inspect_err(|error| {
+            if error.kind == Kind::Unanswered {
+                declined.start(error, environment.clock.now());
+            }
+        })
+}
+
+fn answer_kubectl(mut invocation: Invocation, request: &ExecRequest) -> Result<()> {
     invocation.is_of_stanza = true;
     let mut session = invocation.session()?;
     session.prompt = request.prompt();

@@ -10,9 +10,11 @@ use std::path::Path;
 use clap::{Arg, ArgMatches};
 use keystone_shared::Endpoint;
 
+use crate::cache::Pause;
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::kubeconfig::COMPATIBLE_NAMES;
+use crate::obtain::PAUSE;
 use crate::settings::auth_type::{APPLICATION_CREDENTIAL, PASSWORD};
 use crate::settings::key::{CREDENTIAL, PROJECT, PROJECT_DOMAIN, USER, USER_DOMAIN};
 use crate::settings::{self, Flag, Flags, Key, Layer, Login, Origin, Topic, Value, login_timeout};
@@ -216,7 +218,12 @@ fn other_cloud(login: &Login) -> Option<String> {
 }
 
 /// That program asks for names that are not set, and its kubeconfigs rely on it.
-pub fn ask_for_names(flags: &mut Flags, environment: &Environment, prompt: Prompt) -> Result<()> {
+pub fn ask_for_names(
+    flags: &mut Flags,
+    environment: &Environment,
+    prompt: Prompt,
+    declined: &Pause,
+) -> Result<()> {
     let mut known = Layer::of_variables(environment)?;
     known.overlay(flags.values.clone());
     let names_other_way = flags.is_pinned()
@@ -228,6 +235,7 @@ pub fn ask_for_names(flags: &mut Flags, environment: &Environment, prompt: Promp
     }
     let limit = login_timeout(&known)?;
     let mut ask = |what, keys: &[Key]| -> Result<()> {
+        declined.ensure_over(PAUSE, environment.clock.now())?;
         let value = Value::new(&prompt.text(what, limit)?, Origin::Prompt);
         keys.iter().for_each(|&key| flags.values.set(key, value.clone()));
         Ok(())

@@ -15,7 +15,7 @@ mod login;
 mod tests;
 
 pub use exchange::ensure_never_had_issuer;
-pub use flow::{Request, Reuse};
+pub use flow::{PAUSE, Request, Reuse};
 
 use crate::cache::{ClusterTarget, Entry, Stage, TokenKind};
 use crate::error::{Kind, Result};

@@ -74,6 +74,30 @@ fn asks_for_missing_names_under_its_name() {
 }
 
 #[test]
+fn enter_at_any_of_its_prompts_ends_kubectl() {
+    for answers in [&["Default", ""][..], &["Default", "a", ""], &["Default", "a", "b", ""]] {
+        let (user, link) = migrated();
+        let exec = json!({
+            "apiVersion": "client.authentication.k8s.io/v1beta1",
+            "command": link,
+            "args": ["--keystone-url", user.tap.url],
+        });
+        let kubeconfig = Cluster::shared().kubeconfig(json!({ "exec": exec }));
+        user.home.files.write(".kube/config", kubeconfig.to_string());
+        let mut terminal = Terminal::run(&user.home, "kubectl get pods");
+        for (question, answer) in
+            ["domain name: ", "user name: ", "project name: "].iter().zip(answers)
+        {
+            terminal.expect(question).type_line(answer);
+        }
+        if let Some(password) = answers.get(3) {
+            terminal.expect("Enter the password").type_secret(password);
+        }
+        assert_eq!(terminal.finish(1).matches("Enter the").count(), answers.len());
+    }
+}
+
+#[test]
 fn its_stanza_keeps_its_project_under_kubectl_and_when_it_is_converted() {
     let (mut user, link) = migrated();
     let env = [
