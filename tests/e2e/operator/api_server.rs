@@ -1,6 +1,7 @@
 //! `check --authentication-config --token-stdin` beside a real API server that has the same file.
 
 use keystone_stack::{Cluster, Home, Issuer, Keystone, Run, Scratch, jwt_parts, wait_until};
+use regex::Regex;
 use serde_json::json;
 
 use super::{Stock, issuer};
@@ -82,6 +83,37 @@ fn it_calls_no_token_good_that_meets_a_rule_which_it_cannot_evaluate() {
         let report = check(&stock.file, &token).stdout;
         assert_eq!(stock.cluster.accepts(&token), is_taken, "{report}");
         assert!(report.contains(said) && !report.contains("ok    token"), "{report}");
+    }
+}
+
+#[test]
+fn it_calls_no_token_good_by_a_file_that_an_api_server_refuses() {
+    let (admin, cluster) = (Keystone::shared().admin(), Cluster::shared());
+    let plain = admin.token(&admin.account("edited"));
+    let token = issuer().exchange(&plain, &Issuer::audience(&cluster.url()));
+    let (printed, files) =
+        (issuer().cluster_config(cluster, &["--allow-all"]), Scratch::new("edited"));
+    let (unloadable, unsure) = ("no API server loads this", "cannot tell");
+    for (part, edit, said) in [
+        ("^kind", "kind", "would take it"),
+        (r".*'k8s:.*\n", "$0$0", unloadable),
+        (r"(.*)'k8s:.*\n", "$0$1''\n", unloadable),
+        (r".*claims\.exp.*\n", "$0$0", unloadable),
+        (r"- (expression: 'claims\.exp)", "  $1", unloadable),
+        ("MatchAny", "MatchAll", unloadable),
+        ("/project-name", "/project-id", unloadable),
+        (r"^ *-----BEGIN", "        # the CA\n  $0", unloadable),
+        ("^jwt:", "anonymous: true\njwt:", unloadable),
+        ("/project-name", "/Project", unsure),
+        ("message:", "mesage:", unsure),
+        ("message:", "claim: a\n        message:", unsure),
+        ("claim: sub", "claim: sub, prefix: a", unsure),
+        ("claim: username", "claim: username, expression: claims.sub", unsure),
+        ("claim: username", "claim: roles", unsure),
+    ] {
+        let edited = Regex::new(&format!("(?m){part}")).unwrap().replace(&printed, edit);
+        let report = check(&files.write("file", &*edited), &token).stdout;
+        assert!(report.contains(said), "{edit}: {report}");
     }
 }
 

@@ -58,7 +58,8 @@ pub fn check_audiences(place: &str, audiences: &[String], report: &mut Report) {
     report.fail("audience", problem, &audience_hint(server));
 }
 
-fn is_a_clusters(text: &str) -> bool {
+/// Whether the plugin could ask for this audience.
+pub fn is_a_clusters(text: &str) -> bool {
     let parts = text.strip_prefix("k8s:").and_then(|rest| rest.rsplit_once(':'));
     parts.is_some_and(|(address, hash)| {
         let is_hex = hash.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));

@@ -19,6 +19,7 @@ use serde_json::Value;
 use super::admission;
 use super::issuer::published_keys;
 use super::report::Report;
+use super::shape::other_keys;
 use crate::authn::cluster_token::{ALGORITHMS, Discovery, DiscoveryError};
 use crate::identity::IF_OURS;
 use crate::issuer::{Rule, User};
@@ -26,6 +27,7 @@ use crate::logging::shell_word;
 
 const MAX_FILE_BYTES: usize = 16 << 20;
 const VERSIONS: [&str; 3] = ["v1", "v1beta1", "v1alpha1"];
+const EXTRA_PREFIX: &str = "keystone.openstack.org/";
 const PRINT_AGAIN: &str = "print the file again with `keystone-webhook issuer cluster-config`";
 const CA_HINT: &str = "print the configuration again, with the issuer's CA as --issuer-ca-file";
 
@@ -119,9 +121,11 @@ fn is_ours(entry: &Node) -> bool {
     let audiences = entry.get("issuer").into_iter().flat_map(|it| items(it, "audiences"));
     let extras = entry.get("claimMappings").into_iter().flat_map(|it| items(it, "extra"));
     audiences.filter_map(Node::text).any(|it| it.starts_with("k8s:"))
-        || extras
-            .filter_map(|it| it.field("key"))
-            .any(|it| it.starts_with("keystone.openstack.org/"))
+        || extras.filter_map(|it| it.field("key")).any(|it| it.starts_with(EXTRA_PREFIX))
+}
+
+fn is_word(text: &str, joint: char) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_lowercase() || c == joint)
 }
 
 fn items<'a>(parent: &'a Node, key: &str) -> &'a [Node] {
@@ -131,11 +135,15 @@ fn items<'a>(parent: &'a Node, key: &str) -> &'a [Node] {
 impl Entry {
     fn read(file: &str, root: &Node, node: &Node) -> Result<Self, Fault> {
         let at = |node: &Node| format!("{file}:{}", node.line());
-        let unloadable = |node: &Node, problem: &str| {
-            (format!("{}: no API server loads this: {problem}", at(node)), PRINT_AGAIN.to_owned())
+        let unloadable = |yaml::Error { line, problem }| {
+            (format!("{file}:{line}: no API server loads this: {problem}"), PRINT_AGAIN.to_owned())
         };
+        let others = [other_keys("file", root), other_keys("entry", node)];
+        let others =
+            others.into_iter().collect::<Result<Vec<_>, _>>().map_err(unloadable)?.concat();
         let part = |parent, key: &str| {
-            Node::given(parent, key).ok_or_else(|| unloadable(parent, &format!("it lacks {key}")))
+            Node::given(parent, key)
+                .ok_or_else(|| unloadable(parent.error(format!("it lacks {key}"))))
         };
         let (issuer, mappings) = (part(node, "issuer")?, part(node, "claimMappings")?);
         let (url_node, audiences) = (part(issuer, "url")?, part(issuer, "audiences")?);
@@ -147,36 +155,31 @@ impl Entry {
             let problem = format!("{}: no token spells its issuer as {written}", at(url_node));
             return Err((problem, format!("write: {url}")));
         }
-        let is_any = issuer.field("audienceMatchPolicy") == Some("MatchAny");
-        match audiences.items().len() {
-            0 => return Err(unloadable(audiences, "it lists no audience")),
-            2.. if !is_any => {
-                return Err(unloadable(audiences, "it needs audienceMatchPolicy: MatchAny"));
+        let texts =
+            Vec::from_iter(audiences.items().iter().map(|it| it.text().unwrap_or_default()));
+        let ca = issuer.field("certificateAuthority");
+        let problem = match issuer.field("audienceMatchPolicy") {
+            _ if texts.is_empty() || texts.contains(&"") => Some("an audience is missing"),
+            // Our own reader of PEM forgives that.
+            _ if ca.is_some_and(|pem| !pem.lines().any(|it| it.starts_with("-----BEGIN"))) => {
+                Some("the certificateAuthority is no PEM, or is indented too far")
             }
-            _ => {}
-        }
-        let texts = audiences.items().iter().filter_map(Node::text);
+            Some("MatchAny") => None,
+            None if texts.len() == 1 => None,
+            _ => Some("it needs audienceMatchPolicy: MatchAny"),
+        };
+        problem.map_or(Ok(()), |problem| Err(unloadable(issuer.error(problem))))?;
         let mut entry = Self {
             url,
             place: at(url_node),
-            ca: issuer.field("certificateAuthority").map(Into::into),
-            audiences: (at(audiences), texts.map(Into::into).collect()),
+            ca: ca.map(Into::into),
+            audiences: (at(audiences), texts.into_iter().map(Into::into).collect()),
             username: None,
             groups: None,
             needed_claims: Vec::new(),
             rules: Vec::new(),
-            not_evaluated: Vec::new(),
+            not_evaluated: others.iter().map(|line| format!("{file}:{line}")).collect(),
         };
-        for (map, known) in [
-            (root, "apiVersion kind jwt anonymous"),
-            (node, "issuer claimValidationRules claimMappings userValidationRules"),
-            (issuer, "url certificateAuthority audiences audienceMatchPolicy"),
-            (mappings, "username groups uid extra"),
-        ] {
-            let keys = map.as_map().into_iter().flatten().map(|(key, _)| key);
-            let unknown = keys.filter(|key| !known.split(' ').any(|it| it == key.name()));
-            entry.not_evaluated.extend(unknown.map(|key| format!("{file}:{}", key.line())));
-        }
 
         part(mappings, "username")?;
         for key in ["username", "groups", "uid"] {
@@ -187,6 +190,10 @@ impl Entry {
             };
             if key != "groups" {
                 entry.needed_claims.push((at(mapping), claim.clone()));
+                // Another claim may be a list, which is no name.
+                if !["sub", "username", "user_name"].contains(&&*claim) {
+                    entry.not_evaluated.push(at(mapping));
+                }
             }
             if key != "uid" {
                 let prefix = part(mapping, "prefix")?.text().unwrap_or_default();
@@ -199,7 +206,8 @@ impl Entry {
             let path = path.unwrap_or_default();
             let optional = path.strip_prefix('?').and_then(|it| it.strip_suffix(r#".orValue("")"#));
             let claim = optional.unwrap_or(path);
-            if claim.is_empty() || !claim.chars().all(|c| c.is_ascii_lowercase() || c == '_') {
+            let name = extra.field("key").and_then(|it| it.strip_prefix(EXTRA_PREFIX));
+            if !is_word(claim, '_') || !name.is_some_and(|name| is_word(name, '-')) {
                 entry.not_evaluated.push(at(extra));
             } else if optional.is_none() {
                 entry.needed_claims.push((at(extra), claim.into()));
@@ -215,6 +223,8 @@ impl Entry {
                 }
             }
         }
+        entry.not_evaluated.sort();
+        entry.not_evaluated.dedup();
         Ok(entry)
     }
 

@@ -4,6 +4,7 @@ mod admission;
 mod api_server;
 mod issuer;
 mod report;
+mod shape;
 
 use std::io::{self, Read};
 use std::path::PathBuf;
@@ -19,6 +20,7 @@ use kube::api::PostParams;
 use secrecy::SecretString;
 use tokio::time::Instant;
 
+pub use self::admission::is_a_clusters;
 use self::issuer::{own_keys, published_keys};
 use self::report::{PEM_HINT, Report};
 use super::compat::{IgnoredOptions, Program};
