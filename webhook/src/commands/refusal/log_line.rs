@@ -7,6 +7,8 @@ use serde_json::{Map, Value};
 
 pub struct LogLine {
     pub time: DateTime<Utc>,
+    /// Such a line is no webhook's, whatever a client has got into it.
+    pub is_of_go: bool,
     fields: HashMap<String, String>,
 }
 
@@ -15,7 +17,8 @@ impl LogLine {
     /// taken to be of the year of `near`.
     pub fn parse(text: &str, near: DateTime<Utc>) -> Option<Self> {
         // Nothing in a prefix has a quote, so a name that a user chose cannot start the JSON.
-        let start = text.find('"')?;
+        // A tab starts each further line of an API server's error, which may quote a client.
+        let start = text.find(['"', '\t']).filter(|&start| text[start..].starts_with('"'))?;
         let (head, fields) = match text[..start].strip_suffix('{') {
             Some(head) => (head, of_json(&text[head.len()..])?),
             None => (&text[..start], of_text(text)),
@@ -25,7 +28,7 @@ impl LogLine {
         let time = (stamps.find_map(|word| word.parse().ok()))
             .or_else(|| DateTime::from_timestamp_millis(field("ts")?.parse::<f64>().ok()? as i64))
             .or_else(|| klog_time(head, near.year()))?;
-        Some(Self { time, fields })
+        Some(Self { time, is_of_go: head.contains(".go:"), fields })
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {

@@ -10,15 +10,17 @@ use std::process::ExitCode;
 
 use anyhow::{Context, anyhow};
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
+use keystone_shared::cluster_token::is_audience;
 
 use self::log_line::LogLine;
+use super::check::is_a_clusters;
 use super::{UsageError, print, serve, stdin};
 use crate::clock::CLOCK_HINT;
 use crate::identity::IF_OURS;
 use crate::issuer::Rule;
 use crate::logging::{escaped, shell_word};
 
-/// A longer line is read in pieces, which match nothing.
+/// The rest of a longer line is skipped.
 const MAX_LINE_BYTES: u64 = 1 << 20;
 /// An API server caches a refusal for two minutes, and the webhook logs some only once a minute.
 const MAX_EARLIER: TimeDelta = TimeDelta::minutes(4);
@@ -78,9 +80,11 @@ impl Search {
             let value = line.split_whitespace().find_map(|word| word.strip_prefix(name));
             value.filter(|it| !it.is_empty()).map(String::from)
         };
+        // In a hint's command, it would be a flag.
+        let id = |name| field(name).filter(|it| !it.starts_with('-'));
         Some(Self {
-            user_id: field("user_id=")?,
-            project_id: field("project_id=")?,
+            user_id: id("user_id=")?,
+            project_id: id("project_id=")?,
             audit_id: field("audit_id=")?,
             time: field("time=")?.parse().ok()?,
             ..Self::default()
@@ -92,6 +96,9 @@ impl Search {
         while input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? > 0 {
             if let Some(line) = LogLine::parse(&String::from_utf8_lossy(&bytes), self.time) {
                 self.note(&line);
+            }
+            if !bytes.ends_with(b"\n") {
+                input.skip_until(b'\n')?;
             }
             bytes.clear();
         }
@@ -129,7 +136,10 @@ impl Search {
             let cause = format!("the API server: {cause:.1000}");
             Some(Finding { time: line.time, cause, hint: hint.into(), is_vague })
         };
-        let failed = error.split_once("validation expression '");
+        // Only its start is surely the API server's own. The rest may quote anybody's token.
+        let oidc = error.split_once("oidc: ").map_or("", |(_, rest)| rest);
+        let failed = oidc.strip_prefix("error evaluating ");
+        let failed = failed.and_then(|it| it.split_once("validation expression '"));
         if let Some((expression, message)) = failed.and_then(|it| it.1.rsplit_once("' failed: ")) {
             let message = message.trim_end_matches(']');
             return match Rule::parse(expression) {
@@ -140,12 +150,10 @@ impl Search {
                 None => found(message, &format!("see your own rule: {expression:.1000}"), false),
             };
         }
-        let audience = error.split_once("oidc: expected audience");
-        let audience = audience.and_then(|it| it.1.split_once(" got [\"")?.1.split('"').next());
-        let hint = match audience {
-            Some(given) => {
-                &format!("{IF_OURS}, add to the configuration's audiences: {given:.600}")
-            }
+        let audience = oidc.strip_prefix("verify token: oidc: expected audience");
+        let audience = audience.and_then(|it| it.split_once(" got [\"")?.1.split('"').next());
+        let hint = match audience.filter(|it| is_audience(it) && is_a_clusters(it)) {
+            Some(given) => &format!("{IF_OURS}, add to the configuration's audiences: {given}"),
             None if error.contains("oidc: token is expired") => CLOCK_HINT,
             None if error.contains("oidc: required claim") => {
                 "--oidc-required-claim admits one value; for more, use --authentication-config"
@@ -196,7 +204,7 @@ impl Search {
 
 /// A refusal or an error in an audit line, or a token that was screened out.
 fn of_webhook(line: &LogLine) -> Option<Finding> {
-    let (reason, detail) = (line.get("reason")?, line.get("detail")?);
+    let (reason, detail) = (line.get("reason").filter(|_| !line.is_of_go)?, line.get("detail")?);
     let hint = line.get("hint").unwrap_or(CHECK_WEBHOOK).into();
     // The audit line of such a token has its id.
     let is_vague = reason == "bootstrap" || (reason == "audience" && line.get("user_id").is_none());
@@ -207,10 +215,11 @@ fn of_webhook(line: &LogLine) -> Option<Finding> {
 mod tests {
     use super::*;
 
+    const LINE: &str = "refused: user_id=u1 project_id=p1 audit_id=A time=2026-12-31T12:10:00Z";
+
     /// Each line of `log` has its minute and second, around 12:10:00.
     fn report(log: &[(&str, &str)]) -> Vec<String> {
-        let line = "refused: user_id=u1 project_id=p1 audit_id=A time=2026-12-31T12:10:00Z";
-        let mut search = Search::of(line).unwrap();
+        let mut search = Search::of(LINE).unwrap();
         let lines = log.iter().map(|(time, text)| format!("2026-12-31T12:{time}Z {text}\n"));
         search.read(lines.collect::<String>().as_bytes()).unwrap();
         let (is_found, lines) = search.report();
@@ -240,10 +249,32 @@ mod tests {
     }
 
     #[test]
+    fn no_text_that_a_client_gets_into_a_log_becomes_a_hint() {
+        let fields = r#"reason="r" audit_id="A" detail="d" hint="FORGED""#;
+        let of_token = |text: &str| api_server(&format!("[oidc: verify token: oidc: {text}]"));
+        let rule = r#"validation expression 'dyn(claims.roles).exists(role, role in ["FORGED"])'"#;
+        for text in [
+            format!("\t2026-12-31T12:10:00Z {fields}"),
+            format!(r#"I1231 trace.go:236] Trace[1]: "Get" user-agent:a {fields}"#),
+            format!("{} 2026-12-31T12:10:00Z {fields}", "a".repeat(MAX_LINE_BYTES as usize)),
+            of_token(r#"expected audience "a" got ["b, FORGED"]"#),
+            of_token(&format!("malformed jwt: oidc: error evaluating {rule} failed: a")),
+        ] {
+            let mut search = Search::of(LINE).unwrap();
+            search.read(format!("2026-12-31T12:10:00Z {text}\n").as_bytes()).unwrap();
+            let (_, lines) = search.report();
+            let hint = lines.last().unwrap();
+            assert!(hint.starts_with("hint: ") && !hint.contains("FORGED"), "{hint}");
+        }
+        assert!(Search::of(&LINE.replace("=u1", "=--os-cloud=b")).is_none());
+    }
+
+    #[test]
     fn a_busy_api_servers_refusals_are_narrowed_to_the_likely_ones() {
         let by_rule = |ids: &str, message: &str| {
             api_server(&format!(
-                "[oidc: validation expression 'claims.project_id in [{ids}]' failed: {message}]"
+                "[oidc: error evaluating claim validation expression: validation expression \
+                 'claims.project_id in [{ids}]' failed: {message}]"
             ))
         };
         let (ours, spared) = (by_rule(r#""p2""#, "ours"), by_rule(r#""p1""#, "spared"));
