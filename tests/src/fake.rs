@@ -38,6 +38,19 @@ pub enum Answer {
 }
 
 impl Answer {
+    /// Sets a field of the token in Keystone's reply, if it has one.
+    pub fn with_token_field(mut self, name: &str, value: Value) -> Self {
+        if let Self::Reply { headers, body, .. } = &mut self
+            && let Ok(mut reply) = serde_json::from_slice::<Value>(body)
+            && let Some(token) = reply.get_mut("token")
+        {
+            token[name] = value;
+            *body = reply.to_string().into();
+            headers.retain(|(name, _)| name != "content-length");
+        }
+        self
+    }
+
     pub fn text(status: u16, body: impl Into<Vec<u8>>) -> Self {
         Self::Reply { status, headers: Vec::new(), body: body.into() }
     }

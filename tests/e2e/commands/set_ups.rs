@@ -1,8 +1,8 @@
 //! Set-ups that are each broken in one way. `doctor` names that cause first, and its hint mends it.
 
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::{io, thread};
 
 use base64::Engine;
@@ -177,22 +177,49 @@ const TOKENS: &[SetUp] = &[
         mend: Mend::Paste,
     },
     SetUp {
-        break_it: |_, home| {
-            let is_down = Arc::new(AtomicBool::new(false));
-            let goes_down = is_down.clone();
-            let keystone = Fake::start(move |request| match is_down.load(Ordering::SeqCst) {
-                true => Answer::text(503, "down"),
-                false => request.relay(&Keystone::shared().origin()),
-            });
-            let server = over_tls(move |_| {
-                goes_down.store(true, Ordering::SeqCst);
-                unauthorized()
-            });
-            pin(home.set("OS_AUTH_URL", keystone.url()), &server, &[]);
-        },
+        break_it: |_, home| fail_with_the_cluster(home, 503, 1),
         check: "cluster",
         cause: "Keystone cannot check a token now",
         mend: Mend::Ask("the cloud's operators"),
+    },
+    SetUp {
+        break_it: |_, home| fail_with_the_cluster(home, 401, 2),
+        check: "cluster",
+        cause: "Keystone accepts the token only some of the time",
+        mend: Mend::Ask("its nodes may have different keys"),
+    },
+    SetUp {
+        break_it: |_, home| {
+            let first = OnceLock::new();
+            let server = over_tls(move |request| {
+                let token = request.headers["authorization"].trim_start_matches("Bearer ");
+                let revoked = first.get_or_init(|| {
+                    Keystone::shared().admin().revoke(token);
+                    token.to_owned()
+                });
+                if token == revoked { unauthorized() } else { Answer::json(200, &json!({})) }
+            });
+            pin(home, &server, &[]);
+        },
+        check: "cluster",
+        cause: "Keystone has just ended the token",
+        mend: Mend::Paste,
+    },
+    SetUp {
+        break_it: |_, home| {
+            let keystone = Fake::start(|request| {
+                let bound = json!({ "x5t#S256": "thumbprint" });
+                request
+                    .relay(&Keystone::shared().origin())
+                    .with_token_field("oauth2_credential", bound)
+            });
+            home.set("OS_AUTH_URL", keystone.url());
+        },
+        check: "project",
+        cause: "the token is bound to a client certificate",
+        mend: Mend::Do("an application credential", |account, home| {
+            use_credential(account, home, json!({}))
+        }),
     },
 ];
 
@@ -347,6 +374,26 @@ fn use_trust(trustee: &Account, home: &mut Home, impersonation: bool) {
     let admin = Keystone::shared().admin();
     let trust = admin.trust(&admin.account("trustor"), trustee, impersonation);
     home.unset("OS_PROJECT_NAME").set("OS_TRUST_ID", trust);
+}
+
+/// A cluster that refuses. From then on, one of Keystone's `nodes` answers validations with `status`.
+fn fail_with_the_cluster(home: &mut Home, status: u16, nodes: usize) {
+    let (has_refused, turn) = (Arc::new(AtomicBool::new(false)), AtomicUsize::new(0));
+    let is_failing = has_refused.clone();
+    let keystone = Fake::start(move |request| {
+        let is_its_turn = request.method == "GET"
+            && is_failing.load(Ordering::SeqCst)
+            && turn.fetch_add(1, Ordering::SeqCst) % nodes == 0;
+        match is_its_turn {
+            true => Answer::keystone_error(status, "No."),
+            false => request.relay(&Keystone::shared().origin()),
+        }
+    });
+    let server = over_tls(move |_| {
+        has_refused.store(true, Ordering::SeqCst);
+        unauthorized()
+    });
+    pin(home.set("OS_AUTH_URL", keystone.url()), &server, &[]);
 }
 
 fn pin(home: &Home, server: &str, flags: &[&str]) {
