@@ -25,6 +25,8 @@ pub struct TokenInfo {
     pub user: User,
     #[serde(deserialize_with = "timestamp")]
     pub expires_at: DateTime<Utc>,
+    #[serde(default, deserialize_with = "timestamp_if_any")]
+    pub issued_at: Option<DateTime<Utc>>,
     #[serde(default)]
     pub methods: Vec<String>,
     /// The first names this token in logs; a second names the token that it was rescoped from.
@@ -201,9 +203,14 @@ fn optional_timestamp<'de, D: Deserializer<'de>>(
 }
 
 /// Some Keystones leave the zone out; their times are UTC.
-fn timestamp<'de, D: Deserializer<'de>>(deserializer: D) -> Result<DateTime<Utc>, D::Error> {
-    let text = String::deserialize(deserializer)?;
-    text.parse()
-        .or_else(|_| text.parse().map(|time: NaiveDateTime| time.and_utc()))
-        .map_err(D::Error::custom)
+fn parse_time(text: &str) -> chrono::ParseResult<DateTime<Utc>> {
+    text.parse().or_else(|_| text.parse().map(|time: NaiveDateTime| time.and_utc()))
+}
+
+fn timestamp_if_any<'de, D: Deserializer<'de>>(from: D) -> Result<Option<DateTime<Utc>>, D::Error> {
+    Ok(Option::<String>::deserialize(from)?.and_then(|text| parse_time(&text).ok()))
+}
+
+fn timestamp<'de, D: Deserializer<'de>>(from: D) -> Result<DateTime<Utc>, D::Error> {
+    parse_time(&String::deserialize(from)?).map_err(D::Error::custom)
 }

@@ -9,7 +9,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use chrono::{TimeDelta, Utc};
 use keystone_stack::{
-    Account, Answer, Authority, Cluster, Fake, Home, Issuer, Keystone, Webhook, free_port,
+    Account, Answer, Authority, Cluster, Fake, Home, Issuer, Keystone, Request, Webhook, free_port,
     kubeconfig, wait_until, webhook_binary,
 };
 use serde_json::json;
@@ -137,13 +137,18 @@ fn cluster_admin(cluster: &Cluster) -> Home {
 
 /// The shared Keystone, as it looks to a machine whose clock is this many minutes fast.
 fn keystone_behind_by(minutes: i64) -> Fake {
-    Fake::start(move |request| {
-        let mut answer = request.relay(&Keystone::shared().origin());
-        if let Answer::Reply { headers, .. } = &mut answer {
-            headers.retain(|(name, _)| name != "date");
-        }
-        answer.with_header("Date", &(Utc::now() - TimeDelta::minutes(minutes)).to_rfc2822())
-    })
+    Fake::start(move |request| answer_behind_by(request, minutes, minutes))
+}
+
+/// By so many minutes in its `Date`, and in the time at which its token was issued.
+fn answer_behind_by(request: &Request, date: i64, token: i64) -> Answer {
+    let mut answer = request.relay(&Keystone::shared().origin());
+    if let Answer::Reply { headers, .. } = &mut answer {
+        headers.retain(|(name, _)| name != "date");
+    }
+    let before = |minutes| Utc::now() - TimeDelta::minutes(minutes);
+    (answer.with_header("Date", &before(date).to_rfc2822()))
+        .with_token_field("issued_at", before(token).to_rfc3339().into())
 }
 
 /// The first hint of a report.

@@ -1,9 +1,11 @@
 //! Set-ups that are broken in one way each. `check` names the cause, and its hint mends it.
 
-use keystone_stack::{Authority, Home, Issuer, Keystone, Run};
+use std::sync::{Arc, Mutex};
+
+use keystone_stack::{Authority, Fake, Home, Issuer, Keystone, Run};
 
 use self::Mend::{Add, ByHand, Execute, Output, Write};
-use super::{cloud_admin, hint_in, issuer, keystone_behind_by, pasted, user};
+use super::{answer_behind_by, cloud_admin, hint_in, issuer, keystone_behind_by, pasted, user};
 
 const SERVER: &str = "https://cluster.test:6443";
 
@@ -144,14 +146,30 @@ fn of_a_cluster_with_no_webhook() {
 }
 
 #[test]
-fn an_issuer_whose_clock_is_off_gives_no_token_and_says_why() {
+fn an_issuer_gives_no_token_only_while_all_says_that_its_clock_is_fast() {
     let admin = Keystone::shared().admin();
     let form = Issuer::form(&admin.token(&admin.account("early")), "k8s:a.test:443:system");
-    for (minutes, words) in [(10, "ahead of Keystone's"), (-10, "behind Keystone's")] {
-        let issuer = Issuer::start(&keystone_behind_by(minutes).url(), &["--allow-all"]);
-        let (status, reply) = issuer.post(form.clone());
-        assert_eq!(status, 503, "{reply}");
-        assert!(reply["error_description"].as_str().unwrap().contains(words), "{reply}");
-        assert!(issuer.server.log().contains(r#"outcome="error" reason="clock""#));
+    // The minutes by which the `Date` and the token are behind, at each exchange, and its status.
+    for exchanges in [
+        &[((10, 10), 503), ((0, 10), 200), ((10, 10), 200)][..],
+        &[((10, 0), 200), ((10, 10), 200)],
+        &[((-10, 0), 200)],
+    ] {
+        let behind = Arc::new(Mutex::new((0, 0)));
+        let told = behind.clone();
+        let keystone = Fake::start(move |request| {
+            let (date, token) = *told.lock().unwrap();
+            answer_behind_by(request, date, token)
+        });
+        let issuer = Issuer::start(&keystone.url(), &["--allow-all", "--cache-ttl=0s"]);
+        for &(minutes, expected) in exchanges {
+            *behind.lock().unwrap() = minutes;
+            let (status, reply) = issuer.post(form.clone());
+            assert_eq!(status, expected, "{minutes:?}: {reply}");
+            if status == 503 {
+                assert!(reply.to_string().contains("ahead of Keystone's"), "{reply}");
+                assert!(issuer.server.log().contains(r#"outcome="error" reason="clock""#));
+            }
+        }
     }
 }

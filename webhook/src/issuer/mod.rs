@@ -33,6 +33,7 @@ pub use self::rule::{Rule, User};
 use crate::authn::audit::{self, Outcome};
 use crate::authn::cluster_token::ALGORITHMS;
 use crate::authn::{Authenticator, Verdict};
+use crate::clock::Agreement;
 use crate::identity::{Account, Live, Naming};
 use crate::logging::AUDIT;
 use crate::metrics::{Part, metrics};
@@ -46,6 +47,7 @@ pub struct Issuer {
     auth_urls: Vec<Endpoint>,
     ttl: Duration,
     keys: Arc<ArcSwap<SigningKeys>>,
+    clock: Agreement,
     pub authenticator: Arc<Authenticator>,
 }
 
@@ -59,7 +61,14 @@ impl Issuer {
         authenticator: Authenticator,
     ) -> Self {
         metrics().export(Part::Issuer);
-        Self { url, auth_urls, ttl, keys, authenticator: Arc::new(authenticator) }
+        Self {
+            url,
+            auth_urls,
+            ttl,
+            keys,
+            clock: Agreement::default(),
+            authenticator: Arc::new(authenticator),
+        }
     }
 
     /// The JSON of OpenID Connect's discovery document.
@@ -103,12 +112,13 @@ impl Issuer {
     }
 
     fn issue(&self, account: &Account, audience: &str) -> Result<String, Denial> {
-        if account.skew.is_too_large() {
+        let (now, keys) = (Utc::now(), self.keys.load());
+        if self.clock.is_fast(account.skew, account.validated_at, (Instant::now().into_std(), now))
+        {
             let denial = Denial::Clock(account.skew);
             audit::record(Some(account), Outcome::Error("clock", &denial));
             return Err(denial);
         }
-        let (now, keys) = (Utc::now(), self.keys.load());
         let naming = &self.authenticator.naming;
         let claims = Claims::new(&self.url, audience, account, naming, now, self.ttl)?;
         let key = keys.signer(now).ok_or(Denial::NoKey)?;

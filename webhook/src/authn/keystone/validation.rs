@@ -66,7 +66,9 @@ impl Validation<'_> {
 
         let info = &answer.value.info;
         let mut account = Account::of(info, chrono::Utc::now() - answer.asked.elapsed());
-        account.skew = Skew::of(answer.value.server_time, account.validated_at, chrono::Utc::now());
+        // A proxy may write the `Date`, and Keystone's own time is no earlier than its token.
+        let date = answer.value.server_time.map(|date| date.max(info.issued_at.unwrap_or(date)));
+        account.skew = Skew::of(date, account.validated_at, chrono::Utc::now());
         if let Some(known) = exchange.known.filter(|known| !known.account.is_still(&account)) {
             known.doubt();
         }
