@@ -19,6 +19,7 @@ pub fn from_magnum(folder: &Path, keystone: &Keystone, rounds: u32) {
     let contender = |name, account: &Account, program: &Path, line: &str| {
         let (mut home, tap) = (home(folder), keystone.tap());
         home.set_all(account.openrc(&tap.url)).set("OS_CACERT", Authority::shared().file());
+        home.set("SHELL", "/bin/sh");
         let quiet = format!("exec \"$0\" {line} 2>/dev/null");
         Contender::new(name, (home, tap), "sh", &["-c", &quiet, &program.to_string_lossy()])
             .each_after(|home| {
