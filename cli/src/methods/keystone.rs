@@ -220,7 +220,8 @@ pub fn application_credential(attempt: &mut Attempt) -> Result<Token> {
     }];
     attempt.send(&[&sent[0].value], || {
         let outcome = keystone.run(keystone.client.login(&credentials, None, None));
-        let causes = [wrong(&sent), vec!["or the credential has expired or was deleted".into()]];
+        let others = "the credential has expired or was deleted, or its user is disabled";
+        let causes = [wrong(&sent), vec![others.into()]];
         outcome.map_err(|error| explain_refusal(session, &causes.concat(), None, error))
     })
 }

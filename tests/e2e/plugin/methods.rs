@@ -14,6 +14,9 @@ fn accepts_an_application_credential_and_sends_no_scope() {
     user.assert_owns(&user.token(&[]));
     user.assert_owns(&user.token(&["--os-auth-type=v3applicationcredential"]));
     user.exec(&["--os-application-credential-secret=wrong"]).failure(1, &[&made.id, "deleted"]);
+    let owner = format!("/users/{}", user.account.user.id);
+    user.admin.call("PATCH", &owner, json!({ "user": { "enabled": false } }));
+    user.exec(&[]).failure(1, &[&made.id, "its user is disabled"]);
 }
 
 #[test]
