@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::process::Stdio;
@@ -46,10 +47,10 @@ fn parallel_callers_share_one_login() {
     let user = User::new();
     let start = |_| Running::start(user.home.command("kubectl-keystone").stdin(Stdio::null()));
     let callers: Vec<_> = (0..16).map(start).collect();
-    let mut tokens: Vec<_> =
-        callers.into_iter().map(|caller| credential(caller.finish())).collect();
-    tokens.dedup();
-    assert_eq!((tokens.len(), user.tap.logins()), (1, 1));
+    // Whoever waits too long for the lock confines the login token for itself.
+    let tokens = BTreeSet::from_iter(callers.into_iter().map(|it| credential(it.finish())));
+    tokens.iter().for_each(|token| user.assert_owns(token));
+    assert_eq!(user.tap.logins(), 1);
 }
 
 #[test]

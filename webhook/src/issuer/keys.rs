@@ -91,7 +91,7 @@ impl KeyAlgorithm {
 
 const SIGNS_FROM: &str = "Signs-From:";
 
-/// Neither quotes the file.
+/// None quotes the file.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum KeyError {
     #[error("it holds no private key as PKCS#8 in PEM, of P-256 or of RSA with 2048 to 8192 bits")]
@@ -100,6 +100,8 @@ pub enum KeyError {
         "all that may stand before the key is a line such as `{SIGNS_FROM} 2030-01-31T12:00:00Z`"
     )]
     Preamble,
+    #[error("an RSA key may well be a TLS key, so it signs only with a `{SIGNS_FROM}` line")]
+    UnmarkedRsa,
 }
 
 /// Its file has a line that says when it starts to sign, then PKCS#8 in PEM.
@@ -132,14 +134,19 @@ impl SigningKey {
         Ok(format!("{SIGNS_FROM} {time}\n{pem}").into())
     }
 
-    /// A key with no time, as openssl writes one, has always signed.
+    /// A P-256 key with no time, as openssl writes one, has always signed.
     pub fn parse(text: &str) -> Result<Self, KeyError> {
         let (preamble, pem) = text.split_at(text.find("-----BEGIN").ok_or(KeyError::NoUsableKey)?);
         let signs_from = match preamble.trim() {
             "" => Some(DateTime::UNIX_EPOCH),
             line => line.strip_prefix(SIGNS_FROM).and_then(|time| time.trim().parse().ok()),
         };
-        Self::of(pem, signs_from.ok_or(KeyError::Preamble)?).map_err(|_| KeyError::NoUsableKey)
+        match Self::of(pem, signs_from.ok_or(KeyError::Preamble)?) {
+            Ok(key) if key.algorithm == KeyAlgorithm::Rs256 && preamble.trim().is_empty() => {
+                Err(KeyError::UnmarkedRsa)
+            }
+            key => key.map_err(|_| KeyError::NoUsableKey),
+        }
     }
 
     fn of(pem: &str, signs_from: DateTime<Utc>) -> jsonwebtoken::errors::Result<Self> {
@@ -284,6 +291,9 @@ mod tests {
         let (public, rules) =
             (DecodingKey::from_jwk(&public).unwrap(), Validation::new(Algorithm::RS256));
         jsonwebtoken::decode::<serde_json::Value>(&token, &public, &rules).unwrap();
+
+        let (_, stray) = text.expose_secret().split_once('\n').unwrap();
+        assert_eq!(SigningKey::parse(stray).err(), Some(KeyError::UnmarkedRsa));
     }
 
     proptest! {
