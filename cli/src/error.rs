@@ -2,6 +2,10 @@
 
 use std::fmt;
 
+/// Of a server's own words.
+pub const MAX_QUOTED_CHARS: usize = 300;
+pub const TRY_LATER: &str = "try again later, or tell the cloud's operators";
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,6 +72,15 @@ impl Error {
         Self::new(Kind::Other, message)
     }
 
+    /// For another `server` than Keystone. `hint` replaces those that are about Keystone's URL.
+    pub fn of_transport(server: &str, cause: keystone_shared::Error, hint: &str) -> Self {
+        use keystone_shared::Error::{Timeout, UnknownCa};
+        let has_own_hint =
+            cause.remedy().is_some() || matches!(cause, UnknownCa { .. } | Timeout { .. });
+        let error = Self { message: format!("{server}: {cause}"), ..cause.into() };
+        if has_own_hint { error } else { error.with_hint(hint) }
+    }
+
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
@@ -104,7 +117,7 @@ impl From<keystone_shared::Error> for Error {
                 Some("check the auth URL (OS_AUTH_URL), your network or VPN, and HTTPS_PROXY")
             }
             Timeout { .. } => Some("check your network or VPN, or allow longer with --timeout"),
-            Unavailable { .. } => Some("try again later, or tell the cloud's operators"),
+            Unavailable { .. } => Some(TRY_LATER),
             UnknownCa { .. } => Some(
                 "name the cloud's CA file with OS_CACERT, --os-cacert, or cacert in clouds.yaml",
             ),

@@ -14,7 +14,7 @@
 //! | `settings`, `keystone` | Who logs in and where; the connection |
 //! | `program` | Other programs |
 //! | `terminal` | Output and prompts |
-//! | `environment`, `deadline`, `interrupt`, `error` | |
+//! | `environment`, `deadline`, `interrupt`, `error` | Small pieces that the others share |
 
 mod cache;
 mod commands;

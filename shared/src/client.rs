@@ -254,7 +254,8 @@ impl Client {
         self.transport.request(method, url).header(ACCEPT, "application/json")
     }
 
-    fn request_as(
+    /// Starts a request that carries `token`, to Keystone or to a service in its catalog.
+    pub fn request_as(
         &self,
         token: &SecretString,
         method: Method,

@@ -62,12 +62,7 @@ impl Endpoint {
 
     /// Whether nobody on the network can read a request: it has TLS, or stays on this machine.
     pub fn is_private(&self) -> bool {
-        self.is_https()
-            || match self.0.host() {
-                Some(Host::Ipv4(address)) => address.is_loopback(),
-                Some(Host::Ipv6(address)) => address.is_loopback(),
-                name => name == Some(Host::Domain("localhost")),
-            }
+        self.is_https() || is_loopback(&self.0)
     }
 
     /// The URL of a resource below `/v3`. Each segment is escaped, so it stays one segment.
@@ -98,6 +93,14 @@ impl Endpoint {
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())
+    }
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        name => name == Some(Host::Domain("localhost")),
     }
 }
 

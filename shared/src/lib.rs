@@ -21,7 +21,7 @@ pub use connection::{
     MAX_REPLY_BYTES, Reply, TlsOptions, Transport, TransportOptions, Variables,
     certificates_as_pem, read_certificates, read_certificates_as_pem, read_private_key,
 };
-pub use endpoint::{Endpoint, EndpointError};
+pub use endpoint::{Endpoint, EndpointError, is_loopback};
 pub use error::{Error, Receipt};
 pub use login::{Credential, DomainRef, Ref, Scope};
 pub use refusal::MAX_USUAL_TOKEN_BYTES;

@@ -44,8 +44,8 @@ struct ReceiptMethods {
 /// `sent` are the request's secrets, which Keystone's message may repeat.
 pub(crate) fn explain(reply: &Reply, sent: &[&SecretString]) -> Error {
     let status = reply.status;
-    if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
-        return Error::Unavailable { host: reply.peer.clone(), status: status.as_u16() };
+    if let Some(outage) = reply.outage() {
+        return outage;
     }
     if status.is_redirection()
         && let Some(target) = reply.header("location").and_then(|to| reply.url.join(to).ok())

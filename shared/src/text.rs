@@ -38,8 +38,7 @@ impl DecodeError {
         if !self.has_nul {
             return format!("{PROBLEM}; save it as UTF-8");
         }
-        let path = path.to_string_lossy();
-        let file = shlex::try_quote(&path).unwrap_or("FILE".into());
+        let file = shell_word(&path.to_string_lossy());
         format!(
             "{PROBLEM} with a byte order mark; if it is UTF-16LE (or BE) without the mark, make a \
              UTF-8 copy with: (umask 077; iconv -f UTF-16LE -t UTF-8 <{file} >{file}.utf8)"
@@ -84,6 +83,11 @@ pub fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
         return Err(DecodeError { line, has_nul });
     }
     Ok(with_plain_line_ends(&text))
+}
+
+/// `text` as one word of a hint's command. A shell can take no NUL.
+pub fn shell_word(text: &str) -> String {
+    shlex::try_quote(text).unwrap_or("''".into()).into_owned()
 }
 
 fn with_plain_line_ends(text: &str) -> String {

@@ -25,7 +25,7 @@ pub struct TokenInfo {
     pub user: User,
     #[serde(deserialize_with = "timestamp")]
     pub expires_at: DateTime<Utc>,
-    #[serde(default, deserialize_with = "timestamp_if_any")]
+    #[serde(default, deserialize_with = "loose_timestamp")]
     pub issued_at: Option<DateTime<Utc>>,
     #[serde(default)]
     pub methods: Vec<String>,
@@ -68,6 +68,11 @@ impl TokenInfo {
             && self.oauth1.is_none()
     }
 
+    /// Whether it is of a trust that lets one user pass for another.
+    pub fn impersonates(&self) -> bool {
+        self.trust.iter().any(|it| it.impersonation && it.trustor_user.id != it.trustee_user.id)
+    }
+
     /// The roles' names. Each Keystone process has its own order, which would split caches.
     pub fn sorted_roles(&self) -> Vec<String> {
         let mut roles: Vec<String> = self.roles.iter().map(|role| role.name.clone()).collect();
@@ -104,7 +109,7 @@ pub struct Id {
     pub id: String,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Domain {
     pub id: String,
     pub name: String,
@@ -207,7 +212,7 @@ fn parse_time(text: &str) -> chrono::ParseResult<DateTime<Utc>> {
     text.parse().or_else(|_| text.parse().map(|time: NaiveDateTime| time.and_utc()))
 }
 
-fn timestamp_if_any<'de, D: Deserializer<'de>>(from: D) -> Result<Option<DateTime<Utc>>, D::Error> {
+fn loose_timestamp<'de, D: Deserializer<'de>>(from: D) -> Result<Option<DateTime<Utc>>, D::Error> {
     Ok(Option::<String>::deserialize(from)?.and_then(|text| parse_time(&text).ok()))
 }
 

@@ -1,10 +1,12 @@
 //! How far this machine's clock is from a server's, by the `Date` of a reply.
 
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, TimeDelta, Utc};
+
+use crate::lock;
 
 /// Keystone allows as much between its own nodes.
 const MAX_SKEW_SECONDS: u32 = 60;
@@ -54,7 +56,7 @@ impl Agreement {
     ) -> bool {
         let (instant, time) = now;
         let is_near = |reached| time - reached <= TimeDelta::seconds(MAX_SKEW_SECONDS.into());
-        let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = lock(&self.0);
         let reached = measured - TimeDelta::seconds(skew.0.max(0).into());
         if is_near(reached) {
             *last = Some((instant, reached));

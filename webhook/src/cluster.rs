@@ -19,8 +19,8 @@ use crate::key_pair;
 
 /// A watch is renewed this often, so that a dead connection cannot hide an edit for long.
 pub const WATCH_SECONDS: u32 = 50;
-const READ_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_READ_TIME: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
+const MAX_CONNECT_TIME: Duration = Duration::from_secs(5);
 pub const MAX_REQUEST_TIME: Duration = Duration::from_secs(15);
 const MAX_KUBECONFIG_BYTES: usize = 1 << 20;
 
@@ -70,8 +70,8 @@ impl Cluster {
             Some(path) => from_file(path).await?,
             None => Config::incluster().map_err(ClientError::NotInPod)?,
         };
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
-        config.read_timeout = Some(READ_TIMEOUT);
+        config.connect_timeout = Some(MAX_CONNECT_TIME);
+        config.read_timeout = Some(MAX_READ_TIME);
         config.reset_reader_on_write = true;
         // Callers back off by themselves.
         config.default_retry = false;

@@ -36,9 +36,16 @@ mod sync;
 
 mod watch;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use commands::run;
 
 const USER_AGENT: &str = concat!("keystone-webhook/", env!("CARGO_PKG_VERSION"));
+
+/// One task's panic must not fail all later ones.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::{self, Write};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -10,6 +10,7 @@ use tracing::Level;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
+use crate::lock;
 use crate::metrics::metrics;
 
 /// How long the exit waits for stderr to take the last lines.
@@ -92,11 +93,6 @@ pub fn escaped(line: &str) -> Cow<'_, str> {
     safe.into()
 }
 
-/// `text` as one word of a hint's command. A shell can take no NUL.
-pub fn shell_word(text: &str) -> String {
-    shlex::try_quote(text).unwrap_or("''".into()).into_owned()
-}
-
 /// Control characters, Unicode's line separators, and its overrides of the writing direction.
 fn is_harmful(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
@@ -121,7 +117,7 @@ struct Backlog {
 impl Backlog {
     /// Queues `line`, or drops it if there is no room.
     fn add(&self, line: &str) {
-        let mut waiting = self.lock();
+        let mut waiting = lock(&self.waiting);
         if metrics().log_backlog_bytes.get() as usize + line.len() >= MAX_BACKLOG_BYTES {
             metrics().log_dropped_lines.inc();
             return;
@@ -147,27 +143,23 @@ impl Backlog {
     /// Waits until every line is written, for at most `deadline`.
     fn flush(&self, deadline: Duration) {
         let is_busy = |_: &mut String| metrics().log_backlog_bytes.get() > 0;
-        drop(self.written.wait_timeout_while(self.lock(), deadline, is_busy));
+        drop(self.written.wait_timeout_while(lock(&self.waiting), deadline, is_busy));
     }
 
     /// Waits for lines and writes them. False if `output` refused one.
     fn write_next(&self, output: &mut impl Write) -> bool {
-        let waiting = self.arrived.wait_while(self.lock(), |text| text.is_empty());
+        let waiting = self.arrived.wait_while(lock(&self.waiting), |text| text.is_empty());
         let lines = std::mem::take(&mut *waiting.unwrap_or_else(PoisonError::into_inner));
         // A write for each line keeps it in one piece on a pipe that others write to.
         let refused = lines
             .split_inclusive('\n')
             .filter(|line| output.write_all(line.as_bytes()).is_err())
             .count();
-        let _waiting = self.lock();
+        let _waiting = lock(&self.waiting);
         metrics().log_dropped_lines.inc_by(refused as u64);
         metrics().log_backlog_bytes.dec_by(lines.len() as i64);
         self.written.notify_all();
         refused == 0
-    }
-
-    fn lock(&self) -> MutexGuard<'_, String> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Every metric, in one table. The code that counts calls [`metrics`].
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
@@ -8,6 +8,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
+
+use crate::lock;
 
 /// In seconds, from a cached verdict to a Keystone that is timing out.
 const LATENCY_BUCKETS: [f64; 12] =
@@ -136,14 +138,14 @@ pub fn reset() {
 impl Metrics {
     /// Adds a part's metrics to [`Self::text`]. Call it once for each.
     pub fn export(&self, part: Part) {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner).push(part);
+        lock(&self.running).push(part);
     }
 
     /// In the OpenMetrics format.
     pub fn text(&self) -> Result<String, std::fmt::Error> {
         self.build_info.with([env!("CARGO_PKG_VERSION")]).set(1);
         let (mut registry, mut text) = (Registry::with_prefix("keystone_webhook"), String::new());
-        for part in self.running.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+        for part in lock(&self.running).iter() {
             self.register(*part, &mut registry);
         }
         encode(&mut text, &registry).map(|()| text)

@@ -1,7 +1,8 @@
 //! Whether logins can work yet. Each part that they need reports through a [`Prerequisite`].
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use crate::lock;
 use crate::metrics::metrics;
 
 /// All that must happen once before anybody can log in.
@@ -20,7 +21,7 @@ pub struct Prerequisite {
 impl Readiness {
     /// Adds a prerequisite, which is not met for this cause.
     pub fn require(&self, cause: String) -> Prerequisite {
-        let mut causes = self.lock();
+        let mut causes = lock(&self.causes);
         causes.push(Some(cause));
         metrics().login_ready.set(0);
         Prerequisite { readiness: self.clone(), position: causes.len() - 1 }
@@ -28,11 +29,7 @@ impl Readiness {
 
     /// Why logins cannot work yet. Empty once they can.
     pub fn causes(&self) -> Vec<String> {
-        self.lock().iter().flatten().cloned().collect()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Vec<Option<String>>> {
-        self.causes.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.causes).iter().flatten().cloned().collect()
     }
 }
 
@@ -40,13 +37,13 @@ impl Prerequisite {
     /// Gives the newest cause, which anybody who reaches the server can read. It has no effect
     /// once the prerequisite is met: an outage must not take every replica out of its Service.
     pub fn explain(&self, cause: String) {
-        if let Some(last) = &mut self.readiness.lock()[self.position] {
+        if let Some(last) = &mut lock(&self.readiness.causes)[self.position] {
             *last = cause;
         }
     }
 
     pub fn meet(&self) {
-        let mut causes = self.readiness.lock();
+        let mut causes = lock(&self.readiness.causes);
         causes[self.position] = None;
         let is_ready = causes.iter().all(Option::is_none);
         metrics().login_ready.set(is_ready.into());

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
-use keystone_shared::{Error as ApiError, TlsOptions, Token, TokenInfo};
+use keystone_shared::{Domain, Error as ApiError, TlsOptions, Token, TokenInfo};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
@@ -87,12 +87,6 @@ pub(super) struct StoredTls {
     insecure: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Domain {
-    pub id: String,
-    pub name: String,
-}
-
 /// A user or a project, with the domain that owns it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct QualifiedName {
@@ -122,18 +116,14 @@ impl Entry {
     /// A login token that is not cached yet.
     pub fn new(token: Token, login: &Login, now: DateTime<Utc>) -> Self {
         let info = &token.info;
-        let domain = |domain: &keystone_shared::Domain| Domain {
-            id: domain.id.clone(),
-            name: domain.name.clone(),
-        };
-        let qualified = |id: &str, name: &str, owner| QualifiedName {
+        let qualified = |id: &str, name: &str, owner: &Domain| QualifiedName {
             id: id.to_owned(),
             name: name.to_owned(),
-            domain: domain(owner),
+            domain: owner.clone(),
         };
         let scope = match (&info.project, &info.domain, info.system) {
             (Some(it), ..) => TokenScope::Project(qualified(&it.id, &it.name, &it.domain)),
-            (_, Some(it), _) => TokenScope::Domain(domain(it)),
+            (_, Some(it), _) => TokenScope::Domain(it.clone()),
             (.., Some(_)) => TokenScope::System,
             _ => TokenScope::Unscoped,
         };

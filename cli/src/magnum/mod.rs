@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use keystone_shared::{Error as ApiError, Reply};
-use reqwest::header::{ACCEPT, HeaderValue};
 use reqwest::{Method, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -17,17 +16,15 @@ use serde_json::Value;
 use url::Url;
 
 pub use self::cluster::Cluster;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Kind, MAX_QUOTED_CHARS, Result, TRY_LATER};
 use crate::keystone::Keystone;
 use crate::settings::Login;
 
 /// Fewer than Magnum's default, so that clusters with many labels fit into one reply.
-const PAGE_SIZE: &str = "250";
+const MAX_PAGE_ITEMS: &str = "250";
 const MAX_PAGES: usize = 1000;
 const MAX_LIST_BYTES: usize = 64 << 20;
 const MAX_REQUESTS_AT_ONCE: usize = 8;
-const MAX_QUOTED_CHARS: usize = 300;
-const TELL_OPERATORS: &str = "try again later, or tell the cloud's operators";
 
 pub struct Magnum<'a> {
     keystone: &'a Keystone,
@@ -87,7 +84,7 @@ impl<'a> Magnum<'a> {
         let mut marker: Option<String> = None;
         loop {
             let mut url = self.url(&["clusters", "detail"]);
-            (url.query_pairs_mut().append_pair("limit", PAGE_SIZE))
+            (url.query_pairs_mut().append_pair("limit", MAX_PAGE_ITEMS))
                 .extend_pairs(marker.iter().map(|marker| ("marker", marker)));
             let reply = self.get(url).await?;
             let page: Page = self.read(&reply)?;
@@ -148,12 +145,9 @@ impl<'a> Magnum<'a> {
     }
 
     async fn get(&self, url: Url) -> Result<Reply> {
-        let mut token = HeaderValue::from_str(self.token.expose_secret())
-            .map_err(|_| Error::usage("the token holds a control character"))?;
-        token.set_sensitive(true);
-        let transport = self.keystone.client.transport();
-        let request = transport.request(Method::GET, url).header(ACCEPT, "application/json");
-        transport.send(request.header("x-auth-token", token)).await.map_err(of_transport)
+        let client = &self.keystone.client;
+        let request = client.request_as(&self.token, Method::GET, url)?;
+        client.transport().send(request).await.map_err(of_transport)
     }
 
     fn read<T: DeserializeOwned>(&self, reply: &Reply) -> Result<T> {
@@ -180,15 +174,10 @@ impl<'a> Magnum<'a> {
     }
 
     fn fault(&self, what: impl std::fmt::Display) -> Error {
-        Error::failed(format!("cannot use Magnum at {}: {what}", self.url))
-            .with_hint(TELL_OPERATORS)
+        Error::failed(format!("cannot use Magnum at {}: {what}", self.url)).with_hint(TRY_LATER)
     }
 }
 
-/// The usual hints are about Keystone's URL.
 fn of_transport(cause: ApiError) -> Error {
-    let has_own_hint = cause.remedy().is_some()
-        || matches!(cause, ApiError::UnknownCa { .. } | ApiError::Timeout { .. });
-    let error = Error { message: format!("Magnum: {cause}"), kind: Kind::Other, ..cause.into() };
-    if has_own_hint { error } else { error.with_hint(TELL_OPERATORS) }
+    Error { kind: Kind::Other, ..Error::of_transport("Magnum", cause, TRY_LATER) }
 }

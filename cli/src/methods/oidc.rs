@@ -99,7 +99,7 @@ impl Oidc {
     /// has no end.
     fn advise_on_refresh(&self, session: &Session, life: Duration, token: &Token) {
         let login = &session.login;
-        let renewal = token.info.expires_at - token.server_time.unwrap_or_else(|| session.now());
+        let renewal = token.life(session.now());
         if (login.auth_type.needs_browser || login.settings.has(Key::IdpOtpKey))
             && !life.is_zero()
             && life < renewal.to_std().unwrap_or_default()

@@ -16,11 +16,10 @@ use url::Url;
 
 use crate::cache::{Grantor, KeptSecret};
 use crate::environment::Environment;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Kind, MAX_QUOTED_CHARS, Result, TRY_LATER};
 use crate::keystone::Keystone;
 use crate::settings::{Key, Login};
 
-const MAX_QUOTED_CHARS: usize = 300;
 const CHECK_ENDPOINTS: &str = "check OS_DISCOVERY_ENDPOINT or OS_ACCESS_TOKEN_ENDPOINT";
 
 pub type Form<'a> = Vec<(&'a str, &'a str)>;
@@ -190,10 +189,7 @@ fn as_client(
 
 async fn call(transport: &Transport, request: RequestBuilder) -> Result<Reply, ApiError> {
     let reply = transport.send(request).await?;
-    if !reply.status.is_server_error() && reply.status != StatusCode::TOO_MANY_REQUESTS {
-        return Ok(reply);
-    }
-    Err(ApiError::Unavailable { host: reply.peer, status: reply.status.as_u16() })
+    reply.outage().map_or(Ok(reply), Err)
 }
 
 /// Secrets go there, so it may not be less secure than the `source` of the document.
@@ -228,17 +224,11 @@ pub fn revoke_refresh_token(
     }
 }
 
-fn of_transport(error: ApiError) -> Error {
-    let is_about_address = error.remedy().is_none()
-        && !matches!(
-            error,
-            ApiError::UnknownCa { .. } | ApiError::Timeout { .. } | ApiError::Unavailable { .. }
-        );
-    let mut error = Error { message: format!("identity provider: {error}"), ..error.into() };
-    if error.kind == Kind::Outage {
-        error.kind = Kind::ProviderOutage;
-    }
-    if is_about_address { error.with_hint(CHECK_ENDPOINTS) } else { error }
+fn of_transport(cause: ApiError) -> Error {
+    let is_failing = matches!(cause, ApiError::Unavailable { .. });
+    let hint = if is_failing { TRY_LATER } else { CHECK_ENDPOINTS };
+    let error = Error::of_transport("identity provider", cause, hint);
+    if error.kind == Kind::Outage { Error { kind: Kind::ProviderOutage, ..error } } else { error }
 }
 
 /// An OAuth 2.0 error. An unknown one counts as a refused secret, which may lock an account.

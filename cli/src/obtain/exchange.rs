@@ -4,19 +4,18 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use chrono::TimeDelta;
 use keystone_shared::cluster_token::{GRANT_TYPE, INVALID_GRANT, IssuerUrl, SUBJECT_TOKEN_TYPE};
-use keystone_shared::{Endpoint, Error as ApiError, Reply};
-use reqwest::{Method, RequestBuilder, StatusCode};
+use keystone_shared::{Endpoint, Reply};
+use reqwest::{Method, RequestBuilder};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::flow::{Flow, MAX_BRIEF_WAIT, Request};
 use crate::cache::{Cache, ClusterTarget, Entry, Life, Metadata, Place, file_name};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Kind, MAX_QUOTED_CHARS, Result, TRY_LATER};
 use crate::kubeconfig::Recipient;
 use crate::session::Session;
 
-const MAX_QUOTED_CHARS: usize = 300;
 const CHECK_URL: &str =
     "check issuer_url (OS_ISSUER_URL); the cloud's operators know the right one";
 
@@ -50,7 +49,9 @@ pub fn exchange(
     };
     let send = |call: RequestBuilder| {
         let reply = keystone.run_briefly(limit, issuer.as_str(), transport.send(call));
-        reply.map_err(|error| session.with_fitting_hint(of_transport(error)))
+        reply.map_err(|error| {
+            session.with_fitting_hint(Error::of_transport("issuer", error, CHECK_URL))
+        })
     };
     let refused = |reply| refusal(session, &reply, issuer, &subject.token);
 
@@ -140,20 +141,17 @@ fn ensure_serves(issuer: &IssuerUrl, discovery: Discovery, ours: &Endpoint) -> R
     )))
 }
 
-/// A server that only echoes its request must not get the Keystone token passed on.
-fn is_for(token: &SecretString, audience: &str) -> bool {
-    let token = token.expose_secret();
-    let claims = token.split('.').nth(1).and_then(|part| URL_SAFE_NO_PAD.decode(part).ok());
-    let claims: Value = serde_json::from_slice(&claims.unwrap_or_default()).unwrap_or_default();
-    token.bytes().all(|byte| byte.is_ascii_graphic())
-        && (claims["aud"] == audience || claims["aud"] == Value::from([audience]))
+/// What a cluster token says, unverified. Null if it is no JWT.
+pub fn claims_of(token: &SecretString) -> Value {
+    let part = token.expose_secret().split('.').nth(1).unwrap_or_default();
+    serde_json::from_slice(&URL_SAFE_NO_PAD.decode(part).unwrap_or_default()).unwrap_or_default()
 }
 
-fn of_transport(cause: ApiError) -> Error {
-    let has_own_hint = cause.remedy().is_some()
-        || matches!(cause, ApiError::UnknownCa { .. } | ApiError::Timeout { .. });
-    let error = Error { message: format!("issuer: {cause}"), ..cause.into() };
-    if has_own_hint { error } else { error.with_hint(CHECK_URL) }
+/// A server that only echoes its request must not get the Keystone token passed on.
+fn is_for(token: &SecretString, audience: &str) -> bool {
+    let claims = claims_of(token);
+    token.expose_secret().bytes().all(|byte| byte.is_ascii_graphic())
+        && (claims["aud"] == audience || claims["aud"] == Value::from([audience]))
 }
 
 fn refusal(session: &Session, reply: &Reply, issuer: &IssuerUrl, sent: &SecretString) -> Error {
@@ -163,11 +161,11 @@ fn refusal(session: &Session, reply: &Reply, issuer: &IssuerUrl, sent: &SecretSt
         body["error_description"].as_str().filter(|text| !text.contains(sent.expose_secret()));
     let said: String = said.unwrap_or("it gave no reason").chars().take(MAX_QUOTED_CHARS).collect();
     match body["error"].as_str() {
-        _ if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => Error::new(
+        _ if reply.outage().is_some() => Error::new(
             Kind::Outage,
             format!("the issuer {issuer} is failing (HTTP {status}): {said}"),
         )
-        .with_hint("try again later, or tell the cloud's operators"),
+        .with_hint(TRY_LATER),
         Some(INVALID_GRANT) => Error::new(
             Kind::Refused,
             format!("the issuer {issuer} does not accept the Keystone token: {said}"),

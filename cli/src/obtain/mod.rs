@@ -14,7 +14,7 @@ mod login;
 #[cfg(test)]
 mod tests;
 
-pub use exchange::ensure_never_had_issuer;
+pub use exchange::{claims_of, ensure_never_had_issuer};
 pub use flow::{PAUSE, Request, Reuse};
 
 use crate::cache::{ClusterTarget, Entry, Stage, TokenKind};

@@ -207,7 +207,7 @@ fn merge(
 }
 
 fn last<'a>(sections: &[Section<'a>], key: &str) -> Option<Section<'a>> {
-    let value = |&(file, node): &Section<'a>| Some((file, node.get(key).filter(|v| !v.is_null())?));
+    let value = |&(file, node): &Section<'a>| Some((file, node.given(key)?));
     sections.iter().rev().find_map(value)
 }
 

@@ -28,7 +28,7 @@ use crate::error::Error;
 pub const MAX_REPLY_BYTES: usize = 4 << 20;
 
 /// Shorter than Apache's default keep-alive of 5 s, so that no request meets a closing connection.
-const IDLE_CONNECTION_LIFE: Duration = Duration::from_secs(4);
+const MAX_IDLE_TIME: Duration = Duration::from_secs(4);
 /// The clock arithmetic of a far longer time-out would overflow.
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
@@ -68,6 +68,12 @@ impl Reply {
         self.headers.get(name)?.to_str().ok().filter(|value| !value.is_empty())
     }
 
+    /// The error for HTTP 429 or 5xx.
+    pub fn outage(&self) -> Option<Error> {
+        (self.status.is_server_error() || self.status == StatusCode::TOO_MANY_REQUESTS)
+            .then(|| Error::Unavailable { host: self.peer.clone(), status: self.status.as_u16() })
+    }
+
     /// The server's clock.
     pub fn date(&self) -> Option<DateTime<Utc>> {
         DateTime::parse_from_rfc2822(self.header(DATE.as_str())?).ok().map(|date| date.to_utc())
@@ -94,7 +100,7 @@ impl Transport {
             .tls_backend_preconfigured(tls::client_config(&options.tls, &options.variables)?)
             // A redirect would take the token or password to another host.
             .redirect(reqwest::redirect::Policy::none())
-            .pool_idle_timeout(IDLE_CONNECTION_LIFE)
+            .pool_idle_timeout(MAX_IDLE_TIME)
             .pool_max_idle_per_host(max_idle)
             .user_agent(&options.user_agent)
             .build()
@@ -123,17 +129,17 @@ impl Transport {
             Error::Setup(format!("cannot build the request: {}", root_cause(&error)))
         })?;
         let Some(observer) = self.observer else {
-            return self.exchange(request).await;
+            return self.round_trip(request).await;
         };
         let (method, url, start) =
             (request.method().clone(), request.url().clone(), Instant::now());
-        let outcome = self.exchange(request).await;
+        let outcome = self.round_trip(request).await;
         let ending = outcome.as_ref().map(|reply| reply.status);
         observer(&method, &url, ending, start.elapsed());
         outcome
     }
 
-    async fn exchange(&self, mut request: reqwest::Request) -> Result<Reply, Error> {
+    async fn round_trip(&self, mut request: reqwest::Request) -> Result<Reply, Error> {
         // Some fronts refuse any other request that does not state its length.
         if request.body().is_none() && request.method() != Method::GET {
             request.headers_mut().insert(CONTENT_LENGTH, 0.into());

@@ -85,8 +85,7 @@ fn read_pem(path: &Path, tool: &str) -> Result<String, Error> {
     let text =
         text::read_lossy(path, MAX_PEM_BYTES).map_err(|error| Error::Setup(error.to_string()))?;
     if text.starts_with(START_OF_DER) {
-        let name = path.to_string_lossy();
-        let file = shlex::try_quote(&name).unwrap_or("FILE".into());
+        let file = text::shell_word(&path.to_string_lossy());
         let convert =
             format!(r#"pem=$(openssl {tool} -inform DER <{file}) && echo "$pem" >{file}"#);
         return Err(unusable(path, &format!("it is DER, not PEM; to convert it, run: {convert}")));

@@ -4,15 +4,16 @@
 //! credentials. Those must not reach Keystone or its logs.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use keystone_shared::text::shell_word;
 use serde::de::IgnoredAny;
 use tokio::time::Instant;
 
-use crate::logging::shell_word;
+use crate::lock;
 use crate::metrics::metrics;
 
 /// Huawei's clouds issue tokens of up to half of this.
@@ -130,7 +131,7 @@ impl ScreeningLog {
     }
 
     fn is_due(&self, screened: Screened, now: Instant) -> bool {
-        let mut all = self.quiet_until.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&self.quiet_until);
         let until = all.entry(screened).or_insert(now);
         let is_due = now >= *until;
         if is_due {

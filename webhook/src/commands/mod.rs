@@ -1,4 +1,4 @@
-//! The command tree, and the dispatch to each command. No other module knows clap.
+//! The command tree, and the dispatch to each command.
 
 mod check;
 mod compat;

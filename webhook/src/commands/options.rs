@@ -10,6 +10,7 @@ use anyhow::Context;
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use clap::{ArgAction, Args, ValueEnum, ValueHint, value_parser};
 use keystone_shared::cluster_token::{IssuerUrl, MAX_AUDIENCE_BYTES, is_audience};
+use keystone_shared::text::shell_word;
 use keystone_shared::{Endpoint, Variables};
 
 use super::UsageError;
@@ -20,7 +21,7 @@ use crate::cluster::Cluster;
 use crate::identity::names::{DEFAULT_DOMAIN_ID, HomeDomains, is_shaped_like_id};
 use crate::identity::{Admission, Naming};
 use crate::issuer::MAX_TOKEN_TTL;
-use crate::logging::{self, Log, shell_word};
+use crate::logging::{self, Log};
 use crate::server::TlsFiles;
 use crate::watch::Source;
 

@@ -5,12 +5,12 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::{Args, Subcommand};
+use keystone_shared::text::shell_word;
 
 use super::compat::Program;
 use super::{UsageError, print};
 use crate::document::{Document, Findings};
 use crate::identity::names::is_shaped_like_id;
-use crate::logging::shell_word;
 use crate::policy::{BuiltIn, Policy, Request, ResourceRequest, Subject, explain};
 
 const CHECK_EXAMPLES: &str = "\

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use keystone_shared::TokenInfo;
+use keystone_shared::text::shell_word;
 
 use super::account::Account;
 use super::names::{is_shaped_like_id, is_usable_in};
-use crate::logging::shell_word;
 
 /// Why a token that Keystone was asked about, or that an issuer signed, may not log in.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -42,8 +42,7 @@ impl Refusal {
     /// Refuses a kind of token that no cluster can take, whoever holds it.
     pub fn of_kind(token: &TokenInfo) -> Result<(), Self> {
         // With the role admin, such a token does validate itself, and shows its trustor as the user.
-        let mut trust = token.trust.iter();
-        if trust.any(|it| it.impersonation && it.trustor_user.id != it.trustee_user.id) {
+        if token.impersonates() {
             Err(Self::Impersonation)
         } else if token.has_access_rules() {
             Err(Self::AccessRules)

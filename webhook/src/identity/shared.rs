@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::lock;
 
 /// A full pool starts anew, which costs only a second copy of each value.
 const MAX_POOLED: usize = 4096;
@@ -44,7 +46,7 @@ where
     }
 
     pub fn share(&self, value: Box<T>) -> Shared<T> {
-        let mut pool = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pool = lock(&self.0);
         if let Some(known) = pool.get(&value) {
             return Shared(Arc::clone(known));
         }

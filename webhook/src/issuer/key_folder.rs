@@ -10,11 +10,10 @@ use std::{fs, mem};
 use anyhow::Context;
 use arc_swap::ArcSwap;
 use chrono::{DateTime, TimeDelta, Utc};
-use keystone_shared::text::{self, ReadError};
+use keystone_shared::text::{self, ReadError, shell_word};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::keys::{KeyAlgorithm, KeyError, SigningKey, SigningKeys};
-use crate::logging::shell_word;
 use crate::metrics::metrics;
 use crate::reload;
 

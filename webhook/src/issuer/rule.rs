@@ -4,12 +4,12 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use keystone_shared::text::shell_word;
 use serde_json::Value;
 
 use super::MAX_TOKEN_TTL;
 use crate::identity::Admission;
 use crate::identity::names::is_shaped_like_id;
-use crate::logging::shell_word;
 
 /// A header drops the spaces around a name, so they must not hide a prefix.
 const IS_FREE: &str =

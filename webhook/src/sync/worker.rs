@@ -1,7 +1,7 @@
 //! What the cluster should hold after a login, and the background tasks that see to it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use tokio::sync::Semaphore;
@@ -9,6 +9,7 @@ use tokio::sync::Semaphore;
 use super::config::SyncConfig;
 use super::writer::{SyncError, Writer, group_binding};
 use crate::identity::Account;
+use crate::lock;
 use crate::metrics::metrics;
 
 const MAX_WAITING: i64 = 1000;
@@ -62,7 +63,7 @@ impl Worker {
 
     /// Queues `plan`, unless it is recent or the queue is full. It never waits for the cluster.
     pub fn offer(self: &Arc<Self>, plan: Plan) {
-        let mut recent = self.recent();
+        let mut recent = lock(&self.recent);
         if (recent.get(&plan)).is_some_and(|queued| queued.elapsed() < RECHECK_AFTER) {
             return;
         }
@@ -89,7 +90,7 @@ impl Worker {
 
     /// The id and name of the project of a recent login to this namespace.
     pub fn project_in(&self, namespace: &str) -> Option<(String, String)> {
-        let recent = self.recent();
+        let recent = lock(&self.recent);
         let plan = recent.keys().find(|plan| plan.namespace == namespace)?;
         Some((plan.project_id.clone(), plan.project_name.clone()))
     }
@@ -148,10 +149,6 @@ impl Worker {
             }
         }
         (steps.into_iter()).try_fold(false, |wrote, step| Ok(step? || wrote))
-    }
-
-    fn recent(&self) -> MutexGuard<'_, HashMap<Plan, Instant>> {
-        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

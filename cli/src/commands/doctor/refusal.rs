@@ -2,9 +2,9 @@
 //! from here, or else the few that are left.
 
 use chrono::{DateTime, Utc};
-use keystone_shared::Error as ApiError;
 use keystone_shared::cluster_token::IssuerUrl;
-use url::{Host, Url};
+use keystone_shared::{Error as ApiError, is_loopback};
+use url::Url;
 
 use super::report::{self, skew};
 use super::token::{Subject, claimed_time, is_kubectls_too};
@@ -138,7 +138,7 @@ impl Refusal<'_> {
             format!("it trusts no issuer; if its operators say so, run: {plain}"),
         ])?;
         let refused = format!("the issuer gives a token, but {server} does not accept it");
-        Ok(match is_on_this_machine(server) {
+        Ok(match Url::parse(server).is_ok_and(|url| is_loopback(&url)) {
             true => Error::failed(format!(
                 "{refused}; if that is a tunnel, the audience has the local name and port: {audience}"
             ))
@@ -168,12 +168,4 @@ fn not_admitted(token: &Metadata) -> String {
 fn list(causes: &[String]) -> Result<()> {
     report::detail("the cluster gives no reason; these are left:")?;
     causes.iter().try_for_each(|cause| report::detail(format_args!("- {cause}")))
-}
-
-fn is_on_this_machine(server: &str) -> bool {
-    Url::parse(server).is_ok_and(|url| match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    })
 }

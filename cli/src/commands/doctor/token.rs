@@ -1,17 +1,14 @@
 //! What can be seen of the token that a cluster gets, and of the Keystone token behind it.
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use keystone_shared::Error::Refused;
 use keystone_shared::{Token, TokenInfo};
-use secrecy::ExposeSecret;
-use serde_json::Value;
 
 use super::report::{self, Check};
 use crate::cache::{Entry, Place, TokenKind};
 use crate::commands::describe;
 use crate::error::{Error, Result};
+use crate::obtain::claims_of;
 use crate::session::Session;
 
 /// The Keystone token that a webhook or an issuer gets, as they would see it.
@@ -48,10 +45,9 @@ impl Subject {
 
 /// Refuses a kind of token that no cluster takes, whoever holds it.
 pub fn ensure_usable(token: &TokenInfo) -> Result<()> {
-    let mut trust = token.trust.iter();
     let (fault, remedy) = if token.has_access_rules() {
         ("the application credential has access rules", "one that has none")
-    } else if trust.any(|it| it.impersonation && it.trustor_user.id != it.trustee_user.id) {
+    } else if token.impersonates() {
         ("the trust has impersonation", "a trust without it, or an application credential")
     } else if token.oauth2_credential.is_some() {
         ("the token is bound to a client certificate", "an application credential")
@@ -63,10 +59,9 @@ pub fn ensure_usable(token: &TokenInfo) -> Result<()> {
 }
 
 /// A time in a cluster token, such as `exp`.
-pub fn claimed_time(Entry { token, metadata, .. }: &Entry, claim: &str) -> Option<DateTime<Utc>> {
-    let claims = metadata.cluster.as_ref().and(token.expose_secret().split('.').nth(1))?;
-    let claims: Value = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(claims).ok()?).ok()?;
-    DateTime::from_timestamp(claims[claim].as_i64()?, 0)
+pub fn claimed_time(entry: &Entry, claim: &str) -> Option<DateTime<Utc>> {
+    entry.metadata.cluster.as_ref()?;
+    DateTime::from_timestamp(claims_of(&entry.token)[claim].as_i64()?, 0)
 }
 
 /// Without a cache, each run of kubectl gets a token of its own.

@@ -1,9 +1,9 @@
 //! The cluster that a context is to have.
 
-use url::{Position, Url};
+use url::Url;
 
 use crate::error::{Error, Result};
-use crate::kubeconfig::{Authority, Entry, Node};
+use crate::kubeconfig::{Authority, Entry, Node, spelling_of};
 
 /// The name of the extension in which a cluster's entry says where it came from.
 const EXTENSION: &str = "kubectl-keystone";
@@ -22,9 +22,9 @@ pub struct NewCluster {
 
 /// The address in one spelling, if it is one that kubectl would run a plugin for.
 pub fn checked_server(text: &str) -> Result<String, &'static str> {
-    let is_plain = |url: &Url| url.scheme() == "https" && !url.authority().contains('@');
-    let url = Url::parse(text).ok().filter(is_plain);
-    url.map(|url| url.as_str().trim_end_matches('/').to_owned())
+    let is_plain = |url: Url| url.scheme() == "https" && !url.authority().contains('@');
+    spelling_of(text)
+        .filter(|_| Url::parse(text).is_ok_and(is_plain))
         .ok_or("its address must be an https:// URL, with no user or password in it")
 }
 
@@ -40,8 +40,7 @@ fn is_our_extension(item: &Node) -> bool {
 impl NewCluster {
     /// With its port.
     pub fn host(&self) -> String {
-        let host = |url: Url| url[Position::BeforeHost..Position::AfterPort].to_owned();
-        Url::parse(&self.server).map(host).unwrap_or_default()
+        Url::parse(&self.server).map(|url| url.authority().to_owned()).unwrap_or_default()
     }
 
     /// Whether `old` is this cluster. Magnum's id counts first, since private addresses repeat.
@@ -76,9 +75,7 @@ impl NewCluster {
     }
 
     pub fn write(&self, cluster: &mut Node) {
-        if cluster.field("server").and_then(|old| checked_server(old).ok()).as_ref()
-            != Some(&self.server)
-        {
+        if cluster.field("server").and_then(spelling_of).as_ref() != Some(&self.server) {
             // They said how far to trust the old address.
             cluster.remove("insecure-skip-tls-verify");
             cluster.remove("tls-server-name");

@@ -12,6 +12,7 @@ use futures_util::future::BoxFuture;
 use jsonwebtoken::DecodingKey;
 use jsonwebtoken::jwk::JwkSet;
 use keystone_shared::cluster_token::IssuerUrl;
+use keystone_shared::text::shell_word;
 use keystone_shared::{Error, TlsOptions, Transport, TransportOptions, Variables};
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
@@ -22,7 +23,6 @@ use url::Url;
 
 use crate::authn::verdict::Undecided;
 use crate::clock::Skew;
-use crate::logging::shell_word;
 use crate::metrics::{Part, metrics};
 use crate::readiness::Readiness;
 

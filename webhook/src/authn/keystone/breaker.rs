@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::lock;
 use super::queue::Lane;
+use crate::lock;
 use crate::metrics::metrics;
 
 const MAX_TIMEOUTS_IN_A_ROW: u32 = 5;

@@ -12,10 +12,10 @@ use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
 use super::api::Dated;
-use super::lock;
 use super::store::Store;
 use crate::authn::verdict::Verdict;
 use crate::identity::{Account, Refusal};
+use crate::lock;
 use crate::metrics::metrics;
 
 /// What the allocator spends on a value or a group, beyond the text.
@@ -98,14 +98,6 @@ impl Cache {
                 None => Lookup::Unknown,
             },
         }
-    }
-
-    /// Counts a review's lookup.
-    pub fn count(&self, lookup: &Lookup) {
-        match lookup {
-            Lookup::Fresh(_) => metrics().cache_lookups.with(["hit"]).inc(),
-            Lookup::Stale(_) | Lookup::Unknown => metrics().cache_lookups.with(["miss"]).inc(),
-        };
     }
 
     /// Holds a token until it `expires`.

@@ -15,9 +15,9 @@ use tower::retry::budget::{Budget, TpsBudget};
 use super::api::{Api, Connection, Dated, Reply};
 use super::breaker::Breaker;
 use super::cache::Known;
-use super::lock;
 use super::queue::Turn;
 use crate::authn::verdict::{Call, CallError, is_void_trust};
+use crate::lock;
 use crate::metrics::metrics;
 
 const MAX_ATTEMPTS: u32 = 6;
@@ -38,7 +38,7 @@ pub struct Calls {
 }
 
 /// The calls of one validation.
-pub struct Exchange<'a> {
+pub struct Inquiry<'a> {
     calls: &'a Calls,
     turn: &'a Turn<'a>,
     pub known: Option<&'a Known>,
@@ -81,18 +81,18 @@ impl Calls {
         (*lock(&self.usual) * 5 / 2).clamp(self.timeout / 16, self.timeout / 2)
     }
 
-    pub fn exchange<'a>(
+    pub fn inquiry<'a>(
         &'a self,
         turn: &'a Turn<'a>,
         known: Option<&'a Known>,
         deadline: Instant,
-    ) -> Exchange<'a> {
+    ) -> Inquiry<'a> {
         let (sent, under_way) = Default::default();
-        Exchange { calls: self, turn, known, started: Instant::now(), deadline, sent, under_way }
+        Inquiry { calls: self, turn, known, started: Instant::now(), deadline, sent, under_way }
     }
 }
 
-impl<'a> Exchange<'a> {
+impl<'a> Inquiry<'a> {
     pub fn api(&self) -> &'a dyn Api {
         &*self.calls.api
     }

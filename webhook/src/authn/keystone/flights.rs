@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::watch;
 
-use super::lock;
+use crate::lock;
 
 type Table<K, V> = Mutex<HashMap<K, watch::Receiver<Option<V>>>>;
 

@@ -17,7 +17,7 @@ mod validation;
 
 use std::net::IpAddr;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
@@ -92,7 +92,8 @@ impl Keystone {
     /// Looks in the cache, and counts the hit or miss.
     pub(super) fn look_up(&self, key: &Key, now: Instant) -> Lookup {
         let lookup = self.cache.look_up(key, now);
-        self.cache.count(&lookup);
+        let result = if matches!(lookup, Lookup::Fresh(_)) { "hit" } else { "miss" };
+        metrics().cache_lookups.with([result]).inc();
         lookup
     }
 
@@ -163,7 +164,7 @@ impl Keystone {
         let validation = Box::pin(async {
             let validation = Validation {
                 token: &token,
-                exchange: self.calls.exchange(&turn, known.as_deref(), deadline),
+                inquiry: self.calls.inquiry(&turn, known.as_deref(), deadline),
                 admission: &self.admission,
                 lists_groups: self.lists_groups,
                 cache: &self.cache,
@@ -232,9 +233,4 @@ fn lane_of(known: Option<&Known>, peer: Option<IpAddr>) -> Lane {
         Some(known) => Lane::of(&known.account),
         None => peer.map_or(Lane::New, Lane::of_peer),
     }
-}
-
-/// One validation's panic must not fail all later ones.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::sync::oneshot;
 
-use super::lock;
 use crate::identity::Account;
+use crate::lock;
 use crate::metrics::metrics;
 
 /// Enough for 10,000 active tokens while one node in three hangs. Each turn takes two connections.

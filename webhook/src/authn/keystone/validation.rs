@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::api::Dated;
 use super::cache::{Cache, Listing};
-use super::calls::{Exchange, Refusals};
+use super::calls::{Inquiry, Refusals};
 use crate::authn::audit;
 use crate::authn::verdict::{Call, CallError, Rejection};
 use crate::clock::Skew;
@@ -32,7 +32,7 @@ pub struct Accepted {
 /// The validation of one token, once it has its turn.
 pub struct Validation<'a> {
     pub token: &'a SecretString,
-    pub exchange: Exchange<'a>,
+    pub inquiry: Inquiry<'a>,
     pub admission: &'a Admission,
     pub lists_groups: bool,
     pub cache: &'a Cache,
@@ -41,12 +41,12 @@ pub struct Validation<'a> {
 impl Validation<'_> {
     /// It writes the audit line of a token that is not accepted.
     pub async fn run(&self) -> Result<Accepted, Rejection> {
-        let Self { token, exchange, .. } = self;
-        let known_user = exchange.known.map(|known| &*known.account.user_id);
+        let Self { token, inquiry, .. } = self;
+        let known_user = inquiry.known.map(|known| &*known.account.user_id);
         let refusals = known_user.map_or(Refusals::Believe, |_| Refusals::Confirm);
         // The user of a known token is known, so its two requests go out together.
         let mut early = pin!(maybe_done(async {
-            let known = exchange.known?;
+            let known = inquiry.known?;
             let listing = self.list(&known.account.user_id, Refusals::Believe).await;
             if listing.as_ref().is_ok_and(|it| known.account.has_left_a_group(&it.value.groups)) {
                 known.doubt();
@@ -55,11 +55,11 @@ impl Validation<'_> {
         }));
         let answer = tokio::select! {
             biased;
-            answer = exchange.call(Call::Validate, refusals, |over| exchange.api().validate(token, over)) => answer,
+            answer = inquiry.call(Call::Validate, refusals, |over| inquiry.api().validate(token, over)) => answer,
             never = async { early.as_mut().await; std::future::pending().await } => never,
         };
         let answer = answer.map_err(|error| {
-            let refusal = error.refusal(exchange.known.is_some());
+            let refusal = error.refusal(inquiry.known.is_some());
             refusal.map_or(Rejection::Failed(error), Rejection::Refused)
         });
         let answer = answer.inspect_err(|rejection| audit::record(None, rejection.into()))?;
@@ -69,7 +69,7 @@ impl Validation<'_> {
         // A proxy may write the `Date`, and Keystone's own time is no earlier than its token.
         let date = answer.value.server_time.map(|date| date.max(info.issued_at.unwrap_or(date)));
         account.skew = Skew::of(date, account.validated_at, chrono::Utc::now());
-        if let Some(known) = exchange.known.filter(|known| !known.account.is_still(&account)) {
+        if let Some(known) = inquiry.known.filter(|known| !known.account.is_still(&account)) {
             known.doubt();
         }
         let listing = async {
@@ -115,9 +115,9 @@ impl Validation<'_> {
     }
 
     async fn fetch(&self, user_id: &str, refusals: Refusals) -> Result<Listing, CallError> {
-        let Self { token, exchange, .. } = self;
-        let request = |over| exchange.api().groups(token, user_id, over);
-        let Dated { mut value, asked } = exchange.call(Call::ListGroups, refusals, request).await?;
+        let Self { token, inquiry, .. } = self;
+        let request = |over| inquiry.api().groups(token, user_id, over);
+        let Dated { mut value, asked } = inquiry.call(Call::ListGroups, refusals, request).await?;
         value.groups.shrink_to_fit();
         self.warn_of_lost_groups(user_id, &value);
         Ok(Dated { value: Arc::new(value), asked })

@@ -11,6 +11,7 @@ use jsonwebtoken::dangerous::insecure_decode_claims;
 use jsonwebtoken::jwk::JwkSet;
 use jsonwebtoken::{DecodingKey, Validation};
 use keystone_shared::cluster_token::IssuerUrl;
+use keystone_shared::text::shell_word;
 use keystone_shared::yaml::{self, Node};
 use keystone_shared::{Error, Variables, text};
 use secrecy::{ExposeSecret, SecretString};
@@ -23,7 +24,6 @@ use super::shape::other_keys;
 use crate::authn::cluster_token::{ALGORITHMS, Discovery, DiscoveryError};
 use crate::identity::IF_OURS;
 use crate::issuer::{Rule, User};
-use crate::logging::shell_word;
 
 const MAX_FILE_BYTES: usize = 16 << 20;
 const VERSIONS: [&str; 3] = ["v1", "v1beta1", "v1alpha1"];

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use jsonwebtoken::jwk::JwkSet;
+use keystone_shared::text::shell_word;
 
 use super::report::{PEM_HINT, Report};
 use crate::authn::cluster_token::{Discovery, DiscoveryError, usable};
 use crate::commands::options::ClusterTokenOptions;
 use crate::issuer::KeyFolder;
-use crate::logging::shell_word;
 
 /// Nothing unless the issuer answers, and has a key.
 pub async fn published_keys(

@@ -15,6 +15,7 @@ use clap::{Args, ValueHint};
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
 };
+use keystone_shared::text::shell_word;
 use kube::Api;
 use kube::api::PostParams;
 use secrecy::SecretString;
@@ -32,7 +33,6 @@ use crate::cluster::{self, Cluster};
 use crate::document::Document;
 use crate::identity::UserInfo;
 use crate::issuer::Rule;
-use crate::logging::shell_word;
 use crate::policy::Policy;
 use crate::probe;
 use crate::review::user_info;

@@ -1,7 +1,7 @@
 //! The report on stdout: a line for each check, with the warnings that the server would log.
 
 use std::fmt::{Debug, Display};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level, Subscriber};
@@ -10,6 +10,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::clock::{CLOCK_HINT, Skew};
 use crate::commands::print;
+use crate::lock;
 use crate::logging::{self, escaped};
 
 pub const PEM_HINT: &str = "check the path, and that the file is readable PEM";
@@ -114,11 +115,7 @@ impl Capture {
 
     /// What was logged since the last call.
     pub fn take(&self) -> Vec<Entry> {
-        std::mem::take(&mut self.lock())
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Vec<Entry>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        std::mem::take(&mut lock(&self.0))
     }
 }
 
@@ -127,6 +124,6 @@ impl<S: Subscriber> Layer<S> for Capture {
         let mut entry =
             Entry { level: *event.metadata().level(), message: String::new(), fields: Vec::new() };
         event.record(&mut entry);
-        self.lock().push(entry);
+        lock(&self.0).push(entry);
     }
 }

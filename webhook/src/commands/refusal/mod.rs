@@ -11,6 +11,7 @@ use std::process::ExitCode;
 use anyhow::{Context, anyhow};
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use keystone_shared::cluster_token::is_audience;
+use keystone_shared::text::shell_word;
 
 use self::log_line::LogLine;
 use super::check::is_a_clusters;
@@ -18,7 +19,7 @@ use super::{UsageError, print, serve, stdin};
 use crate::clock::CLOCK_HINT;
 use crate::identity::IF_OURS;
 use crate::issuer::Rule;
-use crate::logging::{escaped, shell_word};
+use crate::logging::escaped;
 
 /// The rest of a longer line is skipped.
 const MAX_LINE_BYTES: u64 = 1 << 20;

@@ -211,7 +211,7 @@ fn is_lost_admission(name: &str, value: &Node) -> bool {
 fn holds_lost_admission(node: &Node) -> bool {
     let mut entries = node.as_map().into_iter().flatten();
     entries.any(|(key, value)| is_lost_admission(key.name(), value))
-        || node.as_list().into_iter().flatten().any(holds_lost_admission)
+        || node.items().iter().any(holds_lost_admission)
 }
 
 /// Whether `key` is `known` but for its letter case and two typing mistakes.
@@ -219,14 +219,9 @@ fn resembles(key: &str, known: &str) -> bool {
     key.len() < 2 * known.len() && strsim::osa_distance(&key.to_lowercase(), known) <= 2
 }
 
-/// The value of `key`, unless that is absent or null.
-fn value<'a>(parent: &'a Node, key: &str) -> Option<&'a Node> {
-    parent.get(key).filter(|node| !node.is_null())
-}
-
 /// An empty value counts as absent.
 fn one(parent: &Node, key: &str) -> Result<Option<String>, Error> {
-    let Some(node) = value(parent, key) else {
+    let Some(node) = parent.given(key) else {
         return Ok(None);
     };
     let text = (node.text()).ok_or_else(|| node.error(format!("{key} must be one value")))?;
@@ -234,7 +229,7 @@ fn one(parent: &Node, key: &str) -> Result<Option<String>, Error> {
 }
 
 fn list<'a>(parent: &'a Node, key: &str) -> Result<&'a [Node], Error> {
-    value(parent, key).map_or(Ok(&[]), |node| {
+    parent.given(key).map_or(Ok(&[]), |node| {
         (node.as_list()).ok_or_else(|| node.error(format!("{key} must be a list, like [a, b]")))
     })
 }
