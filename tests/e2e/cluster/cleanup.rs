@@ -19,7 +19,8 @@ fn demo() -> Command {
 
 /// `.ci/release` runs it without `--keep`.
 #[test]
-fn the_demo_shows_an_allowed_and_a_forbidden_request_can_be_played_with_and_ends_on_ctrl_c() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_the_demo_shows_an_allowed_and_a_forbidden_request_can_be_played_with_and_ends_on_ctrl_c() {
     let mut demo = Running::start(demo().arg("--keep"));
     wait_until("the demo waits", || demo.stdout().contains("Ctrl-C"));
     let printed = demo.stdout();

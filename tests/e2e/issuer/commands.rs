@@ -11,7 +11,8 @@ use super::start;
 use crate::ship::blocks;
 
 #[test]
-fn the_manuals_commands_set_up_an_issuer_a_cluster_and_a_user() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_the_manuals_commands_set_up_an_issuer_a_cluster_and_a_user() {
     let (keystone, cluster, port, mut home) =
         (Keystone::shared(), Cluster::prepare(), free_port(), Home::new());
     let (account, pair, ca) = (

@@ -13,7 +13,8 @@ fn algorithm_of(token: &str) -> String {
 }
 
 #[test]
-fn the_printed_flags_admit_one_project_through_a_change_of_algorithm() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_the_printed_flags_admit_one_project_through_a_change_of_algorithm() {
     let (keystone, cluster) = (Keystone::shared(), Cluster::prepare());
     let (issuer, audience) = (start(keystone, &[]), Issuer::audience(&cluster.url()));
     let (alice, home) = user_of(&issuer, &cluster.url());

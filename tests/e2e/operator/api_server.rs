@@ -18,7 +18,8 @@ fn check(file: &str, token: &str) -> Run {
 }
 
 #[test]
-fn it_answers_as_the_api_server_does() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_it_answers_as_the_api_server_does() {
     let (stock, admin) = (Stock::take(), Keystone::shared().admin());
     let (audience, plain) = (Issuer::audience(&stock.cluster.url()), admin.token(&stock.admitted));
     let good = issuer().exchange(&plain, &audience);
@@ -65,7 +66,8 @@ fn it_answers_as_the_api_server_does() {
 }
 
 #[test]
-fn it_calls_no_token_good_that_meets_a_rule_which_it_cannot_evaluate() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_it_calls_no_token_good_that_meets_a_rule_which_it_cannot_evaluate() {
     let stock = Stock::take();
     let plain = Keystone::shared().admin().token(&stock.admitted);
     let good = stock.second.exchange(&plain, &Issuer::audience(&stock.cluster.url()));
@@ -87,7 +89,8 @@ fn it_calls_no_token_good_that_meets_a_rule_which_it_cannot_evaluate() {
 }
 
 #[test]
-fn it_calls_no_token_good_by_a_file_that_an_api_server_refuses() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_it_calls_no_token_good_by_a_file_that_an_api_server_refuses() {
     let (admin, cluster) = (Keystone::shared().admin(), Cluster::shared());
     let plain = admin.token(&admin.account("edited"));
     let token = issuer().exchange(&plain, &Issuer::audience(&cluster.url()));

@@ -69,7 +69,8 @@ impl<'a> Node<'a> {
 }
 
 #[test]
-fn with_a_webhook() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_with_a_webhook() {
     let (hooked, keystone) = (Hooked::take(), Keystone::shared());
     let (node, server) = (Node::join(&hooked.cluster, true), hooked.cluster.url());
     let (account, other) = (keystone.admin().account("refused"), "0".repeat(32));
@@ -116,7 +117,8 @@ fn with_a_webhook() {
 }
 
 #[test]
-fn with_no_webhook() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_with_no_webhook() {
     let (stock, admin) = (Stock::take(), Keystone::shared().admin());
     let (node, server) = (Node::join(&stock.cluster, false), stock.cluster.url());
     let exchanging = format!("--os-issuer-url {}", issuer().url);

@@ -46,7 +46,8 @@ fn token_of(home: &Home) -> String {
 }
 
 #[test]
-fn after_offboarding_neither_the_user_nor_a_namesake_has_access() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_after_offboarding_neither_the_user_nor_a_namesake_has_access() {
     offboard(&["disable"]);
 }
 
@@ -176,7 +177,8 @@ fn identity(home: &Home) -> [Value; 2] {
 }
 
 #[test]
-fn no_step_of_the_move_to_an_issuer_opens_or_loses_access() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_no_step_of_the_move_to_an_issuer_opens_or_loses_access() {
     let (hooked, keystone, files) = (Hooked::take(), Keystone::shared(), Scratch::new("move"));
     let (cluster, admin, ca) = (&hooked.cluster, keystone.admin(), Authority::shared().file());
     let alice = admin.account("alice");

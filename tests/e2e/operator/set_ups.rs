@@ -66,7 +66,8 @@ fn operator() -> (keystone_stack::Account, Home) {
 }
 
 #[test]
-fn of_a_webhook_or_an_issuer() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_of_a_webhook_or_an_issuer() {
     let ((account, home), keystone) = (operator(), Keystone::shared().url());
     let (pair, ca, url) =
         (Authority::shared().issue("checked"), Authority::shared().file(), &issuer().url);
@@ -114,7 +115,8 @@ fn of_a_webhook_or_an_issuer() {
 }
 
 #[test]
-fn of_a_cluster_with_no_webhook() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_of_a_cluster_with_no_webhook() {
     let ((account, home), url, ca) = (operator(), &issuer().url, Authority::shared().file());
     let documented = crate::policy::support::documented("operating.md", "--authentication-config");
     let (_, check) = documented.trim().split_once("| ").unwrap();

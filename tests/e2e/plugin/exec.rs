@@ -84,7 +84,8 @@ fn renews_a_token_with_under_a_quarter_of_an_hour_left() {
 }
 
 #[test]
-fn openstack_works_with_an_application_credential_and_a_trust() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_openstack_works_with_an_application_credential_and_a_trust() {
     let mut user = User::new();
     let trustor = User::new();
     user.home.install("openstack").unset("OS_PROJECT_NAME").unset("OS_PROJECT_DOMAIN_NAME");

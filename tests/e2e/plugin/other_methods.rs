@@ -47,7 +47,8 @@ fn kerberos_user(body: &str) -> User {
 }
 
 #[test]
-fn a_pinned_context_logs_in_through_openstack_once() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_a_pinned_context_logs_in_through_openstack_once() {
     let mut user = with_site_method(User::new());
     user.pin(&[&format!("--os-extra=badge={}", user.account.user.id)]);
     assert!(!user.home.files.read(".kube/config").contains(&user.account.password));
@@ -59,7 +60,8 @@ fn a_pinned_context_logs_in_through_openstack_once() {
 }
 
 #[test]
-fn a_wrong_secret_is_sent_once() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_a_wrong_secret_is_sent_once() {
     let mut user = with_site_method(User::at(Keystone::shared_strict()));
     user.home.set("OS_BADGE_SECRET", "wrong");
     user.home.plugin(&["token"]).failure(1, &["`openstack token issue`", "exit status: 1"]);

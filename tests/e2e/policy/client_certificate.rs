@@ -10,7 +10,8 @@ use crate::network::certificates;
 
 /// MicroK8s makes such certificates.
 #[test]
-fn one_of_x509_version_1_works_but_not_with_another_key() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_one_of_x509_version_1_works_but_not_with_another_key() {
     let files = certificates();
     let cluster = Cluster::start(&[format!("--client-ca-file={}", files.path("ca.pem"))]);
     cluster

@@ -112,7 +112,8 @@ fn accepts_a_config_map_made_from_a_utf_16_file_and_one_that_is_bare() {
 }
 
 #[test]
-fn starts_before_the_api_server_and_outlives_its_restart() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_starts_before_the_api_server_and_outlives_its_restart() {
     let cluster = Cluster::prepare();
     let files = &cluster.files;
     let webhook = authenticator(&[

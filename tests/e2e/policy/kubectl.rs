@@ -42,7 +42,8 @@ fn policy(project: &Named, viewers_may_read: &[&str]) -> String {
 }
 
 #[test]
-fn a_policy_in_a_config_map_governs_kubectl() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_a_policy_in_a_config_map_governs_kubectl() {
     let admin = Keystone::shared().admin();
     let domain = admin.domain(&unique("customer"));
     let [project, elsewhere] = [(); 2].map(|()| admin.project(&unique("project"), &domain));

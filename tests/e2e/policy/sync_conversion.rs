@@ -37,7 +37,8 @@ fn wait_for_log(webhook: &Webhook, text: &str) {
 }
 
 #[test]
-fn a_member_works_through_a_conversion_that_lacks_permissions_and_is_killed() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_a_member_works_through_a_conversion_that_lacks_permissions_and_is_killed() {
     let (keystone, files, port) = (Keystone::shared(), Scratch::new("conversion"), free_port());
     let alice = keystone.admin().account("alice");
     let (project, token) = (alice.project.id.clone(), keystone.admin().token(&alice));

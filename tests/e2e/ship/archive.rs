@@ -40,7 +40,8 @@ pub fn checksum() -> String {
 }
 
 #[test]
-fn the_krew_manifest_lists_every_archive_with_its_checksum() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_the_krew_manifest_lists_every_archive_with_its_checksum() {
     let folder = Scratch::new("dist");
     for target in ["aarch64-apple-darwin", "x86_64-pc-windows-msvc", "x86_64-unknown-linux-gnu"] {
         fs::copy(archive(), folder.path(&format!("kubectl-keystone-{VERSION}-{target}.tar.gz")))

@@ -12,7 +12,8 @@ use super::{assert_logs_in, cluster, pod};
 const CHART: Chart = Chart("keystone-webhook");
 
 #[test]
-fn the_daemon_set_authorizes_and_syncs_with_its_own_service_account() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_the_daemon_set_authorizes_and_syncs_with_its_own_service_account() {
     let (cluster, port) = (Cluster::prepare(), free_port());
     let account = Keystone::shared().admin().account("charted");
     let to_webhook =

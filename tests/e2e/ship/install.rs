@@ -47,7 +47,8 @@ impl User {
 }
 
 #[test]
-fn installs_from_an_archive_logs_in_and_uninstalls() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_installs_from_an_archive_logs_in_and_uninstalls() {
     let mut user = User::new();
     assert_eq!(user.install(&["--archive", archive()]).success().stderr, "");
     for program in ["kubectl-keystone", "keystone-webhook"] {
@@ -99,7 +100,8 @@ fn installs_from_a_git_url_and_from_a_checkout() {
 }
 
 #[test]
-fn installs_only_the_plugin_from_an_unpacked_archive_and_mentions_path() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_installs_only_the_plugin_from_an_unpacked_archive_and_mentions_path() {
     let home = User::new().home;
     Run::of(home.command("tar").args(["-xzf", archive(), "--strip-components=1"])).success();
     let install = || Run::of(home.command("sh").args(["install.sh", "--plugin-only"]));
@@ -121,7 +123,8 @@ fn installs_only_the_plugin_from_an_unpacked_archive_and_mentions_path() {
 }
 
 #[test]
-fn downloads_an_archive_over_plain_http_only_with_a_checksum() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_downloads_an_archive_over_plain_http_only_with_a_checksum() {
     let server = Fake::start(|_| Answer::text(200, fs::read(archive()).unwrap()));
     let (user, url) = (User::new(), format!("{}/release.tar.gz", server.origin()));
     user.install(&["--archive", &url]).failure(2, &["--sha256"]);
@@ -131,7 +134,8 @@ fn downloads_an_archive_over_plain_http_only_with_a_checksum() {
 }
 
 #[test]
-fn the_incumbents_names_are_linked_and_its_binary_comes_back() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_the_incumbents_names_are_linked_and_its_binary_comes_back() {
     let user = User::new();
     let old = format!("{}/bin/client-keystone-auth", user.prefix);
     fs::create_dir_all(format!("{}/bin", user.prefix)).unwrap();
@@ -152,7 +156,8 @@ fn the_incumbents_names_are_linked_and_its_binary_comes_back() {
 }
 
 #[test]
-fn uninstalling_spares_an_incumbent_that_was_put_back_by_hand() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_uninstalling_spares_an_incumbent_that_was_put_back_by_hand() {
     let user = User::new();
     user.install(&["--archive", archive(), "--incumbent-names"]).success();
     let restored = format!("{}/bin/k8s-keystone-auth", user.prefix);
@@ -164,7 +169,8 @@ fn uninstalling_spares_an_incumbent_that_was_put_back_by_hand() {
 }
 
 #[test]
-fn a_failed_install_leaves_the_old_one_whole() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_a_failed_install_leaves_the_old_one_whole() {
     let user = User::new();
     user.install(&["--archive", archive(), "--plugin-only"]).success();
     fs::write(format!("{}/bin/kubectl-keystone", user.prefix), "an older version").unwrap();
@@ -182,7 +188,8 @@ fn a_failed_install_leaves_the_old_one_whole() {
 }
 
 #[test]
-fn kubectl_completes_the_plugins_commands_flags_and_contexts() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_kubectl_completes_the_plugins_commands_flags_and_contexts() {
     let user = User::new();
     user.install(&["--archive", archive()]).success();
     user.home.use_cluster(cluster(), "v1", &[]);

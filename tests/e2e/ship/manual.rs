@@ -102,7 +102,8 @@ fn follow_the_ci_guide(demo: &Demo) {
 }
 
 #[test]
-fn the_readmes_webhook_command_and_flags_admit_a_user() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_the_readmes_webhook_command_and_flags_admit_a_user() {
     let (node, port, keystone) = (node(), free_port(), Keystone::shared());
     let account = keystone.admin().account("readme");
     let on_node = |text: &str| {

@@ -15,7 +15,7 @@ mod real_node;
 mod reference;
 mod troubleshooting;
 
-use keystone_stack::{Account, Cluster, Home, Keystone, repository};
+use keystone_stack::{Account, Cluster, Home, Keystone, repository, wait_until};
 use regex::Regex;
 
 /// The path of a file of the checkout.
@@ -46,5 +46,7 @@ fn cluster() -> &'static Cluster {
 #[track_caller]
 fn assert_logs_in(home: &mut Home, cluster: &Cluster, account: &Account) {
     home.set_all(account.openrc(&Keystone::shared().url())).use_cluster(cluster, "v1", &[]);
+    // With a deployment's own flags, a review can time out at a Keystone that other tests keep busy.
+    wait_until("the user is let in", || home.kubectl(&["get", "--raw=/api"]).code == Some(0));
     assert_eq!(home.whoami()["username"], account.user.name);
 }

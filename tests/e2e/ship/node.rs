@@ -4,9 +4,10 @@ use std::fs;
 use std::process::Command;
 
 use keystone_stack::{
-    Account, Authority, Keystone, Run, Scratch, Webhook, free_port, tool, webhook_binary,
+    Account, Authority, Keystone, Run, Scratch, Webhook, free_port, tool, wait_until,
+    webhook_binary,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::pod::image;
 use super::read_source;
@@ -36,6 +37,16 @@ pub fn filled_in(example: &str, account: &Account, port: u16) -> String {
         .replace("8443", &port.to_string())
 }
 
+/// With a deployment's own flags, a review can time out at a Keystone that other tests keep busy.
+fn verdict(webhook: &Webhook, token: &str) -> Value {
+    let mut status = Value::Null;
+    wait_until("Keystone answers in time", || {
+        status = webhook.review(token);
+        status["error"].is_null()
+    });
+    status
+}
+
 #[test]
 fn the_systemd_unit_is_valid_and_its_command_serves() {
     let (node, port) = (node(), free_port());
@@ -59,8 +70,8 @@ fn the_systemd_unit_is_valid_and_its_command_serves() {
         command.env_clear().env("CREDENTIALS_DIRECTORY", credentials.root()).args(["-c", &line]),
         port,
     );
-    assert_eq!(webhook.review(&admin.token(&account))["authenticated"], true);
-    assert_eq!(webhook.review(&admin.token(&admin.account("other")))["authenticated"], false);
+    assert_eq!(verdict(&webhook, &admin.token(&account))["authenticated"], true);
+    assert_eq!(verdict(&webhook, &admin.token(&admin.account("other")))["authenticated"], false);
 }
 
 #[test]
@@ -74,7 +85,7 @@ fn the_image_fits_a_manifest_of_the_incumbent() {
     let webhook = Webhook::run(command.current_dir(root.root()), port);
     let account = keystone.admin().account("magnum");
     assert_eq!(
-        webhook.review(&keystone.admin().token(&account))["user"]["groups"],
+        verdict(&webhook, &keystone.admin().token(&account))["user"]["groups"],
         json!([account.project.id])
     );
 }

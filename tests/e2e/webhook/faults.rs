@@ -123,7 +123,8 @@ fn after_repeated_timeouts_it_fails_at_once_and_probes_for_recovery() {
 }
 
 #[test]
-fn starts_and_is_ready_while_a_real_keystone_is_down_and_trusts_only_its_ca() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_starts_and_is_ready_while_a_real_keystone_is_down_and_trusts_only_its_ca() {
     let keystone = Keystone::start(KeystoneOptions { tls: true, ..KeystoneOptions::default() });
     let account = keystone.admin().account("patient");
     let token = keystone.admin().token(&account);

@@ -5,7 +5,8 @@ use keystone_stack::{Keystone, Scratch, wait_until};
 use super::support::{assert_error, assert_logged, assert_refused, assert_user, start};
 
 #[test]
-fn known_users_stay_in_under_the_current_config_and_nobody_else_gets_in() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_known_users_stay_in_under_the_current_config_and_nobody_else_gets_in() {
     let (keystone, files) = (Keystone::with_config(""), Scratch::new("grace"));
     let (admin, sync) = (keystone.admin(), files.write("sync.yaml", "role-mappings: []"));
     let account = admin.account("stayer");

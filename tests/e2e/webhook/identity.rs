@@ -187,7 +187,8 @@ fn accepts_a_user_in_500_groups() {
 }
 
 #[test]
-fn uses_a_truncated_group_listing_with_a_warning() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_uses_a_truncated_group_listing_with_a_warning() {
     let keystone = Keystone::with_config("[DEFAULT]\nlist_limit = 5\n[role]\nlist_limit = 100");
     let admin = keystone.admin();
     let account = admin.account("joiner");

@@ -18,7 +18,8 @@ fn rotate(keys: &Scratch, name: &str) -> String {
 }
 
 #[test]
-fn rejects_forged_and_expired_tokens_locally_across_a_key_rotation() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_rejects_forged_and_expired_tokens_locally_across_a_key_rotation() {
     let (keys, copies) = (Scratch::new("jws"), Scratch::new("jws"));
     copies.write("first.pem", rotate(&keys, "first").replace('\n', "\r\n"));
     copies.write("README", "not a key");
