@@ -46,7 +46,8 @@ fn replay(transcript: &str, demo: &Demo, home: &Home) {
 }
 
 #[test]
-fn a_new_user_can_follow_getting_started_and_the_readme() {
+#[ignore = "starts programs of its own; .ci/run runs it"]
+fn heavy_a_new_user_can_follow_getting_started_and_the_readme() {
     let demo = Demo::start(false);
     follow_getting_started(&demo);
     follow_the_readme(&demo);
