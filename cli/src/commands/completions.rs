@@ -8,7 +8,6 @@ use clap::FromArgMatches;
 use clap_complete::{Shell, engine};
 
 use super::clusters;
-use crate::cache::{EntryKey, Metadata};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::invocation::{ContextFlags, Invocation};
@@ -87,8 +86,7 @@ fn cluster_names(
     let mut session =
         clusters::login(&invocation, &ContextFlags::default()).ok()?.session().ok()?;
     session.login.timeout = MAX_WAIT;
-    let is_alive = |token: &Metadata| token.life.is_alive(session.now());
-    let entry = session.cache.find(&EntryKey::of(&session.login), is_alive).ok()??;
+    let entry = session.live_token()?;
     let clusters = clusters::magnum_of(&session, &entry).ok()?.clusters().ok()?;
     // A shell may expand what it is offered.
     let word = |cluster: &Cluster| {

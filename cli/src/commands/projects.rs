@@ -4,7 +4,6 @@ use keystone_shared::ListedProject;
 use serde_json::json;
 
 use super::describe::{self, Args, Format};
-use crate::cache::{EntryKey, Metadata};
 use crate::error::Result;
 use crate::invocation::Invocation;
 use crate::obtain::{Request, obtain};
@@ -32,8 +31,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<()> {
 /// The project in the settings may be the very mistake, so a login here asks for none.
 fn list(invocation: &Invocation) -> Result<Vec<ListedProject>> {
     let session = invocation.session()?;
-    let is_alive = |token: &Metadata| token.life.is_alive(session.now());
-    if let Ok(Some(entry)) = session.cache.find(&EntryKey::of(&session.login), is_alive)
+    if let Some(entry) = session.live_token()
         && let Ok(projects) = describe::projects(&session, &entry)
     {
         return Ok(projects);

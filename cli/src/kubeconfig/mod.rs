@@ -117,6 +117,11 @@ impl Kubeconfig {
         self.find(Section::Cluster, context.field("cluster")?)
     }
 
+    /// The cluster of the context with this name.
+    pub fn cluster_in(&self, context: &str) -> Option<Entry<'_>> {
+        self.cluster_of(self.find(Section::Context, context)?)
+    }
+
     /// Each context that has a cluster, by name, with that cluster.
     pub fn clusters_by_context(&self) -> BTreeMap<&str, Entry<'_>> {
         let first_of_each = |section| {

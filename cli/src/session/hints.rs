@@ -19,7 +19,7 @@ pub struct Context {
     pub args: Vec<String>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Contexts {
     /// The one that this run is for. kubectl does not tell, so it may be unknown.
     pub own: Option<Context>,
@@ -29,7 +29,7 @@ pub struct Contexts {
 
 impl Session {
     pub fn contexts(&self) -> Contexts {
-        (self.find_contexts)(self)
+        self.contexts.get_or_init(|| (self.find_contexts)(self)).clone()
     }
 
     /// A shell line that runs `command` on this very login and cache.

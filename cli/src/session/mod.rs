@@ -28,6 +28,7 @@ pub struct Session {
     pub is_diagnosis: bool,
     /// It reads the kubeconfig, so only a hint calls it.
     pub find_contexts: Box<dyn Fn(&Self) -> Contexts>,
+    contexts: OnceCell<Contexts>,
     keystone: OnceCell<Keystone>,
 }
 
@@ -47,6 +48,7 @@ impl Session {
             program,
             is_diagnosis: false,
             find_contexts: Box::new(|_| Contexts::default()),
+            contexts: OnceCell::new(),
             keystone: OnceCell::new(),
         }
     }
@@ -63,6 +65,12 @@ impl Session {
         let Login { endpoint, tls, timeout, .. } = &self.login;
         let keystone = Keystone::new(endpoint, tls, *timeout, &self.environment)?;
         Ok(self.keystone.get_or_init(|| keystone))
+    }
+
+    /// The cached login token, if it has not ended. Nothing is sent or asked.
+    pub fn live_token(&self) -> Option<Entry> {
+        let is_alive = |token: &Metadata| token.life.is_alive(self.now());
+        self.cache.find(&EntryKey::of(&self.login), is_alive).ok()?
     }
 
     /// For a token that was obtained on the way to another, and that no entry serves.

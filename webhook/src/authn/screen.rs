@@ -120,13 +120,18 @@ pub struct ScreeningLog {
 
 impl ScreeningLog {
     pub fn record(&self, screened: Screened, issuer: &str, now: Instant) {
-        let (reason, detail, hint) =
-            (screened.label(), screened.to_string(), screened.hint(issuer));
+        let (reason, detail) = (screened.label(), screened.to_string());
         let total = metrics().screened_tokens.with([reason]).inc() + 1;
         if self.is_due(screened, now) {
-            tracing::info!(reason, detail, hint, total, "token screened out");
+            tracing::info!(
+                reason,
+                detail,
+                hint = screened.hint(issuer),
+                total,
+                "token screened out"
+            );
         } else {
-            tracing::debug!(reason, detail, hint, "token screened out");
+            tracing::debug!(reason, detail, hint = screened.hint(issuer), "token screened out");
         }
     }
 

@@ -78,7 +78,7 @@ fn bodies(config: &Kubeconfig, name: &str) -> Option<[Option<Node>; 3]> {
 
 /// The address and the CAs of a context's cluster.
 fn place(config: &Kubeconfig, context: &str) -> Option<[Option<String>; 2]> {
-    let cluster = cluster_of(config, context)?;
+    let cluster = config.cluster_in(context)?;
     let authority = Authority::of_entry(cluster).ok().flatten();
     Some([
         cluster.field("server").and_then(spelling_of),
@@ -86,13 +86,9 @@ fn place(config: &Kubeconfig, context: &str) -> Option<[Option<String>; 2]> {
     ])
 }
 
-fn cluster_of<'a>(config: &'a Kubeconfig, context: &str) -> Option<Entry<'a>> {
-    config.cluster_of(config.find(Section::Context, context)?)
-}
-
 /// kubectl gives the plugin the cluster's CAs in a variable.
 fn ensure_passable(config: &Kubeconfig, context: &str) -> Result<()> {
-    let data = cluster_of(config, context).map(authority::data_of).transpose()?.flatten();
+    let data = config.cluster_in(context).map(authority::data_of).transpose()?.flatten();
     if data.is_some_and(|data| data.len() > Authority::MAX_PASSED_BYTES) {
         return Err(Error::usage(
             "the cluster's CA bundle is too large for kubectl to pass to a plugin, as cluster tokens need",
@@ -123,7 +119,7 @@ fn copy_context(config: &mut Kubeconfig, template: &str, context: &str) -> Resul
 }
 
 fn set_cluster(config: &mut Kubeconfig, context: &str, cluster: &NewCluster) -> Result<()> {
-    let old = cluster_of(config, context);
+    let old = config.cluster_in(context);
     // Another command may have made the context since the plan was made.
     cluster.ensure_fits(context, old)?;
     let (name, start) = match old {
@@ -180,7 +176,7 @@ fn set_user(config: &mut Kubeconfig, context: &str, stanza: &Stanza) -> Result<O
 
 /// Files that are joined in `KUBECONFIG` share their names, and Magnum gives all contexts the same.
 fn user_name(config: &Kubeconfig, context: &str, stanza: &Stanza) -> String {
-    let server = cluster_of(config, context).and_then(|it| it.field("server")).unwrap_or_default();
+    let server = config.cluster_in(context).and_then(|it| it.field("server")).unwrap_or_default();
     let digest = Sha256::digest(format!("{server} {}", stanza.args.join(" ")));
     format!("{context}-keystone-{}", hex::encode(&digest[..4]))
 }

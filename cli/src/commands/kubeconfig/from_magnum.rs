@@ -194,10 +194,11 @@ impl Planner<'_> {
             Some(_) => Source::for_context(config, &context, Some(&new), pinning, invocation)?,
             None => {
                 let pinning = if args.unpinned { pinning } else { Pinning::Pin };
-                Source::for_new_context(self.inherited.clone(), pinning, invocation)?
+                let source = Source::for_new_context(self.inherited.clone(), pinning, invocation)?;
+                source.ensure_may_serve(&new.server)?;
+                source
             }
         };
-        source.ensure_may_serve(&new.server)?;
         if let Some(theirs) = source.pinned().map(|it| &it.login.endpoint)
             && *theirs != session.login.endpoint
         {

@@ -145,7 +145,9 @@ fn plan(args: &Args, config: &Kubeconfig, invocation: &Invocation) -> Result<Pla
     };
     let basis = template.as_ref().unwrap_or(&context);
     let source = Source::for_context(config, basis, cluster.as_ref(), pinning, invocation)?;
-    source.ensure_issuer_stays(config, &context)?;
+    if template.is_some() {
+        source.ensure_issuer_stays(config, &context)?;
+    }
     Ok(Plan {
         becomes_current: cluster.is_some() || config.current_context().is_none(),
         namespace: args.namespace.clone(),

@@ -9,7 +9,7 @@ use super::{project, unpinned};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::invocation::{Invocation, parse};
-use crate::kubeconfig::{Kubeconfig, Program, Recipient, Section, Stanza};
+use crate::kubeconfig::{Kubeconfig, Program, Recipient, Stanza};
 use crate::obtain::ensure_never_had_issuer;
 use crate::program;
 use crate::session::Session;
@@ -48,8 +48,7 @@ impl Source {
         pinning: Pinning,
         invocation: &Invocation,
     ) -> Result<Self> {
-        let old_cluster =
-            config.find(Section::Context, context).and_then(|it| config.cluster_of(it));
+        let old_cluster = config.cluster_in(context);
         let mut invocation = invocation.clone();
         if let Some(cluster) = cluster {
             cluster.ensure_fits(context, old_cluster)?;
@@ -59,7 +58,8 @@ impl Source {
             }
         }
         let old = our_stanza(config, context);
-        let source = Self::new(old.as_ref(), pinning, &invocation)?;
+        let mut source = Self::new(old.as_ref(), pinning, &invocation)?;
+        source.before = old.as_ref().and_then(|old| own_login(old, &invocation));
         if old.as_ref().is_some_and(names_keystone) {
             source.ensure_keystone_stays(context, &invocation)?;
         }
@@ -80,7 +80,7 @@ impl Source {
             args.retain(|arg| !grants.iter().any(|it| arg.starts_with(&format!("--{}", it.long))));
             env.retain(|(name, _)| !grants.iter().any(|it| it.variable == Some(name)));
         }
-        Ok(Self { before: None, ..Self::new(other.as_ref(), pinning, invocation)? })
+        Self::new(other.as_ref(), pinning, invocation)
     }
 
     fn new(old: Option<&Stanza>, pinning: Pinning, given: &Invocation) -> Result<Self> {
@@ -117,9 +117,7 @@ impl Source {
         };
         // The variables of an unpinned one may name an issuer at any time.
         stanza.provides_cluster_info = names_issuer(&stanza) || pinning == Pinning::Unpin;
-
-        let before = old.and_then(|old| own_login(old, given));
-        Ok(Self { session, is_pinned, before, stanza, notes })
+        Ok(Self { session, is_pinned, before: None, stanza, notes })
     }
 
     /// A pinned context moves to another Keystone only by a flag that says so.
